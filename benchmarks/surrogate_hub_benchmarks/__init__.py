@@ -1,0 +1,1 @@
+"""Benchmarks of Surrogate Hub beside its peers."""

@@ -1,0 +1,1 @@
+"""The checks that any Surrogate Hub backend must pass."""
