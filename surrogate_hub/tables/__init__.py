@@ -1,0 +1,9 @@
+"""From files, frames and arrays to checked numbers."""
+
+from surrogate_hub.tables.convert import as_table
+from surrogate_hub.tables.inputs import InputSchema
+from surrogate_hub.tables.names import find_column
+from surrogate_hub.tables.outputs import Outputs, read_outputs
+from surrogate_hub.tables.table import Table
+
+__all__ = ["InputSchema", "Outputs", "Table", "as_table", "find_column", "read_outputs"]

@@ -1,0 +1,97 @@
+"""Deciding whether a column is a category, and numbering its levels."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.tables.cells import is_number, is_spreadsheet_error, is_word, label_of
+from surrogate_hub.tables.limits import MAX_LEVELS
+from surrogate_hub.tables.names import fold, listing, quote
+from surrogate_hub.tables.table import NUMERIC_KINDS, Table
+
+DECLARE_IT = "name it with --category (in Python, categories=)"
+LEAVE_IT_OUT = "leave it out of the inputs (--ignore)"
+
+# Text such as "5 mm", "12%", "$3" or "2024-05-01", but not "316L" or "4-stroke".
+_QUANTITY = re.compile(r"[-+−(<>~$€£]*\s*\.?\d[\d.,]*+(?![A-Z_]|-[^\W\d])")
+
+
+def holds_labels(table: Table, position: int) -> bool:
+    """Whether a column is text throughout. One with any number in it is meant as numbers."""
+    if table.columns[position].dtype.kind in NUMERIC_KINDS:
+        return False
+    values, _ = table.distinct(position)
+    words = [str(value) for value in values if is_word(value)]
+    return not (any(map(is_number, values)) or all(map(_QUANTITY.match, words)))
+
+
+def find_levels(table: Table, position: int, is_declared: bool) -> tuple[str, ...]:
+    """Return a column's sorted labels. Unless it is a declared category, doubtful ones stop it."""
+    values, codes = _checked_cells(table, position)
+    ordered = sorted(values, key=lambda value: (isinstance(value, str), value))
+    levels = tuple(dict.fromkeys(map(label_of, ordered)))
+    column = f"{table.source}: column {quote(table.names[position])}"
+    used_once = np.count_nonzero(np.bincount(codes) == 1)
+    if len(levels) > MAX_LEVELS:
+        raise SurrogateError(
+            f"{column} has {len(levels):,} different labels, and a category can have at most "
+            f"{MAX_LEVELS}. If it labels the runs, {LEAVE_IT_OUT}."
+        )
+    if not is_declared and used_once > max(4, len(codes) / 2):
+        raise SurrogateError(
+            f"{column} has different text in most rows ({listing(levels, 3)}), like a label or "
+            f"a comment. Either {LEAVE_IT_OUT} or {DECLARE_IT}."
+        )
+    if not is_declared:
+        _refuse_second_spellings(table, position, values, codes)
+    return levels
+
+
+def level_indices(table: Table, position: int, levels: Sequence[str]) -> FloatArray:
+    """Return each row's index in `levels`."""
+    values, codes = _checked_cells(table, position)
+    indices = np.empty(len(values))
+    for code, label in enumerate(map(label_of, values)):
+        found = [label] if label in levels else _spelled_like(label, levels)
+        if len(found) != 1:
+            problem = (
+                f"holds {quote(label)}, a category that the model has not seen. "
+                f"It knows {listing(levels)}."
+            )
+            raise table.cell_error(np.argmax(codes == code), position, problem)
+        indices[code] = levels.index(found[0])
+    return indices[codes]
+
+
+def _checked_cells(table: Table, position: int) -> tuple[list[float | str], IntArray]:
+    values, codes = table.distinct(position)
+    for code, value in enumerate(values):
+        if is_spreadsheet_error(value):
+            problem = f"holds {value!r}, which is a spreadsheet error."
+        elif not label_of(value):
+            problem = f"is empty. Fill in the cell or, if the column is a comment, {LEAVE_IT_OUT}."
+        else:
+            continue
+        raise table.cell_error(np.argmax(codes == code), position, problem)
+    return values, codes
+
+
+def _spelled_like(label: str, labels: Sequence[str]) -> list[str]:
+    return [other for other in labels if fold(other).rstrip(".") == fold(label).rstrip(".")]
+
+
+def _refuse_second_spellings(
+    table: Table, position: int, values: Sequence[float | str], codes: IntArray
+) -> None:
+    labels = [label_of(value) for value in values]
+    for code, label in enumerate(labels):
+        first = _spelled_like(label, labels)[0]
+        if first != label:
+            problem = (
+                f"holds {quote(label)}, but an earlier row has {quote(first)}. "
+                f"Spell them alike or, if they do differ, {DECLARE_IT}."
+            )
+            raise table.cell_error(np.argmax(codes == code), position, problem)

@@ -1,0 +1,74 @@
+"""What one cell means: a number, a label or nothing."""
+
+import math
+import re
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from numbers import Real
+
+import numpy as np
+
+from surrogate_hub.tables.names import tidy
+
+# D marks the exponent in Fortran's output.
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+|d[-+]\d+)?|inf(inity)?|nan)")
+_NUMBER_WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
+_NO_VALUE = {"na", "n/a", "#n/a", "<na>", "null", "none"}
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|#+)")
+
+
+class NotACell(TypeError):
+    """A value is neither a number nor text. The message says what it is, and what to do."""
+
+
+def read_cell(cell: object) -> float | str:
+    """Return a cell as a number, as NaN if it is empty, or else as tidy text."""
+    if isinstance(cell, str):
+        return _read_text(cell)
+    if isinstance(cell, np.datetime64 | np.timedelta64 | date | time | timedelta):
+        raise NotACell("a date or a duration. Convert the column to numbers, such as seconds")
+    if isinstance(cell, Real | Decimal | np.bool_):
+        return _as_float(cell)
+    if cell is None or cell is np.ma.masked or type(cell).__name__ == "NAType":
+        return math.nan
+    if isinstance(cell, bytes):
+        return _read_text(cell.decode(errors="replace"))
+    if isinstance(cell, Enum):
+        return cell.name
+    raise NotACell(f"a value of type {type(cell).__name__}, which is not a real number or text")
+
+
+def _as_float(number: Real | Decimal | np.bool_) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf
+
+
+def _read_text(text: str) -> float | str:
+    text = tidy(text)
+    plain = text.lower().replace("−", "-")
+    if _NUMBER.fullmatch(plain):
+        return float(plain.replace("d", "e"))
+    return _NUMBER_WORDS.get(plain, text)
+
+
+def is_word(value: float | str) -> bool:
+    """Whether a read cell is text, other than a mark such as N/A that stands for no number."""
+    return isinstance(value, str) and value.lower() not in _NO_VALUE
+
+
+def is_number(value: float | str) -> bool:
+    return isinstance(value, float) and not math.isnan(value)
+
+
+def is_spreadsheet_error(value: float | str) -> bool:
+    return isinstance(value, str) and _SPREADSHEET_ERROR.fullmatch(value) is not None
+
+
+def label_of(value: float | str) -> str:
+    """Return a read cell as a category's label: the same for 1, 1.0 and "1", and "" if empty."""
+    if isinstance(value, str):
+        return value
+    return "" if math.isnan(value) else repr(value + 0.0).removesuffix(".0")

@@ -1,0 +1,15 @@
+"""The largest tables that are read."""
+
+from surrogate_hub.errors import SurrogateError
+
+MAX_BYTES = 1_000_000_000  # After unpacking.
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 50_000_000
+MAX_SHEET_CELLS = 20_000_000  # The rectangle that holds a sheet's cells, empty ones included.
+MAX_LEVELS = 100  # Each level of a category costs the model an input.
+
+
+def check_size(source: str, count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        raise SurrogateError(f"{source} is too large: it has more than {limit:,} {unit}.")

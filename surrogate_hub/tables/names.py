@@ -1,0 +1,60 @@
+"""Matching the name that a user typed to a column."""
+
+import unicodedata
+from collections.abc import Sequence
+from numbers import Integral
+
+from surrogate_hub.errors import SurrogateError, did_you_mean
+
+
+def tidy(text: str) -> str:
+    """Return text without the differences that cannot be seen: spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
+def fold(text: str) -> str:
+    """Return what is left of text when letter case and spaces do not count."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    """Return the first few names, quoted, for a message."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(quote(name) for name in names[:most]) + more
+
+
+def quote(text: str) -> str:
+    """Return a user's text for a message: quoted, on one line and short."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def matching_columns(name: str, names: Sequence[str]) -> list[int]:
+    """Return the positions of the columns called `name`: exactly or, failing that, loosely."""
+    exact = [position for position, known in enumerate(names) if known == name]
+    if exact:
+        return exact
+    folded = fold(name)
+    return [position for position, known in enumerate(names) if fold(known) == folded]
+
+
+def find_column(name_or_position: str | int, names: Sequence[str], source: str) -> int:
+    """Return the position among `names` of the one column that a user means."""
+    if isinstance(name_or_position, Integral):
+        if not -len(names) <= int(name_or_position) < len(names):
+            raise SurrogateError(
+                f"{source} has no column at position {name_or_position}: "
+                f"positions run from 0 to {len(names) - 1}."
+            )
+        return int(name_or_position) % len(names)
+    name = str(name_or_position)
+    found = matching_columns(name, names)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise SurrogateError(
+            f"{source} has {len(found)} columns called {quote(name)}. Give each its own name."
+        )
+    raise SurrogateError(
+        f"{source} has no column {quote(name)}.{did_you_mean(name, names)} "
+        f"Its columns are {listing(names)}."
+    )
