@@ -1,9 +1,20 @@
 """From files, frames and arrays to checked numbers."""
 
 from surrogate_hub.tables.convert import as_table
+from surrogate_hub.tables.files import read_table
 from surrogate_hub.tables.inputs import InputSchema
 from surrogate_hub.tables.names import find_column
 from surrogate_hub.tables.outputs import Outputs, read_outputs
 from surrogate_hub.tables.table import Table
+from surrogate_hub.tables.writing import write_csv
 
-__all__ = ["InputSchema", "Outputs", "Table", "as_table", "find_column", "read_outputs"]
+__all__ = [
+    "InputSchema",
+    "Outputs",
+    "Table",
+    "as_table",
+    "find_column",
+    "read_outputs",
+    "read_table",
+    "write_csv",
+]

@@ -25,7 +25,8 @@ def holds_labels(table: Table, position: int) -> bool:
         return False
     values, _ = table.distinct(position)
     words = [str(value) for value in values if is_word(value)]
-    return not (any(map(is_number, values)) or all(map(_QUANTITY.match, words)))
+    quantities = sum(_QUANTITY.match(word) is not None for word in words)
+    return not any(map(is_number, values)) and 2 * quantities < len(words)
 
 
 def find_levels(table: Table, position: int, is_declared: bool) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 from surrogate_hub.tables.names import tidy
 
 # D marks the exponent in Fortran's output.
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+|d[-+]\d+)?|inf(inity)?|nan)")
+_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+|d[-+]\d+)?|inf(inity)?|nan)")
 _NUMBER_WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
 _NO_VALUE = {"na", "n/a", "#n/a", "<na>", "null", "none"}
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|#+)")

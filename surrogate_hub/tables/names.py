@@ -1,15 +1,19 @@
 """Matching the name that a user typed to a column."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from numbers import Integral
 
 from surrogate_hub.errors import SurrogateError, did_you_mean
 
+_FORMULA_GUARD = re.compile("^'(?=[-=+@])")
+
 
 def tidy(text: str) -> str:
-    """Return text without the differences that cannot be seen: spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+    """Return text in one spacing and one Unicode form, without the guard that `write_csv` adds."""
+    text = " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+    return _FORMULA_GUARD.sub("", text)
 
 
 def fold(text: str) -> str:

@@ -1,0 +1,70 @@
+"""Reading a table from a file, whatever its format."""
+
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.tables.delimited import read_delimited
+from surrogate_hub.tables.limits import MAX_BYTES, check_size
+from surrogate_hub.tables.parquet import read_parquet
+from surrogate_hub.tables.table import Table
+from surrogate_hub.tables.workbook import read_workbook
+
+_WORKBOOKS = (".xlsx", ".xlsm")
+_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+_PARQUET = (".parquet", ".pq")
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    expected: Sequence[str] = (),
+) -> Table:
+    """Read a workbook or a Parquet file, by its suffix, or else CSV or TSV text (also as .gz).
+
+    Args:
+        sheet: A workbook's sheet. By default the only one with the `expected` columns.
+        decimal: "." or ",". Needed only when the numbers leave it in doubt.
+        expected: Names of columns that the caller will ask for, which help to find the header.
+    """
+    source, suffix = os.fspath(path), Path(path).suffix.lower()
+    if decimal not in (None, ".", ","):
+        raise SurrogateError(f"The decimal mark must be '.' or ',', but is {decimal!r}.")
+    if suffix in _OTHER_WORKBOOKS:
+        raise SurrogateError(f"{source}: {suffix} files are not read. Save it as .xlsx or CSV.")
+    if sheet is not None and suffix not in _WORKBOOKS:
+        raise SurrogateError(f"{source} is not a workbook, so it has no sheet {sheet!r}.")
+    data = _read_bytes(source, is_packed=suffix == ".gz")
+    if suffix in _WORKBOOKS:
+        return read_workbook(data, source, expected, decimal, sheet)
+    if suffix in _PARQUET:
+        return read_parquet(data, source)
+    return read_delimited(data, source, expected, decimal)
+
+
+def _read_bytes(source: str, is_packed: bool) -> bytes:
+    try:
+        with open(source, "rb") as file:
+            check_size(source, os.fstat(file.fileno()).st_size, MAX_BYTES, "bytes")
+            data = io.BytesIO()
+            while chunk := file.read(1 << 20):  # A pipe has no size to check beforehand.
+                data.write(chunk)
+                check_size(source, data.tell(), MAX_BYTES, "bytes")
+        return _unpack(data.getvalue(), source) if is_packed else data.getvalue()
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise SurrogateError(f"Cannot read {source}: {reason}.") from None
+
+
+def _unpack(data: bytes, source: str) -> bytes:
+    """Measure first, keeping nothing, since a small file can unpack to any size."""
+    with gzip.open(io.BytesIO(data)) as file:
+        while file.read(1 << 20):
+            check_size(source, file.tell(), MAX_BYTES, "bytes unpacked")
+    return gzip.decompress(data)
