@@ -126,9 +126,8 @@ def _as_array(data: Any, source: str) -> Column:
     if hasattr(data, "toarray"):
         raise SurrogateError(f"{source} is sparse, which is not supported. Pass its .toarray().")
     if isinstance(data, np.ma.MaskedArray) and not data.dtype.names:
-        return data.astype(np.float64 if data.dtype.kind in NUMERIC_KINDS else object).filled(
-            np.nan
-        )
+        dtype = np.float64 if data.dtype.kind in NUMERIC_KINDS else object
+        return np.ma.filled(data.astype(dtype), np.nan)
     try:
         array = np.asarray(data)
     except ValueError:

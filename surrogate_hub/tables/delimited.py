@@ -42,11 +42,11 @@ def _read(data: bytes, source: str, expected: Sequence[str], decimal: str | None
         if len(marks) == 1 or (not marks and separator != ";"):
             mark = marks[0] if marks else "."
             if body := _read_regular_body(data, separator, head[: at + 1], mark):
-                table = layout.without_units_and_footer(layout.name_columns(header, *body, source))
+                table = layout.build_table(header, *body, source)
                 return parse_numbers(table, marks[0] if marks else None)
     rows = [*head[at + 1 :], *records]
     body = layout.rows_to_columns(rows, len(header), first_number, source)
-    table = layout.without_units_and_footer(layout.name_columns(header, *body, source))
+    table = layout.build_table(header, *body, source)
     _refuse_ragged_rows(table, header, rows, first_number)
     return parse_numbers(table, decimal, commas_are_likely=separator == ";")
 

@@ -95,17 +95,22 @@ def rows_to_columns(
     return list(grid.T), np.array(kept, dtype=np.intp) + first_number
 
 
-def name_columns(header: Row, columns: Sequence[Column], numbers: IntArray, source: str) -> Table:
-    """Return a table without its unnamed index, and without unnamed columns that are empty."""
+def build_table(header: Row, columns: Sequence[Column], numbers: IntArray, source: str) -> Table:
+    """Return the runs below a header, without units, footer, index or empty unnamed columns."""
     names = [_as_name(cell) for cell in header]
     used = [j for j, name in enumerate(names) if name or not all(map(is_blank, columns[j]))]
-    kept = [
-        j for j in used if not _INDEX_NAME.fullmatch(names[j]) or (not names[j] and j > used[0])
-    ]
-    if not kept or not len(numbers):
-        raise SurrogateError(f"{source} has no rows of data under named columns.")
-    kept_names = tuple(names[j] or f"column {j + 1}" for j in kept)
-    return Table(kept_names, tuple(columns[j] for j in kept), source, numbers)
+    # An unnamed column is an index only if it comes first.
+    used_names = tuple(names[j] or ("" if j == used[0] else f"column {j + 1}") for j in used)
+    table = Table(used_names, tuple(columns[j] for j in used), source, numbers)
+    return without_index(_without_units_and_footer(table))
+
+
+def without_index(table: Table) -> Table:
+    """Return the columns that are not an unnamed index. There must be some, and some rows."""
+    kept = [j for j, name in enumerate(table.names) if not _INDEX_NAME.fullmatch(name)]
+    if not kept or not len(table):
+        raise SurrogateError(f"{table.source} has no rows of data under named columns.")
+    return table.select(kept)
 
 
 def _as_name(cell: object) -> str:
@@ -114,7 +119,7 @@ def _as_name(cell: object) -> str:
     return tidy(str(cell)).removeprefix("# ")  # As numpy.savetxt writes a header.
 
 
-def without_units_and_footer(table: Table) -> Table:
+def _without_units_and_footer(table: Table) -> Table:
     """Return the rows that are runs, and warn of each that is not."""
     first, end = int(_starts_with_units(table)), _footer_start(table)
     for row in [*range(first), *range(end, len(table))]:

@@ -1,13 +1,12 @@
 """Reading Parquet files."""
 
 import json
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.layout import name_columns
+from surrogate_hub.tables.layout import without_index
 from surrogate_hub.tables.limits import MAX_BYTES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_size
 from surrogate_hub.tables.names import tidy
 from surrogate_hub.tables.table import Column, Table
@@ -18,20 +17,23 @@ def read_parquet(data: bytes, source: str) -> Table:
     from pyarrow import parquet
 
     try:
-        described = parquet.ParquetFile(pa.BufferReader(data))
-        _check_size(described.metadata, source)
+        metadata = parquet.read_metadata(pa.BufferReader(data))
+        _check_size(metadata, source)
         # Text stays a dictionary, since one long label repeated could fill the memory.
-        names = described.schema_arrow.names
-        arrow = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=names).read()
+        every_column = range(metadata.num_columns)
+        arrow = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=every_column).read()
         columns = list(map(_to_numpy, arrow.columns))
         declared = (arrow.schema.pandas_metadata or {}).get("columns", ())
     except (pa.ArrowException, OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
         raise SurrogateError(
             f"{source} is not a Parquet file, or is damaged ({tidy(str(error))})."
         ) from None
-    table = name_columns(names, columns, np.arange(1, len(arrow) + 1), source)
     categorical = (each["name"] for each in declared if each.get("pandas_type") == "categorical")
-    return replace(table, categorical=frozenset(categorical))
+    numbers = np.arange(1, len(arrow) + 1)
+    names = tuple(arrow.column_names)
+    return without_index(
+        Table(names, tuple(columns), source, numbers, categorical=frozenset(categorical))
+    )
 
 
 def _check_size(metadata: Any, source: str) -> None:

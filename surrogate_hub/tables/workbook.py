@@ -40,8 +40,8 @@ def read_workbook(
     at = layout.find_header(rows[: layout.HEAD_ROWS], expected, source)
     first_number = chosen.start[0] + at + 2
     columns, numbers = layout.rows_to_columns(rows[at + 1 :], len(rows[at]), first_number, source)
-    table = layout.name_columns(rows[at], list(map(_simplest, columns)), numbers, source)
-    return parse_numbers(layout.without_units_and_footer(table), decimal)
+    table = layout.build_table(rows[at], list(map(_simplest, columns)), numbers, source)
+    return parse_numbers(table, decimal)
 
 
 def _rows(sheet: Any, count: int | None = None) -> list[list[Any]]:

@@ -90,6 +90,7 @@ def test_text_as_people_save_it(read_text, form):
         (CLEAN.replace("load\n", "load\nm/s,,[kN]\n"), "row 2 is left out, as it looks like units"),
         (CLEAN + "Total,,24900\n", "row 5 is left out"),
         (CLEAN + ",Average,8300\n", "row 5 is left out"),
+        (SAME_AS_CLEAN["index"] + "mean,1.9,,8300\n", "row 5 is left out"),
         (CLEAN + "\nExported by Kim\n", "row 6 is left out"),
     ],
 )
@@ -155,6 +156,15 @@ def test_packed_text_and_parquet(tmp_path):
     pd.DataFrame(ROWS, columns=HEADER, index=[7, 3, 5]).to_parquet(tmp_path / "runs.parquet")
     assert_clean(read_table(tmp_path / "runs.tsv.gz"))
     assert_clean(read_table(tmp_path / "runs.parquet"))
+
+
+def test_parquet_keeps_categories_and_lets_unused_columns_be_anything(tmp_path):
+    frame = pd.DataFrame({"grade": pd.Categorical([2, 1]), "curve": [[1, 2], [3]]})
+    frame.to_parquet(tmp_path / "runs.parquet")
+    table = read_table(tmp_path / "runs.parquet")
+    assert InputSchema.infer(table.select(["grade"])).levels == (("1", "2"),)
+    with pytest.raises(SurrogateError, match="row 1: column 'curve' holds a value of type"):
+        table.numbers("curve")
 
 
 def test_a_workbook_with_a_title_a_margin_and_numbers_as_text(tmp_path):

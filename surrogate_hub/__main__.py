@@ -1,0 +1,4 @@
+from surrogate_hub.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="surrogate-hub")

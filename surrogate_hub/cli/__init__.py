@@ -1,0 +1,5 @@
+"""The `surrogate-hub` command."""
+
+from surrogate_hub.cli.group import main
+
+__all__ = ["main"]

@@ -1,0 +1,204 @@
+"""The options that pick runs from a table, for every command that fits models."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import Any
+
+import click
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.cli.console import note, show
+from surrogate_hub.cli.roles import choose_inputs, resolve
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.tables import InputSchema, Table, read_outputs, read_table
+from surrogate_hub.tables.names import listing, matching_columns
+from surrogate_hub.text import printable
+
+Command = Callable[..., Any]
+_NOISE_MODELS = ("constant", "varying")
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A table's columns by role, as `fit` takes them.
+
+    Attributes:
+        noise: A noise model's name, a variance, a variance per row, or None.
+        noise_column: The column that the variances per row came from.
+    """
+
+    x: Table
+    y: Table
+    log: tuple[str, ...]
+    categories: tuple[str, ...]
+    noise: str | float | FloatArray | None
+    noise_column: str | None
+    schema: InputSchema
+
+    def show_roles(self) -> None:
+        levels = zip(self.schema.names, self.schema.levels, strict=True)
+        categories = [f"{name} ({listing(labels)})" for name, labels in levels if labels]
+        outputs = [f"{name} (logged)" if name in self.log else name for name in self.y.names]
+        roles = {"Inputs": self.x.names, "Categories": categories or ["none"], "Outputs": outputs}
+        for role, names in roles.items():
+            show(printable(f"{role}: {', '.join(names)}"))
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """What the user typed about the table. See `run_options`."""
+
+    table: str
+    outputs: Sequence[str]
+    inputs: Sequence[str]
+    ignore: Sequence[str]
+    log: Sequence[str]
+    category: Sequence[str]
+    noise: str | None
+    rows: int | None
+    sheet: str | None
+    decimal: str | None
+
+    def read(self) -> Runs:
+        """Read the table, and settle and check each column's role."""
+        table = self._first_rows()
+        outputs = resolve(table, self.outputs)
+        noise = _noise_setting(self.noise)
+        noise_column = None
+        if self.noise is not None and noise is None:
+            noise_column = _noise_column(table, self.noise, outputs)
+        left_out = {*self._ignored(table), noise_column or ""}
+        x, y = (
+            table.select(choose_inputs(table, self.inputs, outputs, left_out)),
+            table.select(outputs),
+        )
+        log = _among(resolve(table, self.log), y, "--log", "outputs")
+        categories = _among(resolve(table, self.category), x, "--category", "inputs")
+        variances = noise if noise_column is None else read_variances(table, noise_column, y)
+        return Runs(
+            x, y, log, categories, variances, noise_column, InputSchema.infer(x, categories)
+        )
+
+    def _first_rows(self) -> Table:
+        table = read_table(
+            self.table, sheet=self.sheet, decimal=self.decimal, expected=self.outputs
+        )
+        if self.rows is not None and self.rows > len(table):
+            note(f"Note: --rows is {self.rows:,}, but {table.source} has only {len(table):,}.")
+        return table if self.rows is None else table.take(slice(self.rows))
+
+    def _ignored(self, table: Table) -> list[str]:
+        # Columns that share a name can be left out together.
+        exact = [name for name in self.ignore if name in table.names]
+        return exact + resolve(table, [name for name in self.ignore if name not in exact])
+
+
+def _among(names: Sequence[str], allowed: Table, option: str, role: str) -> tuple[str, ...]:
+    if others := [name for name in names if name not in allowed.names]:
+        raise SurrogateError(
+            f"{option} is for {role} ({listing(allowed.names)}), not for {listing(others)}."
+        )
+    return tuple(names)
+
+
+def _noise_setting(typed: str | None) -> str | float | None:
+    """Return a noise model's name or a variance, or None for anything else."""
+    if typed is None or typed.lower() in _NOISE_MODELS:
+        return typed and typed.lower()
+    try:
+        return float(typed)
+    except ValueError:
+        return None
+
+
+def _noise_column(table: Table, typed: str, outputs: Sequence[str]) -> str:
+    try:
+        name = table.names[table.find(typed)]
+    except SurrogateError as error:
+        raise SurrogateError(
+            f"--noise takes constant, varying, a variance or a column. {error}"
+        ) from None
+    if name in outputs:
+        raise SurrogateError(f"{name!r} cannot be both an output (-y) and the noise (--noise).")
+    return name
+
+
+def read_noise(table: Table, typed: str) -> float | FloatArray:
+    """Return the known noise of new runs: one variance, or a column of them."""
+    setting = _noise_setting(typed)
+    return setting if isinstance(setting, float) else read_variances(table, typed)
+
+
+def read_variances(table: Table, column: str, y: Table | None = None) -> FloatArray:
+    """Return a column of noise variances. A run that failed in all of `y` may have none."""
+    variances = table.numbers(column)
+    is_valid = np.isfinite(variances) & (variances >= 0)
+    failed = False if y is None else np.isnan(read_outputs(y).values).all(axis=1)
+    if not (is_valid | failed).all():
+        row = np.argmin(is_valid | failed)
+        raise table.cell_error(row, column, "must hold a variance: a finite number, 0 or more.")
+    return np.where(is_valid, variances, 0.0)
+
+
+def read_test_runs(path: str, sheet: str | None, decimal: str | None, training: Runs) -> Runs:
+    """Read and check a table of further runs with the same columns as `training`."""
+    expected = (*training.x.names, *training.y.names)
+    table = read_table(path, sheet=sheet, decimal=decimal, expected=expected)
+    x, y = table.select(training.x.names), table.select(training.y.names)
+    training.schema.read(x)
+    read_outputs(y)
+    column = training.noise_column
+    has_noise = column is not None and matching_columns(column, table.names)
+    noise = read_variances(table, column, y) if column and has_noise else None
+    return Runs(x, y, training.log, training.categories, noise, column, training.schema)
+
+
+def _with_options(command: Command, *options: Callable[[Command], Command]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _names(*flags: str, help: str, required: bool = False) -> Callable[[Command], Command]:
+    return click.option(*flags, multiple=True, required=required, metavar="NAME", help=help)
+
+
+def file_options(command: Command) -> Command:
+    """Give a command `sheet` and `decimal`, for `read_table`."""
+    return _with_options(
+        command,
+        click.option("--sheet", metavar="NAME", help="The sheet, if a workbook has several."),
+        click.option(
+            "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is in doubt."
+        ),
+    )
+
+
+def run_options(command: Command) -> Command:
+    """Give a command TABLE and the column options, as its first argument, a RunOptions."""
+
+    @wraps(command)
+    def gathering(**options: Any) -> Any:
+        typed = {field.name: options.pop(field.name) for field in fields(RunOptions)}
+        return command(RunOptions(**typed), **options)
+
+    return _with_options(
+        gathering,
+        click.argument("table"),
+        _names("-y", "outputs", required=True, help="An output."),
+        _names("-x", "inputs", help="An input.  [default: the other columns]"),
+        _names("--ignore", help="A column to leave out."),
+        _names("--log", help="An output to model on the log scale."),
+        _names("--category", help="An input whose numbers are labels."),
+        click.option(
+            "--noise",
+            metavar="constant|varying|VALUE|COLUMN",
+            help="Noise to learn, a known variance, or a column of known variances.",
+        ),
+        click.option(
+            "--rows", type=click.IntRange(min=1), metavar="N", help="Use the first N rows."
+        ),
+        file_options,
+    )

@@ -1,0 +1,147 @@
+import itertools
+import shlex
+
+import numpy as np
+import pytest
+
+from surrogate_hub.cli.roles import choose_inputs, resolve
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.tables import as_table, read_table
+
+
+@pytest.fixture(scope="module")
+def autoinjector(shared):
+    return read_table(shared / "data/autoinjector/training_data.xlsx")
+
+
+def refused(table, outputs=("y",)):
+    """Return the columns that the message says to ignore, having checked its -x line too."""
+    table = as_table(table, "runs")
+    try:
+        choose_inputs(table, [], outputs, [])
+    except SurrogateError as error:
+        ignore, named = str(error).split(". Add ")[1].split(" or name the inputs, as in ")
+        ignored = shlex.split(ignore)[1::2]
+        rest = [name for name in table.names if name not in (*outputs, *ignored)]
+        assert resolve(table, shlex.split(named)[1::2]) == rest
+        return set(ignored)
+    return set()
+
+
+def design(rows, inputs=3, seed=0):
+    x = np.random.default_rng(seed).uniform(size=(rows, inputs))
+    return {**dict(zip("abcdefgh", x.T, strict=False)), "y": x.sum(axis=1)}
+
+
+def grid(*sizes):
+    axes = np.meshgrid(*(np.arange(1.0, size + 1) for size in sizes))
+    return {name: axis.ravel() for name, axis in zip("abc", axes, strict=False)}
+
+
+@pytest.mark.parametrize(("rows", "place"), [(50, 10), (200, 10), (1000, 10), (50, 0), (200, 5)])
+def test_the_autoinjectors_other_outputs_never_become_inputs(autoinjector, rows, place):
+    inputs, outputs = autoinjector.names[:10], autoinjector.names[10:]
+    table = autoinjector.select(inputs[:place] + outputs + inputs[place:]).take(slice(rows))
+    for count in (1, 2, 3, 4):
+        for named in itertools.combinations(outputs, count):
+            assert refused(table, named) == set(outputs) - set(named)
+
+
+def test_the_public_tables_need_no_option_but_for_their_fold(shared):
+    paths = [
+        p for f in ("stochastic", "replicated", "uci") for p in (shared / "data" / f).iterdir()
+    ]
+    for path in paths:
+        table = read_table(path)
+        output = {"y", "profit", "accel"} & set(table.names)
+        assert refused(table, list(output)) == {"fold"} & set(table.names), path
+
+
+@pytest.mark.parametrize("rows", [4, 8, 15, 30, 200])
+def test_independent_inputs_raise_no_alarm(rows):
+    for seed in range(8):
+        columns = design(rows, 1 + seed, seed)
+        assert not refused(columns)
+        assert not refused({"y": 0, **columns})  # The output comes first.
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"teeth": np.arange(1, 21)},
+        {"teeth": np.arange(10, 30), "fixed": np.ones(20)},
+        {"load": np.arange(20) * 10, "b": design(20)["b"]},
+        grid(3, 4, 5),
+        {name: np.repeat(column, 20) for name, column in design(6).items()},
+        {name: column.argsort() for name, column in design(20).items()},
+        {"a": design(20)["a"], "metal": ["steel", "brass"] * 10},
+    ],
+    ids=["sweep", "constant", "steps", "grid", "replicates", "hypercube", "category"],
+)
+def test_ordinary_designs_raise_no_alarm(columns):
+    assert not refused({**columns, "y": 1.0})
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        lambda a, b, c: a + 2 * b - c,
+        lambda a, b, c: np.exp(9 * a) / (b + 0.1),
+        lambda a, b, c: np.sin(7 * a) + np.cos(6 * b),
+        lambda a, b, c: (a - 0.5) * (b - 0.5),
+        lambda a, b, c: np.sin(8 * a * b),
+        lambda a, b, c: np.round(9 * a * b),
+    ],
+)
+@pytest.mark.parametrize("order", ["abcry", "abcyr", "ryabc", "rabcy"])
+def test_a_result_is_found_whatever_its_shape_and_place(result, order):
+    columns = design(100)
+    columns["r"] = result(columns["a"], columns["b"], columns["c"])
+    assert refused({name: columns[name] for name in order}) == {"r"}
+
+
+def test_results_of_a_grid_a_sweep_and_a_tiny_table():
+    columns, teeth = grid(4, 5, 3), np.arange(10, 30)
+    assert refused({**columns, "area": columns["a"] * columns["b"], "y": 1}) == {"area"}
+    assert refused({"teeth": teeth, "mass": teeth**2.5, "y": 1}) == {"mass"}
+    assert refused({**design(6), "r": np.sin(np.arange(6))}) == {"r"}
+
+
+def test_a_column_that_fails_with_the_output_is_a_result():
+    columns = {**design(40), "r": design(40, seed=1)["a"]}
+    columns["r"][3] = columns["y"][3] = np.nan
+    assert refused(columns) == {"r"}
+
+
+def test_a_mild_doubt_is_said_aloud(capsys):
+    assert not refused({**design(100), "late": design(100, seed=1)["a"]})
+    assert "--ignore late" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("n", np.arange(30)),
+        ("n", np.arange(1030, 1000, -1)),
+        ("n", np.delete(np.arange(33), [3, 4, 20])),
+        ("n", np.random.default_rng(0).permutation(30)),
+        ("Run ID", np.arange(30) * 17 % 101),
+        ("seed", np.arange(30) % 3),
+    ],
+)
+def test_a_run_number_is_refused(name, values):
+    assert refused({name: values, **design(30)}) == {name}
+    assert refused({name: values, **grid(5, 6), "y": 1}) == {name}
+
+
+def test_ranges_of_columns():
+    table = as_table(dict.fromkeys(["a", "b:c", "d", "e"], 0), "runs")
+    assert resolve(table, ["b:c"]) == ["b:c"]
+    assert resolve(table, ["e", "A:b:c", "a"]) == ["e", "a", "b:c"]
+    with pytest.raises(SurrogateError, match="no column 'z'"):
+        resolve(table, ["a:z"])
+
+
+def test_inputs_after_a_leading_result_are_not_blamed_in_a_short_table():
+    columns = design(20)
+    assert refused({"r": columns["a"] + columns["b"] - columns["c"], "y": 0, **columns}) == {"r"}
