@@ -1,0 +1,265 @@
+"""What every kernel can do, and the shared workings of those that are not sums or products."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.gaussian import draw_centred, require_joint_memory
+from surrogate_hub.kernels.pairs import Pairs
+from surrogate_hub.kernels.parameter import Kind, Parameter, Slot, as_parameter
+
+
+class Layout(NamedTuple):
+    """Which array columns each input fills (a category fills several), and how to find an input."""
+
+    columns: Sequence[tuple[int, ...]]
+    find: Callable[[str | int], int]
+
+    @classmethod
+    def plain(cls, width: int) -> "Layout":
+        def find(position: str | int) -> int:
+            if not isinstance(position, Integral) or not 0 <= int(position) < width:
+                raise SurrogateError(
+                    f"The kernel asks for input {position!r}, "
+                    f"but the inputs here are the positions 0 to {width - 1}."
+                )
+            return int(position)
+
+        return cls([(column,) for column in range(width)], find)
+
+
+class Kernel(ABC):
+    """An immutable description of a covariance function.
+
+    `bind` ties it to the columns of an array. A bound kernel lists its numbers as `slots`,
+    and its numerical methods take their `values` as one flat array in that order.
+    """
+
+    @abstractmethod
+    def leaves(self) -> tuple["Leaf", ...]:
+        """Return the kernels that this one is composed of, from left to right."""
+
+    @abstractmethod
+    def map_leaves(self, change: Callable[["Leaf"], "Leaf"]) -> "Kernel":
+        """Return the same composition of changed leaves."""
+
+    @abstractmethod
+    def bind(self, layout: Layout | int) -> "Kernel":
+        """Resolve input names to columns and give each per-input parameter its own slot."""
+
+    @property
+    @abstractmethod
+    def slots(self) -> tuple[Slot, ...]: ...
+
+    @abstractmethod
+    def amplitudes(self) -> list[int]:
+        """Return the slots that together multiply the kernel; empty if none do."""
+
+    @abstractmethod
+    def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        """Evaluate the kernel between the rows of a (n, d) and b (m, d)."""
+
+    @abstractmethod
+    def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
+        """Return the (n,) prior variances k(a_i, a_i)."""
+
+    def values(self) -> FloatArray:
+        """Return each slot's value, or 1 where it has none."""
+        given = (slot.parameter.value for slot in self.slots)
+        return np.array([1.0 if value is None else value for value in given])
+
+    def with_parameters(self, parameters: Sequence[Parameter]) -> "Kernel":
+        remaining = iter(parameters)
+        return self.map_leaves(lambda leaf: leaf.refilled(remaining))
+
+    def fixed_at(self, values: ArrayLike) -> "Kernel":
+        return self.with_parameters([Parameter(value, fixed=True) for value in np.ravel(values)])
+
+    def __call__(self, a: ArrayLike, b: ArrayLike | None = None) -> FloatArray:
+        """Return the (n, m) covariances at the parameters' values, taking 1 where none is set."""
+        rows = _as_rows(a)
+        bound = self.bind(rows.shape[1])
+        return bound.pairs(bound.values(), rows, rows if b is None else _as_rows(b)).matrix
+
+    def sample_prior(self, x: ArrayLike, count: int = 1, *, seed: int | None = 0) -> FloatArray:
+        """Return (count, m) joint draws of the zero-mean prior at the rows of x."""
+        require_joint_memory(len(rows := _as_rows(x)))
+        return draw_centred(self(rows), count, np.random.default_rng(seed))
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        from surrogate_hub.kernels.composite import Sum
+
+        return Sum.of(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: "Kernel") -> "Kernel":
+        from surrogate_hub.kernels.composite import Product
+
+        return Product.of(self, other) if isinstance(other, Kernel) else NotImplemented
+
+
+def _as_rows(x: ArrayLike) -> FloatArray:
+    rows = np.asarray(x, dtype=np.float64)
+    return rows.reshape(-1, 1) if rows.ndim < 2 else rows
+
+
+@dataclass(frozen=True, repr=False)
+class Leaf(Kernel):
+    """A kernel with one formula, on all inputs or on those named or numbered in `inputs`."""
+
+    inputs: Any = field(default=None, kw_only=True)
+
+    KINDS: ClassVar[Mapping[str, Kind]]
+    shift_invariant: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.inputs is not None:
+            inputs = tuple([self.inputs] if isinstance(self.inputs, str | int) else self.inputs)
+            if not inputs:
+                raise SurrogateError(f"{self.name} was given an empty list of inputs.")
+            object.__setattr__(self, "inputs", inputs)
+        self._store({name: self._checked(name, given) for name, given in self.settings().items()})
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def settings(self) -> dict[str, Any]:
+        """Return each parameter by name: a Parameter, or a tuple of one per input."""
+        return {name: getattr(self, name) for name in self.KINDS}
+
+    def kind(self, name: str) -> Kind:
+        return self.KINDS[name]
+
+    def is_per_input(self, name: str) -> bool:
+        lengths = (Kind.LENGTH, Kind.PERIOD, Kind.WIDTH)
+        return self.kind(name) in lengths and not getattr(self, "isotropic", False)
+
+    def _store(self, settings: dict[str, Any]) -> None:
+        vars(self).update(settings)
+
+    def changed(self, settings: dict[str, Any], inputs: tuple[int, ...]) -> Self:
+        """Return a copy with settings that are already checked."""
+        other = copy(self)
+        vars(other).pop("slots", None)
+        vars(other)["inputs"] = inputs
+        other._store(settings)
+        return other
+
+    def _checked(self, name: str, given: Any) -> Any:
+        several = isinstance(given, Mapping | list | tuple) or np.ndim(given) > 0
+        if several and not self.is_per_input(name):
+            raise SurrogateError(f"The {name} of this {self.name} is one number, not {given!r}.")
+
+        def one(value: Any) -> Parameter:
+            parameter = as_parameter(value)
+            if parameter.value == 0 and self.kind(name) is not Kind.CUSTOM:
+                raise SurrogateError(f"The {name} of {self.name} must be positive, not 0.")
+            return parameter
+
+        if isinstance(given, Mapping):
+            return {key: one(value) for key, value in given.items()}
+        return tuple(map(one, given)) if several else one(given)
+
+    def bind(self, layout: Layout | int) -> Self:
+        layout = layout if isinstance(layout, Layout) else Layout.plain(layout)
+        everything = range(len(layout.columns))
+        used = list(everything if self.inputs is None else map(layout.find, self.inputs))
+        if len(set(used)) < len(used):
+            raise SurrogateError(f"{self.name} names an input twice: {self.inputs}.")
+
+        def spread(name: str, given: Any) -> tuple[Parameter, ...]:
+            if isinstance(given, Parameter):
+                given = [given] * len(used)
+            elif isinstance(given, Mapping):
+                by_input = {layout.find(key): value for key, value in given.items()}
+                if not by_input.keys() <= set(used):
+                    raise SurrogateError(
+                        f"The {name} of {self.name} names {list(given)}, "
+                        f"but its inputs are only {list(self.inputs)}."
+                    )
+                given = [by_input.get(index, Parameter()) for index in used]
+            elif len(given) != len(used):
+                raise SurrogateError(
+                    f"{self.name} has {len(given)} values of {name} for {len(used)} inputs."
+                )
+            return tuple(p for p, i in zip(given, used, strict=True) for _ in layout.columns[i])
+
+        settings = {
+            name: spread(name, given) if self.is_per_input(name) else given
+            for name, given in self.settings().items()
+        }
+        return self.changed(settings, tuple(c for index in used for c in layout.columns[index]))
+
+    def on_columns(self, kept: Sequence[int]) -> Self:
+        """Return this bound kernel for an array that holds only the columns `kept`."""
+        stay = [i for i, column in enumerate(self.inputs) if column in kept]
+        settings = {
+            name: tuple(given[i] for i in stay) if self.is_per_input(name) else given
+            for name, given in self.settings().items()
+        }
+        return self.changed(settings, tuple(kept.index(self.inputs[i]) for i in stay))
+
+    def refilled(self, parameters: Iterator[Parameter]) -> Self:
+        settings = {
+            name: tuple(next(parameters) for _ in given)
+            if self.is_per_input(name)
+            else next(parameters)
+            for name, given in self.settings().items()
+        }
+        return self.changed(settings, self.inputs)
+
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
+        slots: list[Slot] = []
+        for name, given in self.settings().items():
+            if self.is_per_input(name):
+                each = zip(given, self.inputs, strict=True)
+                slots += [Slot(name, self.kind(name), p, (column,), True) for p, column in each]
+            else:
+                slots.append(Slot(name, self.kind(name), given, self.inputs))
+        return tuple(slots)
+
+    def amplitudes(self) -> list[int]:
+        variances = (Kind.VARIANCE, Kind.SLOPE_VARIANCE)
+        return [i for i, slot in enumerate(self.slots) if slot.kind in variances]
+
+    def leaves(self) -> tuple["Leaf", ...]:
+        return (self,)
+
+    def map_leaves(self, change: Callable[["Leaf"], "Leaf"]) -> Kernel:
+        return change(self)
+
+    @abstractmethod
+    def _pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        """Evaluate the formula on arrays that hold only this kernel's inputs."""
+
+    def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        if self.inputs == tuple(range(a.shape[1])):
+            return self._pairs(values, a, b)
+        own = self._pairs(values, a.take(self.inputs, axis=1), b.take(self.inputs, axis=1))
+
+        def input_gradient(weights: FloatArray) -> FloatArray:
+            gradient = np.zeros(a.shape)
+            gradient[:, self.inputs] = own.input_gradient(weights)
+            return gradient
+
+        return own._replace(input_gradient=input_gradient)
+
+    def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
+        return np.full(len(a), values[-1])  # A stationary kernel's variance is its last slot.
+
+    def __repr__(self) -> str:
+        shown = {name: given for name, given in self.settings().items() if given != Parameter()}
+        shown |= {
+            name: vars(self)[name] for name in ("inputs", "isotropic") if vars(self).get(name)
+        }
+        return f"{self.name}({', '.join(f'{name}={value!r}' for name, value in shown.items())})"

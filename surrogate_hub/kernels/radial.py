@@ -1,0 +1,157 @@
+"""Kernels that depend only on r = |(a - b) / lengthscale|, the scaled Euclidean distance."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.kernels.base import Leaf
+from surrogate_hub.kernels.pairs import Dense, Derivative, Pairs, SquaredOffsets
+from surrogate_hub.kernels.parameter import Kind, Scalar, Setting
+
+# |a|^2 + |b|^2 - 2ab is several times faster than differences, but errs by 1e-16 |b|^2.
+_LARGEST_EXPANDED_NORM = 100.0
+
+
+class Profile(NamedTuple):
+    """The covariance k, its slope -(dk/dr) / r, and the derivatives for any shape parameters."""
+
+    matrix: FloatArray
+    slope: Callable[[], FloatArray]
+    shape_derivatives: Callable[[], Iterable[Derivative]] = tuple
+
+
+@dataclass(frozen=True, repr=False)
+class Radial(Leaf):
+    lengthscale: Setting = None
+    variance: Scalar = None
+    isotropic: bool = field(default=False, kw_only=True)
+
+    KINDS: ClassVar = {"lengthscale": Kind.LENGTH, "variance": Kind.VARIANCE}
+    # The multiple of r^2 that the profile takes, which saves it a pass over the matrix.
+    _MULTIPLE: ClassVar[float] = 1.0
+    # Where the slope is unbounded as r nears 0, expanded squares lose all their digits.
+    _SMOOTH: ClassVar[bool] = True
+
+    @abstractmethod
+    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        """Evaluate at squares = _MULTIPLE r^2, which may be overwritten."""
+
+    def _squares(self, a: FloatArray, b: FloatArray) -> FloatArray:
+        b_norms = np.vecdot(b, b)
+        if not self._SMOOTH or b_norms.max() > _LARGEST_EXPANDED_NORM:
+            squares = cdist(a, b, "sqeuclidean")
+            squares *= self._MULTIPLE
+            return squares
+        left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), a.shape[1] + 2))
+        left[:, :-2], left[:, -2] = a, np.vecdot(a, a)
+        right[:, :-2], right[:, -1] = -2 * b, b_norms
+        right *= self._MULTIPLE
+        return left @ right.T
+
+    def _pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        lengthscale = values[: 1 if self.isotropic else a.shape[1]]
+        centre = b.sum(axis=0) / len(b)
+        a, b = (a - centre) / lengthscale, (b - centre) / lengthscale
+        profile = self._profile(self._squares(a, b), values)
+
+        def offsets() -> Iterator[FloatArray]:
+            return map(np.subtract.outer, a.T, b.T)
+
+        def derivatives() -> Iterator[Derivative]:
+            slope = profile.slope()
+            if self.isotropic:
+                yield Dense(slope * self._squares(a, b) / self._MULTIPLE)
+            elif self._SMOOTH:
+                yield SquaredOffsets(slope, a, b)
+            else:
+                yield from (Dense(slope * offset**2) for offset in offsets())
+            yield from profile.shape_derivatives()
+            yield Dense(profile.matrix)
+
+        def input_gradient(weights: FloatArray) -> FloatArray:
+            pull = weights * profile.slope()
+            if self._SMOOTH:
+                return (pull @ b - a * pull.sum(axis=1)[:, None]) / lengthscale
+            return -np.column_stack([np.vecdot(pull, each) for each in offsets()]) / lengthscale
+
+        return Pairs(profile.matrix, derivatives, input_gradient)
+
+
+def _decay(squares: FloatArray, variance: float) -> tuple[FloatArray, FloatArray]:
+    """Return s = sqrt(squares) and variance exp(-s). Rounding can leave a square negative."""
+    s = np.sqrt(np.abs(squares, out=squares), out=squares)
+    decay = np.log(variance) - s
+    return s, np.exp(decay, out=decay)
+
+
+class RBF(Radial):
+    """k = variance exp(-r^2 / 2), for responses that are smooth to every order."""
+
+    _MULTIPLE = -0.5
+
+    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        matrix = np.exp(squares, out=squares)
+        matrix *= values[-1]
+        return Profile(matrix, lambda: matrix)
+
+
+class Matern12(Radial):
+    """k = variance exp(-r), for responses that are continuous but have no slope."""
+
+    _SMOOTH = False
+
+    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        r, matrix = _decay(squares, values[-1])
+        return Profile(matrix, lambda: np.divide(matrix, r, out=np.zeros(r.shape), where=r > 0))
+
+
+class Matern32(Radial):
+    """k = variance (1 + s) exp(-s), where s = sqrt(3) r."""
+
+    _MULTIPLE = 3.0
+
+    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        matrix, decay = _decay(squares, values[-1])
+        matrix += 1
+        matrix *= decay
+        return Profile(matrix, lambda: 3 * decay)
+
+
+class Matern52(Radial):
+    """k = variance (1 + s + s^2 / 3) exp(-s), where s = sqrt(5) r."""
+
+    _MULTIPLE = 5.0
+
+    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        matrix = squares * (1 / 3)
+        linear, decay = _decay(squares, values[-1])
+        linear += 1
+        linear *= decay
+        matrix *= decay
+        matrix += linear
+        return Profile(matrix, lambda: linear * (5 / 3))
+
+
+@dataclass(frozen=True, repr=False)
+class RationalQuadratic(Radial):
+    """k = variance (1 + r^2 / (2 alpha))^-alpha, a mixture of RBFs of many lengthscales."""
+
+    alpha: Scalar = None
+
+    KINDS: ClassVar = {"lengthscale": Kind.LENGTH, "alpha": Kind.SHAPE, "variance": Kind.VARIANCE}
+
+    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        alpha, variance = values[-2:]
+        u = np.abs(squares, out=squares)
+        u /= 2 * alpha
+        matrix = variance * np.exp(-alpha * np.log1p(u))
+        return Profile(
+            matrix,
+            lambda: matrix / (1 + u),
+            lambda: [Dense(alpha * matrix * (u / (1 + u) - np.log1p(u)))],
+        )

@@ -1,0 +1,28 @@
+"""Plain text for a terminal."""
+
+import re
+from collections.abc import Sequence
+
+_NUMBER = re.compile(r"-?\d[\d.,]*(e[-+]\d+)?")
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a name from a file cannot drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in text)
+
+
+def format_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Align a table: numbers to four digits and to the right, the rest to the left."""
+    cells = [
+        [f"{cell:.4g}" if isinstance(cell, float) else printable(str(cell)) for cell in row]
+        for row in (header, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    numeric = [any(_NUMBER.fullmatch(row[i]) for row in cells[1:]) for i in range(len(header))]
+    return "\n".join(
+        "  ".join(
+            cell.rjust(width) if right else cell.ljust(width)
+            for cell, width, right in zip(row, widths, numeric, strict=True)
+        ).rstrip()
+        for row in cells
+    )
