@@ -1,0 +1,109 @@
+"""The Cholesky factor K = L L' and its solves, in blocks.
+
+SciPy's LAPACK holds the interpreter lock and NumPy's matrix product does not. With LAPACK on
+the diagonal blocks and products for the rest, Python threads can share the work, at about
+LAPACK's speed. Call these inside `serial_blas`.
+"""
+
+import numpy as np
+from scipy.linalg import LinAlgError, blas, lapack
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.threads import parallel_map, spans
+
+# Below this size, handing a block to another thread costs more than it saves.
+THREADED_FROM = 400
+
+
+def block_size(n: int) -> int:
+    return n if n <= 256 else 96 if n <= 3000 else 256
+
+
+class Cholesky:
+    """Holds L in the lower triangle of `lower`; what lies above the diagonal has no meaning."""
+
+    def __init__(self, matrix: FloatArray, done: int = 0) -> None:
+        """Factorise the lower triangle in place. The first `done` rows hold their factor."""
+        self.lower = matrix
+        n = len(matrix)
+        if 0 < done < n:
+            matrix[done:, :done] = _forward(matrix[:done, :done], matrix[done:, :done].T.copy()).T
+        for panel in spans(done, n, block_size(n)):
+            self._eliminate(panel)
+
+    def _eliminate(self, panel: slice) -> None:
+        lower, before, n = self.lower, slice(panel.start), len(self.lower)
+
+        def update(rows: slice) -> None:
+            lower[rows, panel] -= lower[rows, before] @ lower[panel, before].T
+
+        if panel.start:
+            halves = spans(panel.start, n, min(1024, (n - panel.start + 1) // 2))
+            parallel_map(update, halves, worthwhile=(n - panel.start) * panel.start > 50_000)
+        upper, info = lapack.dpotrf(lower[panel, panel].T, overwrite_a=True, clean=False)
+        if info or not np.isfinite(upper[-1, -1]):
+            raise LinAlgError("The covariance matrix is not positive definite.")
+        lower[panel, panel] = upper.T
+        if panel.stop < n:
+            below = lower[panel.stop :, panel]
+            below[:] = blas.dtrsm(1.0, upper, below.T, trans_a=True).T
+
+    def log_determinant(self) -> float:
+        return 2 * float(np.log(self.lower.diagonal()).sum())
+
+    def forward(self, rhs: FloatArray) -> FloatArray:
+        """Overwrite the C-ordered rhs (n, k) with L^-1 rhs, and return it."""
+        return _forward(self.lower, rhs)
+
+    def backward(self, rhs: FloatArray) -> FloatArray:
+        """Overwrite the C-ordered rhs (n, k) with L'^-1 rhs, and return it."""
+        return _backward(self.lower, rhs)
+
+    def trace_weights(self, panel: slice) -> FloatArray:
+        """Return W, such that tr(K^-1 S) sums W * S[panel.start:, panel] over the panels.
+
+        S must be symmetric. The diagonal of W is that of K^-1.
+        """
+        trailing = self.lower[panel.start :, panel.start :]
+        width = panel.stop - panel.start
+        if width == len(trailing):  # LAPACK inverts a small matrix fastest in packed form.
+            packed, _ = lapack.dpftri(width, lapack.dtrttf(trailing.T)[0], overwrite_a=True)
+            packed *= 2
+            weights = lapack.dtfttr(width, packed)[0].T
+            weights.flat[:: width + 1] /= 2
+        else:
+            weights = _backward(trailing, _forward(trailing, np.eye(len(trailing), width)))
+            weights[width:] *= 2
+        return weights
+
+
+def _blocks(lower: FloatArray, rhs: FloatArray) -> list[slice]:
+    n = len(lower)
+    whole = rhs.shape[1] < 32 and lower.flags.c_contiguous
+    return spans(0, n, n if whole else 64 if n <= 3000 else 256)
+
+
+def _solve_block(block: FloatArray, rhs: FloatArray, transposed: bool) -> None:
+    # The transposes are Fortran-ordered views, so BLAS works in place.
+    if rhs.shape[1] == 1:
+        rhs[:, 0] = blas.dtrsv(block.T, rhs[:, 0], trans=not transposed)
+    else:
+        blas.dtrsm(1.0, block.T, rhs.T, side=1, trans_a=transposed, overwrite_b=True)
+
+
+def _forward(lower: FloatArray, rhs: FloatArray) -> FloatArray:
+    assert rhs.flags.c_contiguous
+    for rows in _blocks(lower, rhs):
+        if rows.start:
+            rhs[rows] -= lower[rows, : rows.start] @ rhs[: rows.start]
+        _solve_block(lower[rows, rows], rhs[rows], transposed=False)
+    return rhs
+
+
+def _backward(lower: FloatArray, rhs: FloatArray) -> FloatArray:
+    assert rhs.flags.c_contiguous
+    for rows in reversed(_blocks(lower, rhs)):
+        if rows.stop < len(lower):
+            rhs[rows] -= lower[rows.stop :, rows].T @ rhs[rows.stop :]
+        _solve_block(lower[rows, rows], rhs[rows], transposed=True)
+    return rhs

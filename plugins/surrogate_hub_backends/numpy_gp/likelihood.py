@@ -1,0 +1,143 @@
+"""The marginal likelihood as something to minimise, with its gradient and curvature."""
+
+from functools import partial
+
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import SearchSpace, Settings, mean_basis
+from surrogate_hub.kernels.pairs import Pairs
+from surrogate_hub.threads import parallel_map
+from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
+from surrogate_hub_backends.numpy_gp.newton import Trial
+from surrogate_hub_backends.numpy_gp.system import (
+    Solution,
+    fill_lower,
+    noise_floor,
+    panels,
+    solve,
+)
+
+
+class Likelihood:
+    """Maps a point of the search space to -log p(y), less a constant.
+
+    K = kernel + noise + floor, where the floor is a tiny multiple of the kernel's own diagonal.
+
+    Attributes:
+        best_residuals: In proportion to the standardised residuals at the best point so far.
+    """
+
+    def __init__(self, space: SearchSpace, settings: Settings, mean_terms: int) -> None:
+        self.space, self.settings = space, settings
+        n = len(settings)
+        self._basis = mean_basis(settings.x, mean_terms)
+        self._floor = noise_floor(n)
+        self._matrix = np.empty((n, n))
+        self._scatter = float(settings.scatter.sum())
+        # Identical repeats would make the likelihood unbounded as the noise falls to zero,
+        # however noisy the other rows are, so they are not taken as evidence.
+        informative = space.free[-1] and self._scatter > 1e-24 * space.signal * n
+        self._repeats = int(settings.repeats.sum()) if informative else 0
+        self._scatter *= informative
+
+        scaling = np.zeros(len(space.slots), dtype=bool)
+        scaling[space.kernel.amplitudes()] = True
+        scaling[-1] = space.slots[-1].parameter.value != 0
+        scalable = scaling[:-1].any() and space.free[scaling].all()
+        self._scaling = scaling[space.free] if scalable else None
+        self._amplitudes = space.kernel.amplitudes()
+        self._least = np.inf
+        self.best_residuals = settings.y
+
+    def __call__(self, point: FloatArray) -> Trial:
+        """Evaluate, after moving to the best overall scale of K, which needs no new factor."""
+        values = self.space.values(point)
+        matrix, n = self._matrix, len(self._matrix)
+        fill = partial(fill_lower, matrix, self.space.kernel, values[:-1], self.settings.x)
+        blocks = parallel_map(
+            lambda panel: (panel, fill(panel, panel.start)),
+            panels(n),
+            worthwhile=n >= THREADED_FROM,
+        )
+        noise = values[-1] * self.settings.relative_noise
+        matrix.flat[:: n + 1] = matrix.diagonal() * (1 + self._floor) + noise
+        try:
+            factor = Cholesky(matrix)
+        except LinAlgError:
+            return Trial(point, np.inf, None)
+        solution = solve(factor, self.settings.y, self._basis)
+
+        count = n + self._repeats
+        scatter = self._scatter / values[-1] if self._repeats else 0.0
+        misfit = solution.misfit + scatter
+        shift = 0.0
+        if self._scaling is not None:
+            lowest = (self.space.lower - point)[self._scaling].max()
+            highest = (self.space.upper - point)[self._scaling].min()
+            shift = min(max(np.log(misfit / count + 1e-300), lowest), highest)
+            point = point + shift * self._scaling
+        value = factor.log_determinant() + count * shift + misfit * np.exp(-shift)
+        if self._repeats:
+            value += self._repeats * np.log(values[-1])
+        if value < self._least:
+            self._least, self.best_residuals = value, solution.weights * np.sqrt(noise)
+        expand = partial(self._expand, blocks, factor, solution, noise, scatter, np.exp(shift))
+        return Trial(point, value / 2, expand)
+
+    def _expand(
+        self,
+        blocks: list[tuple[slice, Pairs]],
+        factor: Cholesky,
+        solution: Solution,
+        noise: FloatArray,
+        scatter: float,
+        scale: float,
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return the gradient, (tr K^-1 dK_p - w' dK_p w) / 2, and the average information.
+
+        The latter, (dK_p w)' K^-1 (dK_q w) / 2, is near the Hessian and costs only O(n^2) a
+        parameter (Gilmour, Thompson and Cullis, 1995).
+        """
+        weights, free = solution.weights, self.space.free
+        n = len(weights)
+
+        def contribute(block: tuple[slice, Pairs]) -> tuple[FloatArray, ...]:
+            panel, pairs = block
+            width = panel.stop - panel.start
+            inverse = factor.trace_weights(panel)
+            noise_trace = inverse.diagonal() @ noise[panel]
+            inverse.flat[: width * width : width + 1] *= 1 + self._floor
+            below = np.concatenate([np.zeros(width), weights[panel.stop :]])
+            traces, down, across = [], [], []
+            for derivative in pairs.derivatives():
+                traces.append(derivative.totals(inverse))
+                down.append(derivative.apply(weights[panel]))
+                if panel.stop < n:
+                    across.append(derivative.transposed().apply(below))
+            products = np.concatenate(down, axis=1)
+            if across:
+                products[:width] += np.concatenate(across, axis=1)
+            own = pairs.matrix.diagonal()
+            return np.concatenate([*traces, [noise_trace]]), products, own
+
+        traces, products = np.zeros(len(free)), np.zeros((n, len(free)))
+        parts = parallel_map(contribute, blocks, worthwhile=n >= THREADED_FROM)
+        for (panel, _), (trace, product, _) in zip(blocks, parts, strict=True):
+            traces += trace
+            products[panel.start :, :-1] += product
+        products[:, -1] = noise * weights
+        if amplitudes := self._amplitudes:
+            floor = self._floor * np.concatenate([own for _, _, own in parts])
+            products[:, amplitudes] += (floor * weights / len(amplitudes))[:, None]
+
+        products = np.ascontiguousarray(products[:, free])
+        gradient = traces[free] - weights @ products / scale
+        white = factor.forward(products)
+        white -= solution.mean_directions @ (solution.mean_directions.T @ white)
+        information = white.T @ white / scale
+        if self._repeats:
+            gradient[-1] += self._repeats - scatter / scale
+            information[-1, -1] += scatter / scale
+        return gradient / 2, information / 2

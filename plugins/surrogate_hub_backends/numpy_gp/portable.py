@@ -1,0 +1,64 @@
+"""An exact GP as plain data. Any library's adapter saves this, and `numpy` restores it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Hyperparameters, Settings, State
+from surrogate_hub.contract.registry import EXACT_BACKEND
+from surrogate_hub.kernels import Kernel
+
+
+class Runs(NamedTuple):
+    """The training rows, with each one's noise variance if they differ."""
+
+    x: FloatArray
+    y: FloatArray
+    noise_variance: FloatArray | None
+
+    def settings(self) -> Settings:
+        if self.noise_variance is None:
+            return Settings.of(self.x, self.y, None)
+        least = 1e-30 * (float(np.var(self.y)) or 1.0)  # Precisions must stay finite.
+        return Settings.of(self.x, self.y, np.maximum(self.noise_variance, least))
+
+
+class NoiseField(NamedTuple):
+    """Noise that varies with the inputs: log variance = offset + kernel(x, sites) @ weights."""
+
+    kernel: Kernel
+    sites: FloatArray
+    weights: FloatArray
+    offset: float
+
+    def variance(self, x: FloatArray) -> FloatArray:
+        cross = self.kernel.pairs(self.kernel.values(), x, self.sites).matrix
+        return np.exp(self.offset + cross @ self.weights)
+
+    def gradient(self, x: FloatArray) -> FloatArray:
+        pairs = self.kernel.pairs(self.kernel.values(), x, self.sites)
+        return pairs.input_gradient(np.outer(self.variance(x), self.weights))
+
+
+def exact_state(runs: Runs, fitted: Hyperparameters, field: NoiseField | None = None) -> State:
+    """Return the portable state. With a `field`, the runs carry the noise that they were given."""
+    arrays = {"x": runs.x, "y": runs.y, "mean": fitted.mean}
+    settings, kernels = {"noise_variance": fitted.noise_variance}, {"kernel": fitted.kernel}
+    if runs.noise_variance is not None:
+        arrays["noise_variance"] = runs.noise_variance
+    if field is not None:
+        arrays |= {"noise_sites": field.sites, "noise_weights": field.weights}
+        settings["noise_offset"], kernels["noise_kernel"] = field.offset, field.kernel
+    return State(arrays, settings, kernels, EXACT_BACKEND)
+
+
+def read_exact_state(state: State) -> tuple[Runs, Hyperparameters, NoiseField | None]:
+    arrays, settings = state.arrays, state.settings
+    runs = Runs(arrays["x"], arrays["y"], arrays.get("noise_variance"))
+    kernels = {name: kernel.bind(runs.x.shape[1]) for name, kernel in state.kernels.items()}
+    fitted = Hyperparameters(kernels["kernel"], arrays["mean"], settings["noise_variance"])
+    if "noise_kernel" not in kernels:
+        return runs, fitted, None
+    field = (arrays["noise_sites"], arrays["noise_weights"], settings["noise_offset"])
+    return runs, fitted, NoiseField(kernels["noise_kernel"], *field)

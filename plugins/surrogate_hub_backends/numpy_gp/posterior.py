@@ -1,0 +1,186 @@
+"""The textbook posterior of a GP whose hyperparameters are settled."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import (
+    Hyperparameters,
+    Moments,
+    State,
+    mean_basis,
+)
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.kernels import Kernel
+from surrogate_hub.memory import require_memory
+from surrogate_hub.threads import parallel_map, serial_blas, spans
+from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
+from surrogate_hub_backends.numpy_gp.portable import NoiseField, Runs, exact_state, read_exact_state
+from surrogate_hub_backends.numpy_gp.system import factorise, noise_floor, panels, solve
+
+_NOTHING = np.empty((0, 0))
+
+
+def require_exact_memory(settings: int, matrices: float) -> None:
+    require_memory(
+        matrices * 8 * settings**2,
+        f"An exact GP on {settings:,} distinct settings",
+        "Fit on fewer rows (--rows N on the command line).",
+    )
+
+
+class ExactPosterior:
+    def __init__(
+        self,
+        runs: Runs,
+        kernel: Kernel,
+        noise_variance: float | None,
+        mean: FloatArray | int,
+        field: NoiseField | None = None,
+        earlier: "ExactPosterior | None" = None,
+    ) -> None:
+        """Factorise and solve.
+
+        Args:
+            kernel: Bound, with its values.
+            noise_variance: None if the runs bring their own.
+            mean: The prior mean's coefficients, or how many to estimate.
+            field: The noise of new runs, if it varies.
+            earlier: A posterior on the first of these runs, whose factor is reused.
+        """
+        self._runs, self._kernel, self._noise_variance = runs, kernel, noise_variance
+        self._values, self._field = kernel.values(), field
+        self._settings = settings = runs.settings()
+        self._level = 1.0 if noise_variance is None else noise_variance
+        require_exact_memory(len(settings), 1.2)
+        terms, given = (mean, None) if isinstance(mean, int) else (len(mean), mean)
+        with serial_blas():
+            self._factor = self._factorise(earlier)
+            self._solution = solve(self._factor, settings.y, mean_basis(settings.x, terms), given)
+
+    def _factorise(self, earlier: "ExactPosterior | None") -> Cholesky:
+        x, stated = self._settings.x, self._level * self._settings.relative_noise
+        prior = self._kernel.diagonal(self._values, x)
+        self._floor = noise_floor(len(x)) * prior
+        for raised in (0.5, 1e1, 1e3, 1e5):
+            self._noise: FloatArray = np.maximum(stated, raised * self._floor)
+            known = _NOTHING
+            if earlier is not None and raised < 1:
+                # A factor's first rows stay valid up to the first setting whose noise changed.
+                changed = np.flatnonzero(self._noise[: len(earlier._noise)] != earlier._noise)
+                done = changed[0] if len(changed) else len(earlier._noise)
+                known = earlier._factor.lower[:done, :done]
+            try:
+                return factorise(self._kernel, self._values, x, self._noise, known)
+            except LinAlgError:
+                continue
+        raise SurrogateError(
+            "The kernel is not a valid covariance on these inputs: "
+            "its matrix is not finite and positive definite."
+        )
+
+    @classmethod
+    def from_state(cls, state: State) -> "ExactPosterior":
+        runs, fitted, field = read_exact_state(state)
+        return cls(runs, fitted.kernel, fitted.noise_variance, fitted.mean, field)
+
+    def state(self) -> State:
+        return exact_state(self._runs, self.hyperparameters(), self._field)
+
+    def hyperparameters(self) -> Hyperparameters:
+        return Hyperparameters(self._kernel, self._solution.mean.copy(), self._noise_variance)
+
+    def _in_chunks(self, work: Callable[[FloatArray], Moments], x: FloatArray) -> Moments:
+        n = len(self._settings)
+        chunks = spans(0, max(len(x), 1), max(256, 2**17 // n))
+        with serial_blas():
+            parts = parallel_map(lambda rows: work(x[rows]), chunks)
+        if len(parts) == 1:
+            return parts[0]
+        return Moments(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _cross(self, x: FloatArray) -> FloatArray:
+        """Return the (settings, m) covariances, in the order that the solves work on."""
+        return np.ascontiguousarray(self._kernel.pairs(self._values, x, self._settings.x).matrix.T)
+
+    def predict(self, x: FloatArray) -> Moments:
+        return self._in_chunks(self._predict, x)
+
+    def _predict(self, x: FloatArray) -> Moments:
+        coefficients, cross = self._solution.mean, self._cross(x)
+        mean = self._solution.weights @ cross + mean_basis(x, len(coefficients)) @ coefficients
+        white = self._factor.forward(cross)
+        latent = self._kernel.diagonal(self._values, x) - np.einsum("nm,nm->m", white, white)
+        return Moments(mean, np.maximum(latent, 0), self._noise_at(x))
+
+    def _noise_at(self, x: FloatArray) -> FloatArray:
+        if self._field is not None:
+            return self._field.variance(x)
+        # For noise known per row the core has a smooth fit; this is only its typical level.
+        given = self._runs.noise_variance
+        return np.full(len(x), self._level if given is None else given.mean())
+
+    def covariance(self, x: FloatArray) -> FloatArray:
+        with serial_blas():
+            white = self._factor.forward(self._cross(x))
+            covariance = self._kernel.pairs(self._values, x, x).matrix - white.T @ white
+        return (covariance + covariance.T) / 2
+
+    def gradients(self, x: FloatArray) -> Moments:
+        return self._in_chunks(self._gradients, x)
+
+    def _gradients(self, x: FloatArray) -> Moments:
+        pairs = self._kernel.pairs(self._values, x, self._settings.x)
+        mean = pairs.input_gradient(np.broadcast_to(self._solution.weights, pairs.matrix.shape))
+        if len(self._solution.mean) > 1:
+            mean += self._solution.mean[1:]
+        solved = self._factor.backward(self._factor.forward(pairs.matrix.T.copy()))
+        latent = -2 * pairs.input_gradient(solved.T)
+        if not all(leaf.shift_invariant for leaf in self._kernel.leaves()):
+            for rows in spans(0, len(x), 32):  # The prior variance moves too.
+                own = self._kernel.pairs(self._values, x[rows], x[rows])
+                latent[rows] += 2 * own.input_gradient(np.eye(len(own.matrix)))
+        noise = np.zeros(x.shape) if self._field is None else self._field.gradient(x)
+        return Moments(mean, latent, noise)
+
+    def log_likelihood(self) -> float:
+        settings = self._settings
+        spread = self._factor.log_determinant() + len(settings) * np.log(2 * np.pi)
+        level = self._level or float(self._floor.mean())
+        return float(-(self._solution.misfit + spread) / 2) + settings.scatter_log_likelihood(level)
+
+    def leave_one_out(self) -> Moments:
+        """Dubrule (1983): the mean's coefficients are estimated again without each setting."""
+        settings, factor, solution = self._settings, self._factor, self._solution
+        with serial_blas():
+            diagonals = parallel_map(
+                lambda panel: factor.trace_weights(panel).diagonal().copy(),
+                panels(len(settings)),
+                worthwhile=len(settings) >= THREADED_FROM,
+            )
+            precision = np.concatenate(diagonals)
+            through_mean = factor.backward(solution.mean_directions.copy())
+            weights = solve(factor, settings.y, mean_basis(settings.x, len(solution.mean))).weights
+        # A setting that alone determines a coefficient has nothing left to be predicted from.
+        remaining = np.maximum(precision - np.vecdot(through_mean, through_mean), 1e-9 * precision)
+        mean = settings.y - weights / remaining
+        latent = np.maximum(1 / precision - self._noise, 0)
+        noise = self._runs.noise_variance
+        noise = np.full(len(settings.group), self._level) if noise is None else noise.copy()
+        return Moments(mean[settings.group], latent[settings.group], noise)
+
+    def condition(
+        self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
+    ) -> "ExactPosterior":
+        old = self._runs
+        if self._field is not None and noise_variance is None:
+            noise_variance = self._field.variance(x)
+        if old.noise_variance is not None and noise_variance is not None:
+            noise_variance = np.concatenate([old.noise_variance, noise_variance])
+        elif old.noise_variance is not None or noise_variance is not None:
+            raise SurrogateError("New rows bring their own noise exactly if the training rows did.")
+        runs = Runs(np.concatenate([old.x, x]), np.concatenate([old.y, y]), noise_variance)
+        terms = len(self._solution.mean)
+        return ExactPosterior(runs, self._kernel, self._noise_variance, terms, self._field, self)

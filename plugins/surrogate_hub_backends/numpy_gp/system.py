@@ -1,0 +1,84 @@
+"""The linear system of an exact GP: K = kernel + noise, factorised, and the data solved by it.
+
+Rasmussen and Williams (2006), algorithm 2.1, with the mean by generalised least squares.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.kernels import Kernel
+from surrogate_hub.kernels.pairs import Pairs
+from surrogate_hub.threads import parallel_map, spans
+from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky, block_size
+
+
+def noise_floor(n: int) -> float:
+    """Return the least noise, over the prior variance, at which n rows factorise reliably."""
+    return 1e-14 * max(n, 20)
+
+
+def panels(n: int) -> list[slice]:
+    return spans(0, n, block_size(n))
+
+
+def fill_lower(
+    matrix: FloatArray, kernel: Kernel, values: FloatArray, x: FloatArray, panel: slice, first: int
+) -> Pairs:
+    """Write the kernel's columns `panel` into `matrix`, from row `first` down."""
+    pairs = kernel.pairs(values, x[first:], x[panel])
+    matrix[first:, panel] = pairs.matrix
+    return pairs
+
+
+def factorise(
+    kernel: Kernel, values: FloatArray, x: FloatArray, noise: FloatArray, known: FloatArray
+) -> Cholesky:
+    """Factorise K, given the factor `known` of its first rows (perhaps none)."""
+    n, done = len(x), len(known)
+    matrix = np.zeros((n, n))
+    matrix[:done, :done] = known
+
+    def fill(panel: slice) -> None:
+        fill_lower(matrix, kernel, values, x, panel, max(panel.start, done))
+
+    if done < n:
+        parallel_map(fill, panels(n), worthwhile=n - done >= THREADED_FROM)
+        matrix.flat[done * (n + 1) :: n + 1] += noise[done:]
+    return Cholesky(matrix, done)
+
+
+class Solution(NamedTuple):
+    """The data solved by K, where r is y less the prior mean.
+
+    Attributes:
+        mean: The coefficients of the prior mean.
+        weights: (n,) K^-1 r.
+        misfit: r' K^-1 r.
+        mean_directions: (n, terms) orthonormal columns that span L^-1 basis.
+    """
+
+    mean: FloatArray
+    weights: FloatArray
+    misfit: float
+    mean_directions: FloatArray
+
+
+def solve(
+    factor: Cholesky, y: FloatArray, basis: FloatArray, mean: FloatArray | None = None
+) -> Solution:
+    """Solve for y, under the given coefficients of the mean or else the likeliest ones."""
+    white_y, white_basis = factor.forward(y[:, None].copy())[:, 0], factor.forward(basis.copy())
+    if basis.shape[1] > 1:
+        directions, sizes, rotation = np.linalg.svd(white_basis, full_matrices=False)
+        kept = sizes > 1e-12 * sizes[0]  # A category's columns sum to the intercept's.
+        directions, sizes, rotation = directions[:, kept], sizes[kept], rotation[kept]
+    else:
+        sizes, rotation = np.sqrt(np.vecdot(white_basis.T, white_basis.T)), np.eye(basis.shape[1])
+        directions = white_basis / sizes
+    if mean is None:
+        mean = (white_y @ directions / sizes) @ rotation
+    white = white_y - white_basis @ mean
+    misfit = float(white @ white)
+    return Solution(mean, factor.backward(white[:, None])[:, 0], misfit, directions)

@@ -1,0 +1,156 @@
+"""Finding the likeliest hyperparameters with few evaluations on all the rows.
+
+Several starts run on a subset. The best carry on through larger subsets, so that the full
+table needs only a few Newton steps.
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import SearchSpace, Settings
+from surrogate_hub.kernels.parameter import Kind
+from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
+from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
+from surrogate_hub_backends.numpy_gp.system import noise_floor
+
+# Gains in log likelihood below which a descent stops.
+_FINAL_GAIN, _ROUGH_GAIN = 0.01, 0.3
+_FIRST_SUBSET = 250
+_MOST_STARTS = 8
+_SCREENED_STARTS = 64
+
+
+def tune(
+    space: SearchSpace,
+    settings: Settings,
+    mean_terms: int,
+    starts: int | None,
+    rng: np.random.Generator,
+) -> FloatArray:
+    """Return the best point found. With `starts` None, the data decide how many are tried."""
+    # A freed block raises the size below which malloc keeps its pages, which spares every
+    # evaluation the page faults of its temporaries.
+    np.empty(2**21)
+    n = len(settings)
+    order = rng.permutation(n)
+    sizes = [n]
+    smallest = max(_FIRST_SUBSET, 6 * (len(space.lower) + mean_terms))
+    while sizes[0] > 1.3 * smallest:
+        sizes.insert(0, max(smallest, sizes[0] // 2))
+
+    carried: list[FloatArray] = []
+    for size in sizes:
+        rows = settings if size == n else settings.take(order[:size])
+        stage = _Stage(Likelihood(space, rows, mean_terms), final=size == n)
+        if not carried:
+            stage.explore(starts, rng)
+        for point in carried[: 1 if size == n else None]:
+            stage.descend(stage.revived(point))
+        if starts is None:
+            stage.chase_fine_structure(rng)
+        carried = stage.rivals()
+    return carried[0]
+
+
+class _Stage:
+    """The descents on one subset of the rows."""
+
+    def __init__(self, likelihood: Likelihood, *, final: bool) -> None:
+        self._likelihood, self._space, self._final = likelihood, likelihood.space, final
+        self._rows = likelihood.settings
+        self._slots = [
+            s for s, free in zip(self._space.slots, self._space.free, strict=True) if free
+        ]
+        self._lengths = np.array([slot.kind is Kind.LENGTH for slot in self._slots])
+        self._log_sizes = np.log(self._space.sizes[self._space.free])
+        self._found: list[Trial] = []
+
+    def descend(self, point: FloatArray) -> None:
+        """Add a local optimum, located precisely only once it leads on all the rows."""
+        lead = self._found[0].value - _FINAL_GAIN if self._found else np.inf
+        space, impatient = self._space, bool(self._found) and self._explains_nearly_all()
+
+        def tolerance(value: float) -> float:
+            if value < lead:
+                return _FINAL_GAIN if self._final else _ROUGH_GAIN
+            return max(_ROUGH_GAIN, impatient * (value - lead) / 4)
+
+        start = np.clip(point, space.lower, space.upper)
+        found = minimise(self._likelihood, start, space.lower, space.upper, tolerance=tolerance)
+        self._found = sorted([*self._found, found], key=lambda trial: trial.value)
+
+    def explore(self, starts: int | None, rng: np.random.Generator) -> None:
+        rugged = any(slot.kind in (Kind.PERIOD, Kind.CUSTOM) for slot in self._slots)
+        count = starts or _MOST_STARTS
+        # Starting without noise keeps weak inputs in play; once dropped they seldom return.
+        points = self._space.starts(
+            max(count, _SCREENED_STARTS) if rugged and count > 2 else count, rng, first_noise=1e-7
+        )
+        if len(points) > count:
+            points[2:] = sorted(points[2:], key=lambda point: self._likelihood(point).value)
+        for point in points[:count]:
+            self.descend(point)
+            if starts is None and not rugged and self._settled():
+                break
+
+    def _settled(self) -> bool:
+        """Say whether enough starts agree. Few rows make a rougher likelihood, and cheap starts."""
+        agreeing = sum(trial.value < self._found[0].value + 1 for trial in self._found)
+        return agreeing >= (3 if len(self._rows) <= 120 else 2) or (
+            len(self._found) >= 2 and self._explains_nearly_all()
+        )
+
+    def _explains_nearly_all(self) -> bool:
+        """Say whether the best fit leaves little room for missed structure, where starts cost."""
+        return self._final and len(self._rows) > 120 and self._noise_share() < 0.01
+
+    def _noise_share(self) -> float:
+        noise = self._space.values(self._found[0].point)[-1] * self._rows.relative_noise.mean()
+        return float(noise / self._space.signal)
+
+    def rivals(self) -> list[FloatArray]:
+        """Return the best point, and another optimum if more rows might yet prefer it."""
+        best = self._found[0]
+        close = (t.point for t in self._found if 1 < t.value - best.value < 10)
+        return [best.point, *close][:2]
+
+    def revived(self, point: FloatArray) -> FloatArray:
+        """Shorten any lengthscale so long that its input is lost in the noise.
+
+        The likelihood is flat out there, so an input that more rows reveal could not return.
+        """
+        values = self._space.values(point)
+        prior = self._space.kernel.diagonal(values[:-1], self._rows.x[:32]).mean()
+        ratio = values[-1] * self._rows.relative_noise.mean() / prior + noise_floor(len(self._rows))
+        verge = self._log_sizes + max(-np.log(ratio) / 2, 1.0)
+        return np.where(self._lengths, np.minimum(point, verge), point)
+
+    def chase_fine_structure(self, rng: np.random.Generator) -> None:
+        """Where neighbours share their residuals, try lengthscales short enough to follow them."""
+        residuals = self._likelihood.best_residuals
+        if self._noise_share() < 1e-4 or not residuals.std() > 0:
+            return
+        columns = _columns_of_agreement(self._rows.x, residuals)
+        chosen = self._lengths & [not columns.isdisjoint(slot.columns) for slot in self._slots]
+        if chosen.any():
+            point = self._space.starts(1, rng, self._noise_share() / 4)[0]
+            spacing = len(self._rows) ** (-1 / len(columns))
+            point[chosen] = self._log_sizes[chosen] + np.log(spacing * 4 / len(columns) ** 2)
+            self.descend(point)
+
+
+def _columns_of_agreement(x: FloatArray, residuals: FloatArray) -> set[int]:
+    """Return the columns along which neighbours' residuals correlate beyond chance, if any."""
+    n, d = x.shape
+    standard = (residuals - residuals.mean()) / residuals.std()
+    ordered = standard[np.argsort(x, axis=0)]
+    scores = np.vecdot(ordered[1:].T, ordered[:-1].T) / np.sqrt(n)
+    if scores.max() > 4:
+        return {int(scores.argmax())}
+    if 1 < d <= 4:
+        unit = x / np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1)
+        nearest = KDTree(unit).query(unit, [2])[1][:, 0]
+        if standard @ standard[nearest] > 5 * np.sqrt(n):
+            return set(range(d))
+    return set()

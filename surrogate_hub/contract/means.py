@@ -1,0 +1,20 @@
+"""The prior means of a GP."""
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+
+MEANS = ("constant", "zero", "linear")
+
+
+def mean_terms(mean: str, columns: int) -> int:
+    """Return how many coefficients a prior mean has."""
+    return {"zero": 0, "constant": 1, "linear": 1 + columns}[mean]
+
+
+def mean_basis(x: FloatArray, terms: int) -> FloatArray:
+    """Return the first `terms` of the columns 1, x_1, ..., x_d."""
+    basis = np.ones((len(x), terms))
+    if terms > 1:
+        basis[:, 1:] = x
+    return basis

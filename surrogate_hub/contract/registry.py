@@ -1,0 +1,195 @@
+"""Finding backends by name, through pluggy and the `surrogate_hub` entry-point group."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pkgutil import resolve_name
+from typing import Any
+
+import pluggy
+
+from surrogate_hub.contract.means import MEANS
+from surrogate_hub.contract.protocol import CONTRACT_VERSION, Capability
+from surrogate_hub.errors import BackendError, did_you_mean
+from surrogate_hub.kernels import KERNEL_NAMES
+
+GROUP = "surrogate_hub"
+DEFAULT_BACKEND = "numpy"
+# Always installed: it restores portable states, and smooths known noise.
+EXACT_BACKEND = "numpy"
+
+hookimpl = pluggy.HookimplMarker(GROUP)
+
+
+class _Hooks:
+    @pluggy.HookspecMarker(GROUP)
+    def register_surrogates(self, register: Callable[..., None]) -> None:
+        """Call register(name, "module:Class", ...) for each backend; see _describe."""
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    """What is known of a backend without importing it. `problem` says why it is unusable."""
+
+    name: str
+    target: str | type = ""
+    description: str = ""
+    capabilities: frozenset[Capability] = frozenset()
+    kernels: frozenset[str] = frozenset()
+    means: frozenset[str] = frozenset()
+    requires: tuple[str, ...] = ()
+    install: str = ""
+    plugin: str = ""
+    problem: str | None = None
+
+    @property
+    def installed(self) -> bool:
+        return self.problem is None and not self._missing()
+
+    def _missing(self) -> list[str]:
+        return [module for module in self.requires if not find_spec(module.partition(".")[0])]
+
+    def load(self) -> Any:
+        """Import and return the backend's class."""
+        if self.problem:
+            raise BackendError(self.problem)
+        if missing := self._missing():
+            raise BackendError(
+                f"The backend {self.name!r} needs {', '.join(missing)}, which is not installed. "
+                f"Run: {self.install}"
+            )
+        try:
+            return resolve_name(self.target) if isinstance(self.target, str) else self.target
+        except Exception as error:
+            raise BackendError(
+                f"The backend {self.name!r} failed to import {self.target}: {error!r}."
+            ) from error
+
+    def build(self, options: Mapping[str, Any]) -> Any:
+        """Return the backend made with `options`, refusing any that it does not take."""
+        backend = self.load()
+        accepted = inspect.signature(backend).parameters
+        if not any(each.kind is each.VAR_KEYWORD for each in accepted.values()):
+            for name in options.keys() - accepted.keys():
+                raise BackendError(
+                    f"The backend {self.name!r} has no option {name!r}."
+                    f"{did_you_mean(name, accepted)} It takes: {', '.join(accepted) or 'none'}."
+                )
+        return backend(**options)
+
+
+class Registry:
+    """The backends of some plugins. A broken plugin is recorded and harms no other."""
+
+    def __init__(self, plugins: Iterable[tuple[str, Callable[[], object]]]) -> None:
+        """Take each plugin as its name and a function that imports it."""
+        self.backends: dict[str, BackendInfo] = {}
+        self._manager = pluggy.PluginManager(GROUP)
+        self._manager.add_hookspecs(_Hooks)
+        for name, load in plugins:
+            self.add_plugin(name, load)
+
+    def add_plugin(self, name: str, load: Callable[[], object]) -> None:
+        found: list[BackendInfo] = []
+        try:
+            plugin = load()
+            if self._manager.is_registered(plugin):  # One module behind two entry points.
+                return
+            others = self._manager.get_plugins()
+            self._manager.register(plugin, f"{name} {len(others)}")
+            hook = self._manager.subset_hook_caller("register_surrogates", others)
+            hook(register=lambda *args, **kwargs: found.append(_describe(name, *args, **kwargs)))
+            if not self._manager.get_hookcallers(plugin):
+                raise ValueError("it has no function marked with @surrogate_hub.hookimpl")
+        except Exception as error:
+            found = [
+                BackendInfo(name, plugin=name, problem=f"The plugin {name!r} failed: {error!r}.")
+            ]
+        for info in found:
+            self._record(info)
+
+    def _record(self, info: BackendInfo) -> None:
+        if info.name in self.backends:
+            problem = info.problem or (
+                f"The plugin {info.plugin!r} ({info.target}) cannot use the name {info.name!r}, "
+                f"which {self.backends[info.name].target} already has."
+            )
+            info = BackendInfo(f"{info.name} ({info.plugin})", plugin=info.plugin, problem=problem)
+        self.backends[info.name] = info
+
+    def find(self, name: str) -> BackendInfo:
+        if not isinstance(name, str):
+            raise BackendError(
+                f"backend must be a name, such as {DEFAULT_BACKEND!r}, not {name!r}."
+            )
+        if name not in self.backends:
+            broken = (info.problem for info in self.backends.values() if info.problem)
+            raise BackendError(
+                f"There is no backend {name!r}.{did_you_mean(name, self.backends)} "
+                + " ".join([f"The backends are {', '.join(self.backends)}.", *broken])
+            )
+        return self.backends[name]
+
+    def require(self, name: str, what: str, has: Callable[[BackendInfo], bool]) -> None:
+        """Refuse unless the backend `has` what is asked, naming the backends that do."""
+        if not has(self.find(name)):
+            able = [info.name for info in self.backends.values() if has(info)]
+            others = f"These do: {', '.join(able)}." if able else "No registered backend does."
+            raise BackendError(f"The backend {name!r} does not offer {what}. {others}")
+
+
+def _describe(
+    plugin: str,
+    name: str,
+    target: str | type,
+    *,
+    description: str = "",
+    capabilities: Iterable[str] = (),
+    kernels: Iterable[str] = (),
+    means: Iterable[str] = (),
+    requires: Iterable[str] = (),
+    install: str = "",
+    contract: int = CONTRACT_VERSION,
+) -> BackendInfo:
+    """The `register` function that a plugin is handed.
+
+    Args:
+        target: The class as "module:Class", so that listing backends imports no framework.
+        kernels: The names, from KERNEL_NAMES, that its `kernel` option takes.
+        means: The names, from MEANS, that its `mean` option takes.
+        requires: The modules that must be importable.
+        install: The command that installs them.
+        contract: The version of the contract that it was written for.
+    """
+    if contract != CONTRACT_VERSION:
+        problem = (
+            f"The backend {name!r} of the plugin {plugin!r} was written for contract version "
+            f"{contract}, but this Surrogate Hub has version {CONTRACT_VERSION}."
+        )
+        return BackendInfo(name, target, description, plugin=plugin, problem=problem)
+    kernels, means, requires = frozenset(kernels), frozenset(means), tuple(requires)
+    if unknown := (kernels - set(KERNEL_NAMES)) | (means - set(MEANS)):
+        raise ValueError(f"it declares unknown kernels or means, {sorted(unknown)}")
+    declared = frozenset(map(Capability, capabilities))
+    install = install or f"pip install {' '.join(requires)}"
+    return BackendInfo(
+        name, target, description, declared, kernels, means, requires, install, plugin
+    )
+
+
+@cache
+def registry() -> Registry:
+    """Return the installed plugins' backends. Ours come first, so no plugin takes their names."""
+    found = sorted(
+        entry_points(group=GROUP),
+        key=lambda entry: (entry.dist is None or entry.dist.name != "surrogate-hub", entry.name),
+    )
+    return Registry((entry.name, entry.load) for entry in found)
+
+
+def backends() -> dict[str, BackendInfo]:
+    """Return each backend's description, capabilities and whether it is installed, by name."""
+    return dict(registry().backends)
