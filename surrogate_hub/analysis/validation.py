@@ -1,0 +1,82 @@
+"""Scoring a model on a test set, or by holding out its own runs."""
+
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.analysis.scores import Scores, score
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.fitting import fits_side_by_side, refit
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.options import stream
+from surrogate_hub.model.output import Normal
+from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.progress import progress_bar
+from surrogate_hub.tables import read_outputs
+from surrogate_hub.threads import parallel_map
+
+FOLDS = 5
+
+
+def validate(
+    model: Model,
+    x: Any = None,
+    y: Any = None,
+    *,
+    noise: Any = None,
+    method: str = "folds",
+    progress: bool | None = None,
+) -> Scores:
+    """Score a model on the test runs x and y or, without them, on its own.
+
+    Args:
+        noise: The test runs' known noise variances.
+        method: "folds" fits again five times, each without a fifth of the settings.
+            "loo" is the closed-form leave-one-out: quick, but optimistic.
+    """
+    if method not in ("folds", "loo"):
+        raise SurrogateError(f"method must be 'folds' or 'loo', not {method!r}.")
+    if x is not None and y is not None and method == "folds":
+        values = read_outputs(y, model.outputs).values
+        if len(prediction := model.predict(x, noise=noise)) != len(values):
+            raise SurrogateError(f"x has {len(prediction)} rows, but y has {len(values)}.")
+        return score(prediction, values, "on the test runs")
+    if not (x is None and y is None and noise is None):
+        raise SurrogateError("A test set needs both x and y, and takes no method.")
+    if method == "loo":
+        label = "by leave-one-out (optimistic: the tuning saw every run)"
+        return score(model.leave_one_out(), model.runs.y, label)
+    folds = assign_folds(model.runs.x, model.seed)
+    label = f"by {folds.max() + 1}-fold cross-validation"
+    return score(cross_predict(model, folds, progress), model.runs.y, label)
+
+
+def assign_folds(x: FloatArray, seed: int) -> IntArray:
+    """Return each row's fold. Repeats of a setting, even to within rounding, share one."""
+    span = np.ptp(x, axis=0)
+    # The offset keeps round numbers away from the cells' edges.
+    cells = np.floor((x - x.min(axis=0)) / np.where(span > 0, span, 1) * 1e5 + 0.382)
+    first, setting = distinct_rows(cells)
+    if len(first) < 3:
+        raise SurrogateError(f"Cross-validation needs 3 or more settings, not {len(first)}.")
+    return stream(seed).permutation(len(first))[setting] % FOLDS
+
+
+def cross_predict(model: Model, folds: IntArray, progress: bool | None) -> Prediction:
+    """Predict each run from a model that was tuned and fitted without its fold."""
+    runs, count = model.runs, int(folds.max()) + 1
+    modelled = np.empty((3, *runs.y.shape))
+    with progress_bar("Cross-validating", count * len(model.outputs), progress) as advance:
+
+        def hold_out(fold: int) -> None:
+            held = folds == fold
+            try:
+                fitted = refit(model, runs.take(~held), advance)
+            except SurrogateError as error:
+                raise type(error)(f"Cross-validation failed in fold {fold + 1}: {error}") from error
+            modelled[:, held] = fitted.predict_checked(runs.x[held])
+
+        parallel_map(hold_out, range(count), worthwhile=fits_side_by_side(model))
+    np.sqrt(runs.noise, out=modelled[2], where=~np.isnan(runs.noise))
+    return model.as_prediction(Normal(*modelled))

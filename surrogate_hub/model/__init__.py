@@ -1,0 +1,1 @@
+"""From checked arrays to a fitted model, and from its posteriors to the user's units."""

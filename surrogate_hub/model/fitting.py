@@ -1,0 +1,108 @@
+"""`fit`: from the user's tables to a Model."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.contract import Capability
+from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
+from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.kernels import Kernel, as_kernel
+from surrogate_hub.model.encoding import Encoding
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.options import (
+    Options,
+    read_log,
+    read_mean,
+    read_noise,
+    read_seed,
+    stream,
+)
+from surrogate_hub.model.output import OutputModel, fit_output
+from surrogate_hub.model.runs import Runs, noise_by_output
+from surrogate_hub.progress import progress_bar
+from surrogate_hub.tables import InputSchema, read_outputs
+from surrogate_hub.threads import parallel_map
+
+# Smaller fits spend their time in the interpreter; larger ones use every core by themselves.
+_ROWS_FOR_SIDE_BY_SIDE_FITS = range(400, 3000)
+
+
+def fit(
+    x: Any,
+    y: Any,
+    *,
+    backend: str | None = None,
+    kernel: Kernel | str | Callable[..., Any] | None = None,
+    mean: str | float | None = None,
+    noise: Any = None,
+    log: Any = None,
+    categories: Iterable[str | int] = (),
+    seed: int | None = 0,
+    progress: bool | None = None,
+    **backend_options: Any,
+) -> Model:
+    """Fit a model of each column of y.
+
+    Args:
+        x: (n, inputs) array or data frame. Text columns are categories.
+        y: (n,) or (n, outputs). An empty cell is a failed run, left out for that output.
+        backend: A name from `backends()`.
+        kernel: A kernel, its name, or a covariance function. Its numbers are in the user's units.
+        mean: "constant", "zero", "linear", or a known constant.
+        noise: "constant", "varying", a known variance, a known variance per row, or a Parameter
+            to start and bound it; or a dict of those by output.
+        log: The outputs to model on the log scale, by name or position; True for all.
+        categories: Numeric inputs to treat as categories.
+        progress: Whether long fits show a bar. By default, on a terminal or in a notebook.
+    """
+    backend = DEFAULT_BACKEND if backend is None else backend
+    registry().find(backend).load()
+    encoding, outputs = Encoding(InputSchema.infer(x, categories)), read_outputs(y)
+    bound = None if kernel is None else as_kernel(kernel).bind(encoding.layout())
+    noises, logged = noise_by_output(noise, outputs.names), read_log(log, outputs.names)
+    options = tuple(
+        Options(backend, bound, read_mean(mean), read_noise(given), is_logged, backend_options)
+        for given, is_logged in zip(noises, logged, strict=True)
+    )
+    for each in options:
+        each.check()
+    per_row = [given if isinstance(given, np.ndarray) else None for given in noises]
+    runs = Runs.checked(encoding.schema.read(x), outputs, logged, per_row)
+    plan = Model(encoding, outputs.names, outputs.is_vector, options, read_seed(seed), runs, ())
+    with progress_bar("Fitting outputs", len(options), progress) as advance:
+        model = refit(plan, runs, advance)
+    if failed := [f"{n} for {name!r}" for name, n in model.failed_runs.items() if n]:
+        warnings.warn(
+            f"Of {len(runs.y)} runs, those with an empty output were left out as failed: "
+            f"{', '.join(failed)}.",
+            SurrogateWarning,
+            stacklevel=2,
+        )
+    return model
+
+
+def refit(model: Model, runs: Runs, advance: Callable[[], object]) -> Model:
+    """Fit other runs with a model's options, calling `advance` after each output."""
+    for name, count in zip(model.outputs, (~np.isnan(runs.y)).sum(axis=0), strict=True):
+        if count < 2:
+            raise SurrogateError(f"A fit needs at least 2 runs, but {name!r} has {count}.")
+
+    def fit_one(j: int) -> OutputModel:
+        x, y, noise = runs.of_output(j, model.logged[j])
+        part = fit_output(
+            model.options[j], model.encoding.expand(x), y, noise, stream(model.seed, j)
+        )
+        advance()
+        return part
+
+    parts = parallel_map(fit_one, range(len(model.outputs)), worthwhile=fits_side_by_side(model))
+    return replace(model, runs=runs, parts=tuple(parts))
+
+
+def fits_side_by_side(model: Model) -> bool:
+    safe = Capability.THREAD_SAFE in registry().find(model.backend).capabilities
+    return safe and len(model.runs.x) in _ROWS_FOR_SIDE_BY_SIDE_FITS

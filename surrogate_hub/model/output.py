@@ -1,0 +1,190 @@
+"""One output's posterior behind its scaling: encoded columns in, the modelled scale out.
+
+The modelled scale is the user's units, or their logarithm for a logged output.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Capability, Moments, Settings
+from surrogate_hub.contract.registry import EXACT_BACKEND, registry
+from surrogate_hub.errors import BackendError, SurrogateError
+from surrogate_hub.gaussian import draw_centred, require_joint_memory
+from surrogate_hub.kernels import Parameter
+from surrogate_hub.model.flat import Flat
+from surrogate_hub.model.options import PER_ROW, Options, need
+from surrogate_hub.model.scaling import Scaling, is_constant
+
+_NOISE_MODEL_ROWS = 1000
+
+
+class Normal(NamedTuple):
+    """Normal distributions. Standard deviations stay finite in units where variances would not."""
+
+    location: FloatArray
+    latent_std: FloatArray
+    noise_std: FloatArray
+
+
+@dataclass(frozen=True)
+class OutputModel:
+    """Attributes:
+    backend: Whose posterior this is.
+    log_noise: A smooth fit of the scaled log variances, if each row came with its own.
+    """
+
+    backend: str
+    scaling: Scaling
+    posterior: Any
+    log_noise: "OutputModel | None" = None
+
+    def _moments(self, method: str, shape: tuple[int, ...], *arguments: Any) -> Moments:
+        with _blaming(self.backend, method):
+            mean, latent, noise = getattr(self.posterior, method)(*arguments)
+        parts = [_checked(self.backend, method, part, shape) for part in (mean, latent, noise)]
+        return Moments(*parts)
+
+    def _normal(self, moments: Moments) -> Normal:
+        variances = np.array(moments[1:])
+        if variances.min(initial=0) < -1e-9:
+            raise BackendError(f"The backend {self.backend!r} returned a negative variance.")
+        stds = self.scaling.y_scale * np.sqrt(np.maximum(variances, 0))
+        return Normal(self.scaling.y_shift + self.scaling.y_scale * moments.mean, *stds)
+
+    def predict(self, x: FloatArray) -> Normal:
+        moments = self._moments("predict", (len(x),), self.scaling.x(x))
+        if self.log_noise is not None:
+            moments = moments._replace(noise_variance=self.log_noise._exponential_mean(x))
+        return self._normal(moments)
+
+    def _exponential_mean(self, x: FloatArray) -> FloatArray:
+        # The given variances scatter around the smooth fit, and it is their mean that is wanted.
+        log = self.predict(x)
+        return np.exp(np.minimum(log.location + log.noise_std**2 / 2, 200))
+
+    def leave_one_out(self, rows: int) -> Normal:
+        need(self.backend, Capability.LEAVE_ONE_OUT)
+        return self._normal(self._moments("leave_one_out", (rows,)))
+
+    def gradients(self, x: FloatArray) -> Moments:
+        """Return the (m, columns) derivatives of the mean and of both variances."""
+        need(self.backend, Capability.GRADIENTS)
+        scaling, scaled = self.scaling, self.scaling.x(x)
+        slopes = np.zeros((3, *x.shape))
+        slopes[:, :, scaling.kept] = self._moments("gradients", scaled.shape, scaled)
+        slopes[:, :, scaling.kept] /= scaling.x_scale
+        if self.log_noise is not None:
+            level = self.log_noise._exponential_mean(x)[:, None]
+            slopes[2] = level * self.log_noise.gradients(x).mean
+        slopes[1:] *= scaling.y_scale
+        return Moments(*(slopes * scaling.y_scale))
+
+    def _scaled_covariance(self, x: FloatArray) -> FloatArray:
+        require_joint_memory(len(x))
+        with _blaming(self.backend, "covariance"):
+            covariance = self.posterior.covariance(self.scaling.x(x))
+        return _checked(self.backend, "covariance", covariance, (len(x), len(x)))
+
+    def covariance(self, x: FloatArray) -> FloatArray:
+        need(self.backend, Capability.COVARIANCE)
+        return self._scaled_covariance(x) * self.scaling.y_scale**2
+
+    def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+        need(self.backend, Capability.DRAWS, Capability.COVARIANCE)
+        if Capability.DRAWS not in registry().find(self.backend).capabilities:
+            draws = draw_centred(self._scaled_covariance(x), count, rng)
+            return self.predict(x).location + self.scaling.y_scale * draws
+        with _blaming(self.backend, "sample"):
+            draws = self.posterior.sample(self.scaling.x(x), count, rng)
+        draws = _checked(self.backend, "sample", draws, (count, len(x)))
+        return self.scaling.y_shift + self.scaling.y_scale * draws
+
+    def log_likelihood(self, rows: int) -> float:
+        need(self.backend, Capability.LIKELIHOOD)
+        return float(self.posterior.log_likelihood() - rows * np.log(self.scaling.y_scale))
+
+    def can_absorb(self, x: FloatArray) -> bool:
+        """Say whether this model could describe all the rows x without learning anything anew."""
+        dropped = np.delete(x, self.scaling.kept, axis=1)
+        return not isinstance(self.posterior, Flat) and bool(is_constant(dropped).all())
+
+    def conditioned(self, x: FloatArray, y: FloatArray, noise: FloatArray | None) -> "OutputModel":
+        scaling = self.scaling
+        with _blaming(self.backend, "condition"):
+            posterior = self.posterior.condition(
+                scaling.x(x), scaling.y(y), scaling.variance(noise)
+            )
+        return replace(self, posterior=posterior)
+
+
+def fit_output(
+    options: Options,
+    x: FloatArray,
+    y: FloatArray,
+    noise: FloatArray | None,
+    rng: np.random.Generator,
+) -> OutputModel:
+    scaling = Scaling.choose(x, y, options.kernel, options.known_mean)
+    given: dict[str, Any] = dict(options.own)
+    if options.kernel is not None:
+        given["kernel"] = scaling.kernel(options.kernel)
+    if options.mean is not None:
+        given["mean"] = options.mean_name
+    if isinstance(options.noise, Parameter):
+        given["noise"] = options.noise.scaled(1 / scaling.y_scale / scaling.y_scale)
+    elif options.noise not in (None, PER_ROW):
+        given["noise"] = options.noise
+    with _blaming(options.backend, "its constructor"):
+        surrogate = registry().find(options.backend).build(given)
+    if _is_flat(options, y):
+        scaling = replace(scaling, y_shift=float(y[0]), y_scale=float(abs(y[0])) or 1.0)
+        return OutputModel(options.backend, scaling, Flat(len(y)))
+
+    noise = scaling.variance(noise)
+    log_noise = None if noise is None else _fit_log_noise(x, noise, rng.spawn(1)[0])
+    with _blaming(options.backend, "fit"):
+        posterior = surrogate.fit(scaling.x(x), scaling.y(y), rng=rng, noise_variance=noise)
+    return OutputModel(options.backend, scaling, posterior, log_noise)
+
+
+def _is_flat(options: Options, y: FloatArray) -> bool:
+    """Say whether y is constant, and nothing that the user stated gives it a spread."""
+    if not is_constant(y) or options.known_mean not in (None, y[0]) or options.noise == PER_ROW:
+        return False
+    stated = [slot.parameter for slot in options.kernel.slots] if options.kernel else []
+    stated += [options.noise] if isinstance(options.noise, Parameter) else []
+    return not any(p.bounds[0] or (p.fixed and p.value) for p in stated)
+
+
+def _fit_log_noise(x: FloatArray, noise: FloatArray, rng: np.random.Generator) -> OutputModel:
+    least = noise[noise > 0].min(initial=np.inf)
+    settings = Settings.of(x, np.maximum(noise, least if least < np.inf else 1e-14), None)
+    rows = rng.permutation(len(settings))[:_NOISE_MODEL_ROWS]
+    options = Options(EXACT_BACKEND, None, None, None, False, {})
+    return fit_output(options, settings.x[rows], np.log(settings.y[rows]), None, rng)
+
+
+@contextmanager
+def _blaming(backend: str, method: str) -> Iterator[None]:
+    try:
+        yield
+    except (SurrogateError, MemoryError):
+        raise
+    except Exception as error:
+        raise BackendError(f"The backend {backend!r} failed in {method}: {error!r}.") from error
+
+
+def _checked(backend: str, method: str, result: Any, shape: tuple[int, ...]) -> FloatArray:
+    array = np.asarray(result, dtype=np.float64)
+    if array.shape != shape:
+        raise BackendError(
+            f"The backend {backend!r} returned shape {array.shape} from {method}, not {shape}."
+        )
+    if not np.isfinite(array).all():
+        raise BackendError(f"The backend {backend!r} returned NaN or infinity from {method}.")
+    return array
