@@ -1,5 +1,6 @@
 """Scoring a model on a test set, or by holding out its own runs."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,13 @@ import numpy as np
 from surrogate_hub.analysis.scores import Scores, score
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.model.fitting import fits_side_by_side, refit
+from surrogate_hub.model.fitting import map_fits, refit
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import stream
 from surrogate_hub.model.output import Normal
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables import read_outputs
-from surrogate_hub.threads import parallel_map
 
 FOLDS = 5
 
@@ -66,17 +66,19 @@ def assign_folds(x: FloatArray, seed: int) -> IntArray:
 def cross_predict(model: Model, folds: IntArray, progress: bool | None) -> Prediction:
     """Predict each run from a model that was tuned and fitted without its fold."""
     runs, count = model.runs, int(folds.max()) + 1
+    plan = replace(model, parts=())  # Workers need the options and runs, not the posteriors.
+
+    def hold_out(fold: int) -> Normal:
+        held = folds == fold
+        try:
+            fitted = refit(plan, runs.take(~held))
+        except SurrogateError as error:
+            raise type(error)(f"Cross-validation failed in fold {fold + 1}: {error}") from error
+        return fitted.predict_checked(runs.x[held])
+
     modelled = np.empty((3, *runs.y.shape))
-    with progress_bar("Cross-validating", count * len(model.outputs), progress) as advance:
-
-        def hold_out(fold: int) -> None:
-            held = folds == fold
-            try:
-                fitted = refit(model, runs.take(~held), advance)
-            except SurrogateError as error:
-                raise type(error)(f"Cross-validation failed in fold {fold + 1}: {error}") from error
-            modelled[:, held] = fitted.predict_checked(runs.x[held])
-
-        parallel_map(hold_out, range(count), worthwhile=fits_side_by_side(model))
+    with progress_bar("Cross-validating", count, progress) as advance:
+        for fold, predicted in enumerate(map_fits(plan, hold_out, count, advance)):
+            modelled[:, folds == fold] = predicted
     np.sqrt(runs.noise, out=modelled[2], where=~np.isnan(runs.noise))
     return model.as_prediction(Normal(*modelled))

@@ -1,8 +1,10 @@
 """`fit`: from the user's tables to a Model."""
 
+import sys
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +27,7 @@ from surrogate_hub.model.output import OutputModel, fit_output
 from surrogate_hub.model.runs import Runs, noise_by_output
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables import InputSchema, read_outputs
-from surrogate_hub.threads import parallel_map
+from surrogate_hub.threads import Result, parallel_map
 
 # Smaller fits spend their time in the interpreter; larger ones use every core by themselves.
 _ROWS_FOR_SIDE_BY_SIDE_FITS = range(400, 3000)
@@ -85,7 +87,7 @@ def fit(
     return model
 
 
-def refit(model: Model, runs: Runs, advance: Callable[[], object]) -> Model:
+def refit(model: Model, runs: Runs, advance: Callable[[], object] = lambda: None) -> Model:
     """Fit other runs with a model's options, calling `advance` after each output."""
     for name, count in zip(model.outputs, (~np.isnan(runs.y)).sum(axis=0), strict=True):
         if count < 2:
@@ -93,14 +95,50 @@ def refit(model: Model, runs: Runs, advance: Callable[[], object]) -> Model:
 
     def fit_one(j: int) -> OutputModel:
         x, y, noise = runs.of_output(j, model.logged[j])
-        part = fit_output(
+        return fit_output(
             model.options[j], model.encoding.expand(x), y, noise, stream(model.seed, j)
         )
-        advance()
-        return part
 
-    parts = parallel_map(fit_one, range(len(model.outputs)), worthwhile=fits_side_by_side(model))
+    parts = map_fits(model, fit_one, len(model.outputs), advance)
     return replace(model, runs=runs, parts=tuple(parts))
+
+
+def map_fits(
+    model: Model, work: Callable[[int], Result], count: int, advance: Callable[[], object]
+) -> list[Result]:
+    """Return work(0), work(1), ..., from joblib's workers if the user set some up, else threads."""
+
+    def counted(result: Result) -> Result:
+        advance()
+        return result
+
+    if count < 2 or not _joblib_has_workers():
+        return parallel_map(
+            lambda i: counted(work(i)), range(count), worthwhile=fits_side_by_side(model)
+        )
+    from joblib import Parallel, delayed
+
+    # The data travels inside the function. Dask would scatter an argument, and lose it with a
+    # worker that dies.
+    tasks = (delayed(partial(_without_nesting, work))(i) for i in range(count))
+    return [counted(result) for result in Parallel(return_as="generator")(tasks)]
+
+
+def _joblib_has_workers() -> bool:
+    if "joblib" not in sys.modules:  # Then nobody has configured it, and the import is saved.
+        return False
+    from joblib.parallel import effective_n_jobs, get_active_backend
+
+    backend, jobs = get_active_backend()
+    in_threads = getattr(backend, "uses_threads", False)  # Ours respect THREAD_SAFE.
+    return not in_threads and effective_n_jobs(jobs or backend.default_n_jobs) > 1
+
+
+def _without_nesting(work: Callable[[int], Result], index: int) -> Result:
+    from joblib import parallel_config
+
+    with parallel_config(backend="sequential"):
+        return work(index)
 
 
 def fits_side_by_side(model: Model) -> bool:
