@@ -60,7 +60,7 @@ def fail(line):
 
 
 def predictions(line):
-    return pd.read_csv(io.StringIO(succeed(line).stdout), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(succeed(line).stdout))
 
 
 def test_fit_names_the_roles_then_scores_and_saves():
@@ -94,7 +94,7 @@ def test_one_workbook_can_hold_the_runs_and_the_test():
 def test_options_reach_the_model():
     options = "-x 'load:wall (mm)' --rows 20 --kernel matern52 --mean linear --noise 0.01 --seed 3"
     assert "RMSE" not in succeed(f"{FIT} {options} --no-validate --save model.npz").stdout
-    x, y = RUNS.iloc[:20, :2], RUNS["stress"][:20]
+    x, y = RUNS.iloc[:20, :2], RUNS[["stress"]][:20]
     expected = sh.fit(x, y, kernel="matern52", mean="linear", noise=0.01, seed=3)
     assert_allclose(sh.load("model.npz").predict(x).std, expected.predict(x).std, rtol=1e-9)
 
@@ -175,7 +175,7 @@ def test_predict_writes_inputs_results_and_the_range_mark(folder, model):
     assert_array_equal(table["outside_range"], [0, 0, 1])
     result = succeed("predict model.npz points.csv --level 0.5 --output out.csv")
     assert (result.stdout, result.stderr.count("Warning:")) == ("", 1)
-    assert pd.read_csv(folder / "out.csv", float_precision="round_trip").equals(table)
+    assert pd.read_csv(folder / "out.csv").equals(table)
 
 
 def test_control_characters_do_not_reach_the_terminal():
