@@ -21,3 +21,10 @@ def distinct_rows(x: FloatArray) -> tuple[IntArray, IntArray]:
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return first[order], np.argsort(order)[group]
+
+
+def nearly_distinct_rows(x: FloatArray) -> tuple[IntArray, IntArray]:
+    """Like `distinct_rows`, but rows within about 1e-5 of each column's range count as one."""
+    span = np.ptp(x, axis=0)
+    # The offset keeps round numbers away from the cells' edges.
+    return distinct_rows(np.floor((x - x.min(axis=0)) / np.where(span > 0, span, 1) * 1e5 + 0.382))

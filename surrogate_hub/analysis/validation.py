@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.analysis.scores import Scores, score
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
+from surrogate_hub.arrays import FloatArray, IntArray, nearly_distinct_rows
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.fitting import map_fits, refit
 from surrogate_hub.model.model import Model
@@ -54,10 +54,7 @@ def validate(
 
 def assign_folds(x: FloatArray, seed: int) -> IntArray:
     """Return each row's fold. Repeats of a setting, even to within rounding, share one."""
-    span = np.ptp(x, axis=0)
-    # The offset keeps round numbers away from the cells' edges.
-    cells = np.floor((x - x.min(axis=0)) / np.where(span > 0, span, 1) * 1e5 + 0.382)
-    first, setting = distinct_rows(cells)
+    first, setting = nearly_distinct_rows(x)
     if len(first) < 3:
         raise SurrogateError(f"Cross-validation needs 3 or more settings, not {len(first)}.")
     return stream(seed).permutation(len(first))[setting] % FOLDS

@@ -11,7 +11,7 @@ import surrogate_hub as sh
 from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.destination import check_destination
 from surrogate_hub.cli.runs import RunOptions, Runs, read_test_runs, run_options
-from surrogate_hub.errors import SurrogateError
+from surrogate_hub.errors import BackendError, SurrogateError
 
 
 def _parse_backend_options(_: click.Context, __: object, typed: Sequence[str]) -> dict[str, Any]:
@@ -94,5 +94,7 @@ def _show_scores(model: "sh.Model", test: Runs | None) -> None:
         return
     try:
         show(f"\n{sh.validate(model)}")
-    except SurrogateError as error:
+    except BackendError:
+        raise
+    except SurrogateError as error:  # Too few runs to hold any out.
         note(f"Note: there are no scores. {error}")

@@ -58,10 +58,12 @@ class Table:
 
     def take(self, rows: slice | ArrayLike) -> "Table":
         """Return the rows that a slice, indices or a mask pick. They keep their numbers."""
-        numbers = np.arange(len(self)) if self.row_numbers is None else self.row_numbers
-        picked = np.arange(len(self))[rows]  # type: ignore[index]
-        columns = tuple(column[picked] for column in self.columns)
-        return replace(self, columns=columns, row_numbers=numbers[picked])
+        if isinstance(rows, slice):  # Costs only the slice, however long the table is.
+            picked = np.arange(*rows.indices(len(self)))
+        else:
+            picked = np.arange(len(self))[rows]  # type: ignore[index]
+        numbers = picked if self.row_numbers is None else self.row_numbers[picked]
+        return replace(self, columns=tuple(c[picked] for c in self.columns), row_numbers=numbers)
 
     def locate(self, row: int) -> str:
         """Return a row's place as the user sees it, such as "runs.csv, row 17"."""

@@ -43,8 +43,8 @@ class NumpyGP:
         noise_variance: FloatArray | None = None,
     ) -> ExactPosterior:
         runs = Runs(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
-        settings, kernel = runs.settings(), self.kernel.bind(x.shape[1])
-        require_exact_memory(len(settings), 1.5 + len(kernel.leaves()))
+        settings, kernel = runs.settings_for_tuning(), self.kernel.bind(x.shape[1])
+        require_exact_memory(len(runs.settings()), 1.5 + len(kernel.leaves()))
         noise = self.noise if noise_variance is None else Fixed(1.0)
         terms = mean_terms(self.mean, x.shape[1])
         with serial_blas():

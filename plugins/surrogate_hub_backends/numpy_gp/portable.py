@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, nearly_distinct_rows
 from surrogate_hub.contract import Hyperparameters, Settings, State
 from surrogate_hub.contract.registry import EXACT_BACKEND
 from surrogate_hub.kernels import Kernel
@@ -22,6 +22,15 @@ class Runs(NamedTuple):
             return Settings.of(self.x, self.y, None)
         least = 1e-30 * (float(np.var(self.y)) or 1.0)  # Precisions must stay finite.
         return Settings.of(self.x, self.y, np.maximum(self.noise_variance, least))
+
+    def settings_for_tuning(self) -> Settings:
+        """Take near-repeats as repeats.
+
+        Apart, each would be a perfectly predicted row at the solver's noise floor. That floor
+        follows the prior variance, so they would shrink it and with it every interval.
+        """
+        first, group = nearly_distinct_rows(self.x)
+        return self._replace(x=self.x[first][group]).settings()
 
 
 class NoiseField(NamedTuple):

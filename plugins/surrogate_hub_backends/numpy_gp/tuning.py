@@ -17,6 +17,7 @@ from surrogate_hub_backends.numpy_gp.system import noise_floor
 # Gains in log likelihood below which a descent stops.
 _FINAL_GAIN, _ROUGH_GAIN = 0.01, 0.3
 _FIRST_SUBSET = 250
+_LARGEST_RETRY = 2000
 _MOST_STARTS = 8
 _SCREENED_STARTS = 64
 
@@ -48,6 +49,8 @@ def tune(
         for point in carried[: 1 if size == n else None]:
             stage.descend(stage.revived(point))
         if starts is None:
+            if carried and size <= _LARGEST_RETRY:
+                stage.retry_shorter()
             stage.chase_fine_structure(rng)
         carried = stage.rivals()
     return carried[0]
@@ -125,6 +128,12 @@ class _Stage:
         ratio = values[-1] * self._rows.relative_noise.mean() / prior + noise_floor(len(self._rows))
         verge = self._log_sizes + max(-np.log(ratio) / 2, 1.0)
         return np.where(self._lengths, np.minimum(point, verge), point)
+
+    def retry_shorter(self) -> None:
+        """Under heavy noise a subset sees only the trend, and a finer optimum appears later."""
+        if self._noise_share() > 0.1 and self._lengths.any():
+            point = self._found[0].point
+            self.descend(np.where(self._lengths, np.minimum(point, self._log_sizes) - 1, point))
 
     def chase_fine_structure(self, rng: np.random.Generator) -> None:
         """Where neighbours share their residuals, try lengthscales short enough to follow them."""

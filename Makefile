@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/.plain
+	mkdir -p build/demo
+	$(BIN)/python examples/make_runs.py build/demo
+	$(BIN)/surrogate-hub fit build/demo/runs.csv -y deflection_mm -y frequency_Hz \
+		--log deflection_mm --save build/demo/model.npz
+	$(BIN)/surrogate-hub predict build/demo/model.npz build/demo/new_designs.csv
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/.plain: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# PyTorch goes first and pinned, since an open range would fetch a GPU build of several gigabytes.
+.venv/.dev: .venv/.plain
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable '.[all]' --group dev
+	touch $@

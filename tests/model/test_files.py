@@ -1,0 +1,119 @@
+import json
+import os
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from samples import inner_points, mixed_frames, noisy_runs
+
+import surrogate_hub as sh
+from surrogate_hub import kernels as k
+
+
+def bump(a, b, width=0.5):
+    return np.exp(-((a[:, None] - b) ** 2).sum(axis=-1) / width)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "model.npz"
+    sh.fit(*noisy_runs(12), backend="numpy").save(path)
+    return path
+
+
+def rewritten(source, target, change):
+    with np.load(source) as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays["header"].tobytes())
+    change(header, arrays)
+    np.savez(target, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    return target
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"backend": "numpy", "log": "time", "mean": "linear", "starts": np.int64(2)},
+        {"kernel": k.Matern52({"gap": sh.Fixed(1e-5)}) + k.Linear(inputs="pressure")},
+        {"noise": {"force": np.linspace(4, 16, 60), "time": sh.Parameter(1, (0.1, 9))}},
+    ],
+)
+def test_a_loaded_model_is_the_same_model(tmp_path, options):
+    x, y = mixed_frames()
+    model = sh.fit(x, y.assign(flat=2.5), **options)
+    model.save(tmp_path / "any name")
+    loaded = sh.load(tmp_path / "any name")
+    assert model.predict(x).to_frame().equals(loaded.predict(x).to_frame())
+    assert_array_equal(loaded.sample(x, 2), model.sample(x, 2))
+    assert loaded.summary() == model.summary()
+    assert loaded.options == model.options
+    assert_array_equal(loaded.runs.y, model.runs.y)
+
+
+def test_a_custom_kernel_must_be_given_again_and_be_the_same(tmp_path):
+    kernel, path = k.Custom(bump) * k.RBF(), tmp_path / "model.npz"
+    model = sh.fit(*noisy_runs(), kernel=kernel)
+    model.save(path)
+    for same in (kernel, bump):
+        loaded = sh.load(path, kernel=same)
+        assert_array_equal(loaded.predict(inner_points()).std, model.predict(inner_points()).std)
+    with pytest.raises(sh.SurrogateError, match=r"custom kernel 'bump'.*kernel="):
+        sh.load(path)
+    with pytest.raises(sh.SurrogateError, match="other covariances"):
+        sh.load(path, kernel=lambda a, b, width=0.5: bump(a, b, 1.01 * width))
+
+
+def test_an_interrupted_save_leaves_the_old_file_whole(saved, monkeypatch):
+    def interrupted(file, **arrays):
+        file.write(b"half")
+        raise KeyboardInterrupt
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(np, "savez", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sh.load(saved).save(saved)
+    assert saved.read_bytes() == before
+    assert os.listdir(saved.parent) == [saved.name]
+
+
+@given(st.data())
+def test_damage_is_refused_or_harmless(saved, tmp_path_factory, data):
+    content = bytearray(saved.read_bytes())
+    place = data.draw(st.integers(0, len(content) - 1))
+    if data.draw(st.booleans()):
+        del content[place:]
+    else:
+        content[place] ^= data.draw(st.integers(1, 255))
+    path = tmp_path_factory.getbasetemp() / "damaged.npz"
+    path.write_bytes(content)
+    try:
+        mean = sh.load(path).predict([0.5, 0.5]).mean
+    except sh.SurrogateError as error:
+        assert "damaged.npz" in str(error)
+    else:
+        assert mean == sh.load(saved).predict([0.5, 0.5]).mean
+
+
+def test_foreign_and_newer_files_are_refused(saved, tmp_path):
+    np.savez(tmp_path / "other.npz", x=np.ones(3))
+    np.savez(tmp_path / "pickled.npz", header=np.array([{}], dtype=object))
+    (tmp_path / "text.npz").write_text("a,b\n1,2\n")
+    for name in ("other.npz", "pickled.npz", "text.npz"):
+        with pytest.raises(sh.SurrogateError, match=f"{name} is.* not a Surrogate Hub model file"):
+            sh.load(tmp_path / name)
+    newer = rewritten(saved, tmp_path / "newer.npz", lambda h, _: h.update(format_version=99))
+    with pytest.raises(sh.SurrogateError, match="format version 99, newer"):
+        sh.load(newer)
+    with pytest.raises(sh.SurrogateError, match=r"Cannot read .*absent"):
+        sh.load(tmp_path / "absent.npz")
+
+
+def test_a_name_in_the_file_is_looked_up_and_never_imported(saved, tmp_path):
+    def rename(header, _):
+        header["outputs"][0]["model"]["backend"] = "json:loads"
+
+    with pytest.raises(sh.BackendError, match="no backend 'json:loads'"):
+        sh.load(rewritten(saved, tmp_path / "renamed.npz", rename))
