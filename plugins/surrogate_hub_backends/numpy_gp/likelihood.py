@@ -72,12 +72,7 @@ class Likelihood:
         count = n + self._repeats
         scatter = self._scatter / values[-1] if self._repeats else 0.0
         misfit = solution.misfit + scatter
-        shift = 0.0
-        if self._scaling is not None:
-            lowest = (self.space.lower - point)[self._scaling].max()
-            highest = (self.space.upper - point)[self._scaling].min()
-            shift = min(max(np.log(misfit / count + 1e-300), lowest), highest)
-            point = point + shift * self._scaling
+        point, shift = self._at_best_scale(point, misfit / count)
         value = factor.log_determinant() + count * shift + misfit * np.exp(-shift)
         if self._repeats:
             value += self._repeats * np.log(values[-1])
@@ -85,6 +80,15 @@ class Likelihood:
             self._least, self.best_residuals = value, solution.weights * np.sqrt(noise)
         expand = partial(self._expand, blocks, factor, solution, noise, scatter, np.exp(shift))
         return Trial(point, value / 2, expand)
+
+    def _at_best_scale(self, point: FloatArray, mean_misfit: float) -> tuple[FloatArray, float]:
+        """Return the point with K scaled as well as the bounds allow, and the log of that scale."""
+        if self._scaling is None:
+            return point, 0.0
+        lowest = (self.space.lower - point)[self._scaling].max()
+        highest = (self.space.upper - point)[self._scaling].min()
+        shift = min(max(np.log(mean_misfit + 1e-300), lowest), highest)
+        return point + shift * self._scaling, shift
 
     def _expand(
         self,

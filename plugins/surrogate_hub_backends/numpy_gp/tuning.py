@@ -4,6 +4,8 @@ Several starts run on a subset. The best carry on through larger subsets, so tha
 table needs only a few Newton steps.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -28,6 +30,7 @@ def tune(
     mean_terms: int,
     starts: int | None,
     rng: np.random.Generator,
+    likelihood: Callable[[SearchSpace, Settings, int], Likelihood] = Likelihood,
 ) -> FloatArray:
     """Return the best point found. With `starts` None, the data decide how many are tried."""
     # A freed block raises the size below which malloc keeps its pages, which spares every
@@ -43,7 +46,7 @@ def tune(
     carried: list[FloatArray] = []
     for size in sizes:
         rows = settings if size == n else settings.take(order[:size])
-        stage = _Stage(Likelihood(space, rows, mean_terms), final=size == n)
+        stage = _Stage(likelihood(space, rows, mean_terms), final=size == n)
         if not carried:
             stage.explore(starts, rng)
         for point in carried[: 1 if size == n else None]:
