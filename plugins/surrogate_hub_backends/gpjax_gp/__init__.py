@@ -13,7 +13,8 @@ def register_surrogates(register: Callable[..., None]) -> None:
         "gpjax",
         "surrogate_hub_backends.gpjax_gp.backend:GPJaxGP",
         description="Exact or inducing-point Gaussian process by GPJax",
-        capabilities=CAPABILITIES | {Capability.ROW_NOISE, Capability.GRADIENTS, Capability.THREAD_SAFE},
+        capabilities=CAPABILITIES
+        | {Capability.ROW_NOISE, Capability.GRADIENTS, Capability.THREAD_SAFE},
         kernels=set(KERNEL_NAMES) - {"Custom"},
         means=MEANS,
         requires=["gpjax"],

@@ -1,0 +1,114 @@
+"""The `hetgpy` backend's class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Settings, mean_terms
+from surrogate_hub.errors import BackendError
+from surrogate_hub.kernels import Kernel, ProductMatern32
+from surrogate_hub_backends.library_gp.backend import LibraryGP, blas_threads, check_count
+from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
+from surrogate_hub_backends.library_gp.quiet import quiet_import
+from surrogate_hub_backends.library_gp.trend import Trend
+from surrogate_hub_backends.numpy_gp.portable import Runs
+from surrogate_hub_backends.numpy_gp.posterior import require_exact_memory
+
+with quiet_import():
+    from surrogate_hub_backends.hetgpy_gp.likelihood import HetGPyObjective
+    from surrogate_hub_backends.hetgpy_gp.predictor import HetGPyPredictor
+    from surrogate_hub_backends.hetgpy_gp.varying import (
+        VaryingPosterior,
+        fit_varying,
+        noise_of,
+        read_varying,
+    )
+
+# Both are hetGPy's own defaults.
+_FLOOR = float(np.sqrt(np.finfo(float).eps))
+_STEPS = 100
+_VARYING_MATRICES = 16
+
+
+@dataclass(frozen=True)
+class HetGPyGP(LibraryGP):
+    """Attributes:
+    steps: The most steps of hetGPy's search for varying noise.
+    """
+
+    steps: int | None = None
+
+    NAME = "hetgpy"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("steps", self.steps)
+        if self.steps is not None and self.noise != "varying":
+            raise BackendError("steps= is an option of varying noise: add noise='varying'.")
+
+    def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
+        return HetGPyObjective(kernel, settings, trend.basis.shape[1])
+
+    def predictor(
+        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+    ) -> ExactPredictor:
+        return HetGPyPredictor(kernel, runs.y, settings, noise, terms)
+
+    def matrices(self, kernel: Kernel) -> float:
+        return 8
+
+    def noise_floor(self, settings: int) -> float:
+        return _FLOOR
+
+    def _fit(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> Any:
+        if runs.noise_variance is not None:
+            raise BackendError("The backend 'hetgpy' does not offer row noise.")
+        if self.noise != "varying":
+            return super()._fit(runs, kernel, rng)
+        _check_varying(kernel)
+        settings = runs.settings()
+        require_exact_memory(len(settings), _VARYING_MATRICES)
+        constant = super()._fit(runs, kernel, rng)
+        with blas_threads(len(settings)):
+            varying = self._varying(runs, kernel, constant)
+            better = varying is not None and varying.log_likelihood() > constant.log_likelihood()
+        return varying if better else constant
+
+    def _varying(self, runs: Runs, kernel: Kernel, constant: Any) -> VaryingPosterior | None:
+        fitted, terms = constant.hyperparameters(), mean_terms(self.mean, runs.x.shape[1])
+        start = np.append(fitted.kernel.values(), fitted.noise_variance)
+        model = fit_varying(runs, kernel, start, terms, self.steps or _STEPS, _FLOOR)
+        if model is None:
+            return None
+        settings = runs.settings()
+        kernel, field = read_varying(model, kernel, settings.x)
+        runs = runs._replace(noise_variance=noise_of(model, kernel, settings.x)[settings.group])
+        return VaryingPosterior(_WithNoiseProcess(process=model), runs, kernel, None, terms, field)
+
+
+@dataclass(frozen=True)
+class _WithNoiseProcess(HetGPyGP):
+    """Solves on any runs with the noise that one hetGP has learned."""
+
+    process: Any = None
+
+    def predictor(
+        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+    ) -> ExactPredictor:
+        return HetGPyPredictor(kernel, runs.y, settings, noise, terms, self.process)
+
+
+def _check_varying(kernel: Kernel) -> None:
+    variance = kernel.slots[-1].parameter
+    if variance.fixed or variance.bounds != (None, None):
+        raise BackendError(
+            "With varying noise, the backend 'hetgpy' does not offer a fixed or bounded kernel "
+            "variance: hetGPy always estimates it."
+        )
+    if isinstance(kernel, ProductMatern32) and kernel.isotropic and len(kernel.inputs) > 1:
+        raise BackendError(
+            "With varying noise, the backend 'hetgpy' does not offer an isotropic "
+            "ProductMatern32, whose gradient hetGPy gets wrong. Drop isotropic=True."
+        )

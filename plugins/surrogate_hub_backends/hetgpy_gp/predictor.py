@@ -1,0 +1,109 @@
+"""Predictions of a homGP or a hetGP."""
+
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from hetgpy import homGP
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Settings
+from surrogate_hub.kernels import Kernel
+from surrogate_hub_backends.hetgpy_gp.conventions import MODULES, Correlation
+from surrogate_hub_backends.hetgpy_gp.likelihood import log_likelihood
+from surrogate_hub_backends.library_gp.interface import ExactPredictor, Solver, cholesky_solver
+from surrogate_hub_backends.library_gp.quiet import silenced
+from surrogate_hub_backends.library_gp.trend import Trend
+
+
+class _Inverse:
+    """Stands in for homGP's `Ki` while it predicts, at a `nu_hat` of 1.
+
+    Rounding in an explicit inverse swamps the variances of a noise-free fit, which a solve
+    keeps. And `predict` rescales `Ki` in place, which would drift and race between threads.
+    """
+
+    def __init__(self, solve: Solver) -> None:
+        self._solve = solve
+
+    def __matmul__(self, columns: FloatArray) -> FloatArray:
+        return self._solve(columns)
+
+    def __mul__(self, factor: float) -> Self:
+        assert factor == 1
+        return self
+
+    __truediv__ = __mul__
+
+
+class HetGPyPredictor(ExactPredictor):
+    def __init__(
+        self,
+        kernel: Kernel,
+        y: FloatArray,
+        settings: Settings,
+        noise: FloatArray,
+        terms: int,
+        varying: Any = None,
+    ) -> None:
+        """Take all the runs' y, and the hetGP that learned the noise if it varies."""
+        self._correlation, self._values = Correlation.of(kernel), kernel.values()
+        self._settings, self._noise, self._terms = settings, noise, terms
+        model = self._solved(y)
+        solve = cholesky_solver(np.linalg.cholesky(model.C + np.diag(noise / model.nu_hat)))
+        self.solve = lambda columns: solve(columns) / self._values[-1]
+        self.mean = Trend.at(settings.x, terms).coefficients(settings.y, solve)
+        model.beta0 = self.mean.sum()
+        self._model = model if varying is None else self._with_noise_process(model, varying)
+        self._unit = copy(model)
+        self._unit.nu_hat, self._unit.Ki = 1.0, _Inverse(solve)
+
+    def _solved(self, y: FloatArray) -> Any:
+        correlation, variance = self._correlation, self._values[-1]
+        unique, runs = correlation.design(self._settings, y)
+        theta, nuggets = correlation.theta(self._values[:-1]), self._noise / variance
+        g = float((nuggets * unique["mult"]).min())
+        with silenced(MODULES):
+            model = homGP().mle(
+                *(unique, runs, theta, theta),
+                # A mean that it takes as known adds no variance. Ours replaces this one.
+                known={"theta": theta, "g": g, "beta0": 0.0},
+                eps=nuggets - g / unique["mult"],  # Zero, unless the runs' noise differs.
+                covtype=correlation.covtype,
+                noiseControl={},
+                settings={},
+            )
+        model.nu_hat = variance
+        return model
+
+    def _with_noise_process(self, solved: Any, varying: Any) -> Any:
+        """Return the hetGP on these runs. Its noise process stays on the settings that it knew."""
+        model = copy(varying)
+        if len(solved.X0) > len(varying.X0):
+            model.pX = varying.X0
+        for name in ("X0", "Z0", "Z", "mult", "Ki", "beta0", "trendtype"):
+            setattr(model, name, getattr(solved, name))
+        model.Lambda, model.eps = self._noise * solved.mult / solved.nu_hat, 0.0
+        return model
+
+    @property
+    def native(self) -> Any:
+        return self._model
+
+    def log_likelihood(self) -> float:
+        given = self._settings, self._values, self._noise, self._terms
+        value, model = log_likelihood(self._correlation, *given)
+        # Exchange the misfit by its explicit inverse for the more exact one by a solve.
+        rough, residuals = self._settings.y - model.beta0, self._settings.y - self.mean.sum()
+        excess = rough @ model.Ki @ rough / self._values[-1] - residuals @ self.solve(residuals)
+        return value + float(excess) / 2
+
+    def predict(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        with silenced(MODULES):  # It warns of a variance that rounds to below zero.
+            predicted = self._unit.predict(self._correlation.columns(x))
+        return predicted["mean"], predicted["sd2"] * self._values[-1]
+
+    def covariance(self, x: FloatArray) -> FloatArray:
+        x = self._correlation.columns(x)
+        with silenced(MODULES):
+            return self._unit.predict(x, xprime=x)["cov"] * self._values[-1]

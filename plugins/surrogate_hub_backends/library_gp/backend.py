@@ -1,0 +1,129 @@
+"""The options and the exact fit that every adapter has."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import SearchSpace, Settings, State, mean_terms
+from surrogate_hub.contract.registry import registry
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.kernels import RBF, Fixed, Kernel, Parameter
+from surrogate_hub.model.options import Options
+from surrogate_hub.threads import serial_blas
+from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
+from surrogate_hub_backends.library_gp.likelihood import LibraryLikelihood
+from surrogate_hub_backends.library_gp.posterior import ExactLibraryPosterior
+from surrogate_hub_backends.library_gp.trend import Trend
+from surrogate_hub_backends.numpy_gp.portable import Runs
+from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior, require_exact_memory
+from surrogate_hub_backends.numpy_gp.system import noise_floor
+from surrogate_hub_backends.numpy_gp.tuning import tune
+
+# Below this, BLAS's spinning threads cost a search more than they save.
+_THREADED_BLAS_FROM = 2000
+
+
+def blas_threads(rows: int) -> AbstractContextManager[Any]:
+    return serial_blas() if rows < _THREADED_BLAS_FROM else nullcontext()
+
+
+def check_count(name: str, given: Any, most: int = 10**9) -> None:
+    """Refuse an option that is neither None nor a whole number from 1 to `most`."""
+    whole = isinstance(given, Integral) and not isinstance(given, bool)
+    if given is not None and not (whole and 1 <= given <= most):
+        raise SurrogateError(f"{name} must be a whole number from 1 to {most:,}, not {given!r}.")
+
+
+@dataclass(frozen=True)
+class LibraryGP(ABC):
+    """An exact GP with maximum-likelihood hyperparameters, computed by another library.
+
+    The library sees each distinct setting once, with the noise of its runs' average.
+
+    Attributes:
+        starts: How many points to search from. By default, as many as it takes for some to agree.
+    """
+
+    kernel: Kernel = field(default_factory=RBF)
+    mean: str = "constant"
+    noise: Parameter | str = field(default_factory=Parameter)
+    starts: int | None = None
+
+    NAME: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        check_count("starts", self.starts, 1000)
+        # The core has checked this already, but a backend can be called without it.
+        if self.NAME in registry().backends:
+            Options(self.NAME, self.kernel, self.mean, self.noise, False, {}).check()
+
+    @abstractmethod
+    def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
+        """Return the library's likelihood, for a bound kernel whose values are yet to come."""
+
+    @abstractmethod
+    def predictor(
+        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+    ) -> ExactPredictor:
+        """Return the library's GP, given the noise of each average and the mean's term count."""
+
+    @abstractmethod
+    def matrices(self, kernel: Kernel) -> float:
+        """Return about how many (n, n) matrices one evaluation of the objective holds."""
+
+    def noise_floor(self, settings: int) -> float:
+        """Return the least noise, over the prior variance, that the library solves reliably."""
+        return noise_floor(settings)
+
+    def fit(
+        self,
+        x: FloatArray,
+        y: FloatArray,
+        *,
+        rng: np.random.Generator,
+        noise_variance: FloatArray | None = None,
+    ) -> Any:
+        runs = Runs(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
+        return self._fit(runs, self.kernel.bind(x.shape[1]), rng)
+
+    def _fit(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> Any:
+        values = self.tuned(runs, kernel, rng)
+        level = float(values[-1]) if runs.noise_variance is None else None
+        terms = mean_terms(self.mean, runs.x.shape[1])
+        with blas_threads(len(runs.y)):
+            return ExactLibraryPosterior(self, runs, kernel.fixed_at(values[:-1]), level, terms)
+
+    def search_space(
+        self, runs: Runs, kernel: Kernel, x: FloatArray, y: FloatArray, least_noise: float
+    ) -> SearchSpace:
+        noise = self.noise if isinstance(self.noise, Parameter) else Parameter()
+        noise = noise if runs.noise_variance is None else Fixed(1.0)
+        varying = Trend.at(x, mean_terms(self.mean, x.shape[1])).removed_from(y)
+        return SearchSpace(kernel, noise, x, varying, least_noise=least_noise)
+
+    def tuned(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> FloatArray:
+        """Return the likeliest values of the kernel, and last the noise level."""
+        settings = runs.settings_for_tuning()
+        # The likelihood has a floor of its own, so the search needs none.
+        space = self.search_space(runs, kernel, settings.x, settings.y, least_noise=1e-24)
+        if not space.free.any():
+            return space.values(space.lower)
+        require_exact_memory(len(settings), self.matrices(kernel))
+        terms, starts = mean_terms(self.mean, runs.x.shape[1]), self.starts and int(self.starts)
+        with blas_threads(len(settings)):
+            point = tune(space, settings, terms, starts, rng, partial(LibraryLikelihood, self))
+        values = space.values(point)
+        if space.free[-1]:
+            prior = kernel.diagonal(values[:-1], settings.x).mean()
+            values[-1] += self.noise_floor(len(settings)) * prior
+        return space.within_bounds(values)
+
+    @classmethod
+    def restore(cls, state: State) -> Any:
+        return ExactPosterior.from_state(state)

@@ -1,0 +1,90 @@
+"""The posterior of an inducing-point GP, whose size does not depend on the number of runs."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Hyperparameters, State
+from surrogate_hub.errors import BackendError
+from surrogate_hub.kernels import Kernel
+from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse
+from surrogate_hub_backends.library_gp.posterior import (
+    LibraryPosterior,
+    require_same_kind_of_noise,
+)
+
+if TYPE_CHECKING:
+    from surrogate_hub_backends.library_gp.inducing_backend import InducingGP
+
+
+class InducingFit(NamedTuple):
+    """Attributes:
+    kernel: Bound, with its values.
+    typical_noise: The mean of the runs' own noise variances; None if they had none.
+    """
+
+    kernel: Kernel
+    model: Sparse
+    belief: Belief
+    jitter: float
+    typical_noise: float | None
+
+    @classmethod
+    def from_state(cls, state: State) -> "InducingFit":
+        arrays, settings = state.arrays, state.settings
+        return cls(
+            state.kernels["kernel"].bind(arrays["sites"].shape[1]),
+            Sparse(*(arrays[name] for name in Sparse._fields)),
+            Belief(*(arrays[name] for name in Belief._fields)),
+            settings["jitter"],
+            settings["typical_noise"],
+        )
+
+
+def as_rows(x: FloatArray, y: FloatArray, noise: FloatArray | None, jitter: float) -> Rows:
+    return Rows(x, y, np.ones(len(y)) if noise is None else np.maximum(noise, jitter))
+
+
+class InducingPosterior(LibraryPosterior):
+    def __init__(self, library: "InducingGP", fit: InducingFit) -> None:
+        self._library, self._fit = library, fit
+        self._engine = library.sparse_engine(fit.kernel, fit.jitter)
+        self._predictor = self._engine.predictor(fit.model, fit.belief)
+        self._level = float(fit.model.values[-1]) if fit.typical_noise is None else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._library, self._fit)
+
+    def _noise_at(self, x: FloatArray) -> FloatArray:
+        return np.full(len(x), self._level or self._fit.typical_noise)
+
+    def hyperparameters(self) -> Hyperparameters:
+        return Hyperparameters(self._fit.kernel, self._fit.model.mean.copy(), self._level)
+
+    def state(self) -> State:
+        fit = self._fit
+        settings = {"jitter": fit.jitter, "typical_noise": fit.typical_noise}
+        return State(fit.model._asdict() | fit.belief._asdict(), settings, {"kernel": fit.kernel})
+
+    def condition(
+        self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
+    ) -> "InducingPosterior":
+        """Keep the inducing inputs and the prior mean as well as the kernel and noise."""
+        fit = self._fit
+        require_same_kind_of_noise(self._level is None, noise_variance)
+        rows = as_rows(x, y, noise_variance, fit.jitter)
+        belief = self._engine.informed(fit.model, fit.belief, rows)
+        return InducingPosterior(self._library, fit._replace(belief=belief))
+
+    def log_likelihood(self) -> NoReturn:
+        self._refuse("a likelihood, only a lower bound on it")
+
+    def leave_one_out(self) -> NoReturn:
+        self._refuse("leave-one-out predictions")
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise BackendError(
+            f"With inducing=, the backend {self._library.NAME!r} does not offer {what}. "
+            "Validate on folds or on a test set, or fit without inducing=."
+        )

@@ -1,0 +1,113 @@
+"""A library's likelihood, in the form that the `numpy` backend's search descends.
+
+The value and the gradient are the library's. The curvature only proposes steps, and lets the
+search finish in a few evaluations on all the rows where L-BFGS needs dozens.
+"""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import SearchSpace, Settings
+from surrogate_hub.threads import spans
+from surrogate_hub_backends.library_gp.interface import Evaluation
+from surrogate_hub_backends.library_gp.trend import Trend
+from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
+from surrogate_hub_backends.numpy_gp.newton import Trial
+
+if TYPE_CHECKING:
+    from surrogate_hub_backends.library_gp.backend import LibraryGP
+
+# Carrying a gradient over a larger change of log scale would cancel too many of its digits.
+_LARGEST_SHIFT = 2.0
+_NO_NOISE = 1e-300  # Has a logarithm, which zero lacks.
+
+
+class LibraryLikelihood(Likelihood):
+    """K = kernel + noise + jitter, where the jitter is a tiny share of the mean prior variance."""
+
+    def __init__(
+        self, library: "LibraryGP", space: SearchSpace, settings: Settings, mean_terms: int
+    ) -> None:
+        super().__init__(space, settings, mean_terms)
+        self._floor = library.noise_floor(len(settings))
+        self._trend = Trend.at(settings.x, mean_terms)
+        self._objective = library.objective(space.kernel, settings, self._trend)
+
+    def __call__(self, point: FloatArray) -> Trial:
+        values = self.space.values(point)
+        try:
+            evaluation = self._evaluate(values)
+            residuals = self._trend.removed_from(self.settings.y, evaluation.solve)
+        except np.linalg.LinAlgError:
+            return Trial(point, np.inf)
+        weights = evaluation.solve(residuals)
+        count = len(weights) + self._repeats
+        misfit = max(float(residuals @ weights), 0.0)
+        value = -2 * evaluation.log_likelihood - misfit
+        if self._repeats:
+            misfit += self._scatter / values[-1]
+            value += self._repeats * np.log(values[-1])
+        point, shift = self._at_best_scale(point, misfit / count)
+        value += count * shift + misfit * np.exp(-shift)
+        if value < self._least:
+            self._least = value
+            self.best_residuals = weights * np.sqrt(values[-1] * self.settings.relative_noise)
+        return Trial(point, value / 2, partial(self._slopes, values, evaluation, weights, shift))
+
+    def _prior(self, kernel_values: FloatArray) -> float:
+        return float(self.space.kernel.diagonal(kernel_values, self.settings.x).mean())
+
+    def _evaluate(self, values: FloatArray) -> Evaluation:
+        jitter = max(self._floor * self._prior(values[:-1]), _NO_NOISE)
+        evaluation = self._objective(values[:-1], max(values[-1], _NO_NOISE), jitter)
+        if not np.isfinite(evaluation.log_likelihood):
+            raise np.linalg.LinAlgError("The likelihood is not finite.")
+        return evaluation
+
+    def _slopes(
+        self, values: FloatArray, evaluation: Evaluation, weights: FloatArray, shift: float
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return the gradient and the average information, once K is scaled by exp(shift)."""
+        free, scale = self.space.free, np.exp(shift)
+        if abs(shift) > _LARGEST_SHIFT:
+            values = self.space.values(np.log(values[free]) + shift * self._scaling)  # type: ignore[operator]
+            try:
+                evaluation, weights, scale = self._evaluate(values), weights / scale, 1.0
+            except np.linalg.LinAlgError:
+                return np.zeros(free.sum()), np.eye(free.sum())
+        jitter_slopes = self._jitter_slopes(values[:-1])
+        products = self._products(values, weights, jitter_slopes)[:, free]
+        by_library = evaluation.gradient[:-1] + evaluation.gradient[-1] * jitter_slopes
+        gradient = -2 * by_library[free] + weights @ products * (1 - 1 / scale)
+        products = self._trend.removed_from(products, evaluation.solve)
+        information = products.T @ evaluation.solve(products) / scale
+        if self._repeats:
+            scatter = self._scatter / values[-1] / scale
+            gradient[-1] += self._repeats - scatter
+            information[-1, -1] += scatter
+        return gradient / 2, (information + information.T) / 4
+
+    def _jitter_slopes(self, kernel_values: FloatArray) -> FloatArray:
+        """Return d log jitter / d log value. The prior variance is linear in each amplitude."""
+        slopes, prior = np.zeros(len(kernel_values) + 1), self._prior(kernel_values)
+        for slot in self._amplitudes if prior > 0 else ():
+            doubled = kernel_values.copy()
+            doubled[slot] *= 2
+            slopes[slot] = self._prior(doubled) / prior - 1
+        return slopes
+
+    def _products(
+        self, values: FloatArray, weights: FloatArray, jitter_slopes: FloatArray
+    ) -> FloatArray:
+        """Return dK_p @ weights for each parameter p."""
+        x, jitter = self.settings.x, self._floor * self._prior(values[:-1])
+        products = np.outer(jitter * weights, jitter_slopes)
+        for rows in spans(0, len(x), max(32, 2**16 // len(x))):
+            derivatives = self.space.kernel.pairs(values[:-1], x[rows], x).derivatives()
+            by_slot = [derivative.apply(weights) for derivative in derivatives]
+            products[rows, :-1] += np.hstack([products[rows, :0], *by_slot])
+        products[:, -1] = values[-1] * self.settings.relative_noise * weights
+        return products

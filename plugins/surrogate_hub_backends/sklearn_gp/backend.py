@@ -1,0 +1,28 @@
+"""The `sklearn` backend's class."""
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Settings
+from surrogate_hub.kernels import Kernel
+from surrogate_hub_backends.library_gp.backend import LibraryGP
+from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
+from surrogate_hub_backends.library_gp.quiet import quiet_import
+from surrogate_hub_backends.library_gp.trend import Trend
+from surrogate_hub_backends.numpy_gp.portable import Runs
+
+with quiet_import():
+    from surrogate_hub_backends.sklearn_gp.exact import SklearnObjective, SklearnPredictor
+
+
+class SklearnGP(LibraryGP):
+    NAME = "sklearn"
+
+    def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
+        return SklearnObjective(kernel, settings, trend)
+
+    def predictor(
+        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+    ) -> ExactPredictor:
+        return SklearnPredictor(kernel, settings, noise, terms)
+
+    def matrices(self, kernel: Kernel) -> float:
+        return 8 + 3 * len(kernel.slots)  # It writes out, and copies, every derivative.
