@@ -17,7 +17,7 @@ from surrogate_hub.contract import Settings
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.gpjax_gp.kernels import prior, structure_of
 from surrogate_hub_backends.gpjax_gp.predictor import PosteriorPredictor
-from surrogate_hub_backends.gpjax_gp.session import in_float64, padded, power_of_two
+from surrogate_hub_backends.gpjax_gp.session import compiled, in_float64, padded, power_of_two
 from surrogate_hub_backends.library_gp.interface import (
     Evaluation,
     ExactPredictor,
@@ -44,10 +44,6 @@ def _posterior(structure: Kernel, values: Any, mean: Any, x: Any, y: Any, noise:
     return model.condition(gpjax.Dataset(x, y[:, None]))
 
 
-_compiled_posterior = jax.jit(_posterior, static_argnums=0)
-
-
-@partial(jax.jit, static_argnums=0)
 @partial(jax.value_and_grad, argnums=(1, 2), has_aux=True)
 def _evaluate(structure: Kernel, values: Any, noise: Any, x: Any, y: Any, basis: Any) -> Any:
     posterior = _posterior(structure, values, jnp.zeros(0), x, y, noise)
@@ -74,7 +70,8 @@ class GPJaxObjective:
         n = len(self._relative)
         noise = padded(level * self._relative + jitter, self._size, _PADDING_NOISE)
         with in_float64(self._device):
-            (value, factor), gradients = _evaluate(self._structure, values, noise, *self._data)
+            evaluate = compiled(_evaluate, self._size, (0,))
+            (value, factor), gradients = evaluate(self._structure, values, noise, *self._data)
         by_values, by_noise = np.asarray(gradients[0]), np.asarray(gradients[1])[:n]
         by_levels = [level * (by_noise @ self._relative), jitter * by_noise.sum()]
         value = float(value) - (self._size - n) * _PADDING_LOG_DENSITY
@@ -98,7 +95,8 @@ class GPJaxPredictor(PosteriorPredictor, ExactPredictor):
         x, y = padded(self._settings.x, size), padded(self._settings.y, size)
         noise, kernel = padded(self._noise, size, _PADDING_NOISE), self._kernel
         with in_float64(self._device):
-            return _compiled_posterior(structure_of(kernel), kernel.values(), mean, x, y, noise)
+            condition = compiled(_posterior, size, (0,))
+            return condition(structure_of(kernel), kernel.values(), mean, x, y, noise)
 
     @cached_property
     def native(self) -> Any:

@@ -13,7 +13,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.gpjax_gp.kernels import prior, structure_of
 from surrogate_hub_backends.gpjax_gp.predictor import PosteriorPredictor
-from surrogate_hub_backends.gpjax_gp.session import in_float64, padded, power_of_two
+from surrogate_hub_backends.gpjax_gp.session import compiled, in_float64, padded, power_of_two
 from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse, SparseEngine
 from surrogate_hub_backends.library_gp.interface import Predictor
 
@@ -49,7 +49,6 @@ def _features(structure: Kernel, jitter: float, model: Sparse, x: Any) -> Any:
     return posterior.scaled_cross.T * jnp.sqrt(posterior.observation_variance)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
 def _posterior(structure: Kernel, jitter: float, model: Sparse, q: Any) -> Any:
     return _family(structure, jitter, model, q).condition(None)
 
@@ -74,7 +73,8 @@ class GPJaxSparse(SparseEngine):
 
     def predictor(self, model: Sparse, belief: Belief) -> Predictor:
         with in_float64(self._device):
-            posterior = _posterior(*self._static, model, belief.mean_and_root())
+            condition = compiled(_posterior, len(model.sites), (0, 1))
+            posterior = condition(*self._static, model, belief.mean_and_root())
         return PosteriorPredictor(posterior, model.mean, len(model.sites), self._device)
 
 

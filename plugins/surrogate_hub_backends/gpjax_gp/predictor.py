@@ -8,14 +8,12 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.threads import spans
-from surrogate_hub_backends.gpjax_gp.session import in_float64, padded, power_of_two
+from surrogate_hub_backends.gpjax_gp.session import compiled, in_float64, padded, power_of_two
 from surrogate_hub_backends.library_gp.interface import Predictor
 from surrogate_hub_backends.library_gp.posterior import CHUNK_ROWS
 
 # New rows go in blocks of this size or of CHUNK_ROWS, so no other size compiles anything.
 _SMALL_BLOCK = 32
-# Against so few training rows, a small block wastes more time on the call than a large on work.
-_ONE_SIZE_UP_TO = 128
 
 
 def _moments(posterior: Any, x: Any) -> tuple[Any, Any]:
@@ -23,16 +21,11 @@ def _moments(posterior: Any, x: Any) -> tuple[Any, Any]:
     return latent.mean, latent.variance
 
 
-_predict = jax.jit(_moments)
-
-
-@jax.jit
 def _gradients(posterior: Any, x: Any) -> tuple[Any, Any]:
     # Each prediction depends on its own row alone, so the derivatives of their sum serve.
     return jax.jacrev(lambda rows: tuple(part.sum() for part in _moments(posterior, rows)))(x)
 
 
-@jax.jit
 def _covariance(posterior: Any, x: Any) -> Any:
     return posterior(x, covariance="dense").covariance()
 
@@ -47,8 +40,8 @@ class PosteriorPredictor(Predictor):
         return self._posterior
 
     def _in_blocks(self, work: Callable[..., Any], x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        small = self._rows > _ONE_SIZE_UP_TO and len(x) <= 4 * _SMALL_BLOCK
-        size = _SMALL_BLOCK if small else CHUNK_ROWS
+        size = _SMALL_BLOCK if len(x) <= 4 * _SMALL_BLOCK else CHUNK_ROWS
+        work = compiled(work, max(size, self._rows))
         with in_float64(self._device):
             blocks = [
                 work(self._posterior, padded(x[rows], size)) for rows in spans(0, len(x), size)
@@ -57,7 +50,7 @@ class PosteriorPredictor(Predictor):
         return first, second
 
     def predict(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return self._in_blocks(_predict, x)
+        return self._in_blocks(_moments, x)
 
     def gradients(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         return self._in_blocks(_gradients, x)
@@ -65,4 +58,5 @@ class PosteriorPredictor(Predictor):
     def covariance(self, x: FloatArray) -> FloatArray:
         size = min(power_of_two(len(x)), -(-len(x) // CHUNK_ROWS) * CHUNK_ROWS)
         with in_float64(self._device):
-            return np.asarray(_covariance(self._posterior, padded(x, size)))[: len(x), : len(x)]
+            matrix = compiled(_covariance, max(size, self._rows))(self._posterior, padded(x, size))
+        return np.asarray(matrix)[: len(x), : len(x)]

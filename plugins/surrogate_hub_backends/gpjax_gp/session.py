@@ -1,13 +1,38 @@
 """Running JAX in float64 on one device, and on few enough shapes that it seldom compiles."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import jax
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
+
+# These compile about five times faster, into code that runs about half as fast.
+_HASTY = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+_HASTY_UP_TO = 128
+
+
+@cache
+def _hasty_options() -> dict[str, Any]:
+    try:
+        jax.jit(lambda: 0).lower().compile(_HASTY)
+    except jax.errors.JaxRuntimeError:  # XLA's options change between versions.
+        return {}
+    return _HASTY
+
+
+@cache
+def _jit(function: Callable[..., Any], static: tuple[int, ...], hasty: bool) -> Any:
+    options = _hasty_options() if hasty else None
+    return jax.jit(function, static_argnums=static, compiler_options=options)
+
+
+def compiled(function: Callable[..., Any], rows: int, static: tuple[int, ...] = ()) -> Any:
+    """Return the function's one compiled form, made in haste if it is for few rows."""
+    return _jit(function, static, rows <= _HASTY_UP_TO)
 
 
 @contextmanager
