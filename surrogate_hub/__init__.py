@@ -3,6 +3,7 @@
 from typing import Any
 
 from surrogate_hub import kernels
+from surrogate_hub.analysis.comparison import Comparison, compare
 from surrogate_hub.analysis.scores import Scores
 from surrogate_hub.analysis.validation import validate
 from surrogate_hub.contract import (
@@ -27,6 +28,7 @@ __all__ = [
     "BackendError",
     "BackendInfo",
     "Capability",
+    "Comparison",
     "Fixed",
     "Model",
     "Moments",
@@ -39,6 +41,7 @@ __all__ = [
     "SurrogateError",
     "SurrogateWarning",
     "backends",
+    "compare",
     "fit",
     "hookimpl",
     "kernels",
