@@ -1,8 +1,157 @@
-"""`surrogate-hub bench`."""
+"""`surrogate-hub bench`. Its imports wait, so that --help is quick and needs no extra."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from surrogate_hub.cli.console import note, show
+from surrogate_hub.cli.destination import check_destination
+from surrogate_hub.errors import SurrogateError, did_you_mean
+from surrogate_hub.text import format_table
 
-@click.group()
-def bench() -> None:
-    """Measure the accuracy, calibration and speed of backends and other libraries."""
+if TYPE_CHECKING:
+    from surrogate_hub_benchmarks.results import Results
+    from surrogate_hub_benchmarks.suite import Suite
+
+_IN_THE_EXTRA = ("distributed", "jinja2", "matplotlib")
+
+
+@click.command()
+@click.argument("suites", nargs=-1, metavar="[SUITE]...")
+@click.option("--list", "listing", is_flag=True, help="List the suites, baselines and problems.")
+@click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder of the real tables.",
+)
+@click.option(
+    "--results",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="bench-results",
+    show_default=True,
+    help="The folder of result files, one per suite.",
+)
+@click.option(
+    "--report",
+    "reports",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write a .md, .html, .tex, .csv or .json report. Repeatable.",
+)
+@click.option("--only", multiple=True, metavar="METHOD", help="Run just this method. Repeatable.")
+@click.option("--redo", is_flag=True, help="Discard the stored cells of the methods that run.")
+@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Untimed cells at a time.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+def bench(
+    suites: Sequence[str], listing: bool, folder: Path, reports: Sequence[Path], **options: Any
+) -> None:
+    """Measure the accuracy, calibration and speed of backends and other libraries.
+
+    SUITE is a built-in name, such as quick, or a TOML file. Cells that are already stored are
+    not run again. Without a SUITE, --report covers every result file.
+    """
+    if listing:
+        return _show_catalogue()
+    if not suites and (not reports or any(options.values())):
+        raise click.UsageError("Name a SUITE, such as quick. --list shows them.")
+    if options["jobs"] and options["scheduler"]:
+        raise click.UsageError("--jobs cannot be combined with --scheduler.")
+    try:
+        from surrogate_hub_benchmarks.report import renderer_for, write_report
+
+        for path in reports:
+            renderer_for(path)
+            _check_report_path(path, folder)
+        results = _run(suites, folder, **options) if suites else _stored(folder)
+    except ModuleNotFoundError as error:
+        if error.name == "fcntl":
+            raise SurrogateError(
+                "Benchmarks run on Linux and macOS. On Windows, use WSL."
+            ) from None
+        if error.name not in _IN_THE_EXTRA:
+            raise
+        raise SurrogateError(f"This needs {error.name}. Install the benchmarks extra.") from None
+    for path in reports:
+        write_report(results, path)
+        note(f"Wrote {path}.")
+
+
+def _check_report_path(path: Path, folder: Path) -> None:
+    if path.resolve().parent != folder.resolve():  # That one is made when it is needed.
+        check_destination(str(path))
+    elif path.suffix.lower() == ".json":
+        raise SurrogateError(f"Cannot write {path}: JSON files in that folder are result files.")
+
+
+def _run(
+    names: Sequence[str], folder: Path, scheduler: str | None, **options: Any
+) -> list["Results"]:
+    from surrogate_hub_benchmarks.report.formats import as_text
+    from surrogate_hub_benchmarks.runner import run_suite
+    from surrogate_hub_benchmarks.suite import load_suite
+
+    suites, results = [load_suite(name) for name in names], []
+    _check_together(suites, options["only"], options["data"])
+    with _workers(scheduler):
+        for suite in suites:
+            path = folder / f"{suite.name}.json"
+            results.append(run_suite(suite, path, on_row=_note_row, **options))
+            show(f"{suite.name} (every score is in {path})\n\n{as_text(results[-1])}\n")
+    return results
+
+
+def _check_together(suites: Sequence["Suite"], only: Sequence[str], data: Path | None) -> None:
+    labels = list(dict.fromkeys(label for suite in suites for label in suite.labels))
+    for label in (each for each in only if each not in labels):
+        raise SurrogateError(
+            f"--only: there is no method {label!r}.{did_you_mean(label, labels)} "
+            f"The methods are: {', '.join(labels)}."
+        )
+    for position, suite in enumerate(suites):
+        if suite.name in (earlier.name for earlier in suites[:position]):
+            raise SurrogateError(f"Two suites are named {suite.name!r}, and would share a file.")
+        suite.check_inputs(suite.cells_of(only), data)
+
+
+def _workers(scheduler: str | None) -> AbstractContextManager[None]:
+    if scheduler is None:
+        return nullcontext()
+    from surrogate_hub_benchmarks.cluster import on_cluster
+
+    return on_cluster(scheduler)
+
+
+def _note_row(row: dict[str, Any], count: int, total: int) -> None:
+    outcome = "{cell_s:.1f} s" if row["status"] == "ok" else "{status}: {reason}"
+    line = "{problem}, size {size}, seed {seed}, {method}: " + outcome
+    note(f"[{count}/{total}] {line.format(**row)}")
+
+
+def _stored(folder: Path) -> list["Results"]:
+    from surrogate_hub_benchmarks.results import Results
+
+    if not (paths := sorted(folder.glob("*.json"))):
+        raise SurrogateError(f"{folder} holds no result files. Name their folder with --results.")
+    return [Results.load(path) for path in paths]
+
+
+def _show_catalogue() -> None:
+    from surrogate_hub_benchmarks.baselines import BASELINES
+    from surrogate_hub_benchmarks.problems import catalogue
+    from surrogate_hub_benchmarks.suite import BUILT_IN, load_suite
+
+    problems, broken = catalogue()
+    suites = [
+        (s.name, len(s.cells), s.description.split(".")[0]) for s in map(load_suite, BUILT_IN)
+    ]
+    rows = [(p.name, p.size, "--data" if p.files else "", p.description) for p in problems.values()]
+    show(format_table(["suite", "cells", ""], suites))
+    show(f"\nBaselines: {', '.join(BASELINES)}\n")
+    show(format_table(["problem", "size", "needs", ""], rows))
+    for sentence in broken:
+        note(f"Warning: {sentence}")

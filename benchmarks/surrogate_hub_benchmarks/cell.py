@@ -1,0 +1,56 @@
+"""One method on one draw of one problem."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from surrogate_hub_benchmarks.methods import Method
+
+Row = dict[str, Any]
+KEY = ("problem", "size", "seed", "method")
+_CONDITIONS = ("kind", "name", "options", "threads", "timing")
+_LIMIT_BY_STATUS = {"timeout": "time_limit", "memory": "memory_limit"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Attributes:
+    group: The problems that the report averages this one with.
+    timing: "full" repeats fit and prediction, "first" times one fit, and "none" also lets other
+        cells run at the same time.
+    time_limit: Seconds for the whole process.
+    memory_limit: GB of resident memory.
+    repeat_below: A fit that takes more seconds than this is not repeated.
+    """
+
+    group: str
+    problem: str
+    size: int
+    seed: int
+    method: Method
+    threads: int = 1
+    timing: str = "full"
+    time_limit: float = 300
+    memory_limit: float = 8
+    repeat_below: float = 10
+
+    def describe(self) -> Row:
+        """Return the part of its row that is known before it runs."""
+        return {
+            **{name: getattr(self, name) for name in ("group", "problem", "size", "seed")},
+            "method": self.method.label,
+            **{name: getattr(self.method, name) for name in ("kind", "name", "options")},
+            **{name: getattr(self, name) for name in ("threads", "timing")},
+            **{name: getattr(self, name) for name in _LIMIT_BY_STATUS.values()},
+        }
+
+    def is_answered_by(self, row: Row | None) -> bool:
+        """Say whether a stored row with this cell's key makes running it needless."""
+        if row is None or row["status"] == "unavailable":
+            return False
+        limit = [_LIMIT_BY_STATUS[row["status"]]] if row["status"] in _LIMIT_BY_STATUS else []
+        wanted = self.describe()
+        return all(row.get(name) == wanted[name] for name in (*_CONDITIONS, *limit))
+
+
+def key_of(row: Row) -> tuple[Any, ...]:
+    return tuple(row[name] for name in KEY)

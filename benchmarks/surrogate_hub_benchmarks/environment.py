@@ -1,0 +1,38 @@
+"""The hardware and the versions behind a measurement. No host name, user name or path."""
+
+import os
+import platform
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+_DISTRIBUTIONS = {"sklearn": "scikit-learn"}
+
+
+def environment(libraries: Iterable[str]) -> dict[str, Any]:
+    versions = {"python": platform.python_version()}
+    for module in ("surrogate-hub", "numpy", "scipy", *libraries):
+        name = _DISTRIBUTIONS.get(module, module)
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:
+            versions[name] = str(getattr(sys.modules.get(module), "__version__", "unknown"))
+    memory = psutil.virtual_memory().total / 2**30
+    hardware = f"{_processor()}, {_cores()} cores, {memory:.0f} GiB"
+    return {"hardware": f"{hardware}, {platform.system()} {platform.machine()}", **versions}
+
+
+def _cores() -> int | None:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+def _processor() -> str:
+    with suppress(OSError, IndexError):
+        return re.findall(r"model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text())[0]
+    return platform.processor() or "unknown processor"

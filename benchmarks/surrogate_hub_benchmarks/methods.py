@@ -1,0 +1,72 @@
+"""A backend or a baseline with its options, behind one way to fit and predict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import surrogate_hub as sh
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.model.output import Normal
+from surrogate_hub_benchmarks.baselines import BASELINES, Moments, fit_baseline
+
+
+class Trained(NamedTuple):
+    """Attributes:
+    moments: The mean and the spread at new points, which is the call that is timed.
+    """
+
+    moments: Callable[[FloatArray], Moments]
+    predict: Callable[[FloatArray], sh.Prediction]
+    log_likelihood: Callable[[], float | None]
+
+
+@dataclass(frozen=True)
+class Method:
+    """Attributes:
+    label: What the tables call it.
+    kind: "backend" or "baseline".
+    """
+
+    label: str
+    kind: str
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def modules(self) -> tuple[str, ...]:
+        """Return what a user imports to use it."""
+        return BASELINES[self.name].modules if self.kind == "baseline" else ("surrogate_hub",)
+
+    def libraries(self) -> list[str]:
+        """Return the packages that it needs besides NumPy and SciPy."""
+        modules = self.modules() if self.kind == "baseline" else sh.backends()[self.name].requires
+        return [module.partition(".")[0] for module in modules]
+
+    def why_unavailable(self) -> str | None:
+        if self.kind == "baseline":
+            missing = [name for name in self.libraries() if not find_spec(name)]
+            return f"{missing[0]} is not installed (the baselines extra)." if missing else None
+        if (info := sh.backends().get(self.name)) is None:
+            return f"No backend {self.name!r} is registered."
+        return None if info.installed else info.problem or f"Not installed. Run: {info.install}"
+
+    def fit(self, x: FloatArray, y: FloatArray, seed: int) -> Trained:
+        if self.kind == "baseline":
+            moments, likelihood = fit_baseline(self.name, x, y, seed, **self.options)
+            return Trained(moments, lambda new: _normal(*moments(new)), lambda: likelihood)
+        model = sh.fit(x, y, backend=self.name, seed=seed, progress=False, **self.options)
+        has_likelihood = sh.Capability.LIKELIHOOD in sh.backends()[self.name].capabilities
+        return Trained(
+            lambda new: ((prediction := model.predict(new)).mean, prediction.std),
+            model.predict,
+            lambda: model.log_likelihood if has_likelihood else None,
+        )
+
+
+def _normal(mean: FloatArray, variance: FloatArray) -> sh.Prediction:
+    if not np.isfinite([mean, variance]).all():
+        raise ArithmeticError("it predicted NaN or infinity")
+    std = np.sqrt(variance)[:, None]
+    return sh.Prediction(Normal(mean[:, None], std, np.zeros_like(std)), ["y"], [False], True)

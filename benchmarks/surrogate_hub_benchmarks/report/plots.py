@@ -1,0 +1,110 @@
+"""Error against time, calibration curves and scaling, as SVG."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from surrogate_hub.analysis.scores import LEVELS
+from surrogate_hub.text import printable
+from surrogate_hub_benchmarks.report.tidy import geometric_mean
+
+Styles = Mapping[str, Mapping[str, Any]]
+_MARKERS = "osD^vP<>Xph"
+_ERROR, _TIME = "CRPS ÷ spread", "fit (s)"
+_SETTINGS: Any = {
+    "text.parse_math": False,  # A $ in a name is a $.
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "surrogate-hub",  # The same results give the same file.
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def figures_of(cells: Any) -> Iterator[tuple[str, bytes]]:
+    """Yield each group's name and its figure."""
+    kinds = dict(zip(cells["method"], cells["kind"], strict=True))
+    styles = {method: _style(i, kind) for i, (method, kind) in enumerate(kinds.items())}
+    for group, part in cells.groupby("group", sort=False):
+        with matplotlib.rc_context(_SETTINGS):
+            file = io.BytesIO()
+            _figure(part, styles).savefig(
+                file, format="svg", metadata={"Date": None, "Creator": None}
+            )
+        yield group, file.getvalue()
+
+
+def _style(index: int, kind: str) -> dict[str, Any]:
+    style = {"color": f"C{index % 10}", "marker": _MARKERS[index % len(_MARKERS)], "lw": 1.2}
+    return style if kind == "backend" else style | {"ls": "--", "mfc": "none"}
+
+
+def _figure(cells: Any, styles: Styles) -> Figure:
+    axis = _scaling_axis(cells)
+    figure = Figure((13, 3.7) if axis else (8.5, 3.7), layout="constrained")
+    panels = figure.subplots(1, 4 if axis else 2)
+    _error_against_time(panels[0], cells, styles, axis)
+    _calibration(panels[1], cells, styles)
+    if axis:
+        label = {"size": "training runs", "d": "inputs"}[axis]
+        for panel, score, name in ((panels[2], "crps", _ERROR), (panels[3], "fit_s", _TIME)):
+            for method, means in _means(cells, axis):
+                panel.plot(means.index, means[score], **styles[method])
+            _label_log_axes(
+                panel, f"Scaling of {'error' if score == 'crps' else 'time'}", label, name
+            )
+    methods = cells["method"].unique()
+    handles = [Line2D([], [], **styles[method]) for method in methods]
+    labels = [f" {printable(method)}" for method in methods]  # A leading _ would hide it.
+    figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
+    return figure
+
+
+def _scaling_axis(cells: Any) -> str | None:
+    """Return what the group varies: a problem's size, or the inputs of a family of problems."""
+    if cells.groupby("problem")["size"].nunique().max() > 1:
+        return "size"
+    families = {re.sub(r"\d+", "", name) for name in cells["problem"]}
+    return "d" if len(families) == 1 and cells["d"].nunique() > 1 else None
+
+
+def _means(cells: Any, axis: str) -> Iterator[tuple[str, Any]]:
+    for method, own in cells.groupby("method", sort=False):
+        yield method, own.groupby(axis)[["fit_s", "crps"]].agg(geometric_mean)
+
+
+def _error_against_time(panel: Axes, cells: Any, styles: Styles, axis: str | None) -> None:
+    for method, means in _means(cells, axis or "group"):
+        panel.plot(means["fit_s"], means["crps"], **styles[method])
+    _label_log_axes(panel, "Error against time", _TIME, _ERROR)
+
+
+def _calibration(panel: Axes, cells: Any, styles: Styles) -> None:
+    levels = 100 * np.array(LEVELS)
+    panel.axhline(0, color="0.3", lw=0.8)
+    for method, own in cells.groupby("method", sort=False):
+        coverage = 100 * np.mean(own["calibration_curve"].tolist(), axis=0)
+        panel.plot(levels, coverage - levels, markevery=3, **styles[method])
+    panel.set(title="Calibration", xlabel="nominal level (%)", ylabel="coverage − nominal (points)")
+    panel.grid(color="0.92")
+
+
+def _label_log_axes(panel: Axes, title: str, x: str, y: str) -> None:
+    panel.set(title=title, xlabel=x, ylabel=y)
+    for axis, rescale in ((panel.xaxis, panel.set_xscale), (panel.yaxis, panel.set_yscale)):
+        low, high = axis.get_data_interval()
+        if low > 0 and high > 3 * low:
+            rescale("log")
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+            axis.set_minor_formatter(NullFormatter())
+        axis.set_major_formatter("{x:g}")
+    panel.grid(color="0.92")

@@ -1,0 +1,59 @@
+"""Results as one row per cell."""
+
+import io
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surrogate_hub.tables import write_csv
+from surrogate_hub_benchmarks.results import MEASUREMENTS, VERSION, Results, json_number
+
+_TEXT = ("suite", "group", "problem", "method", "kind", "name", "options", "timing", "status")
+_SETTINGS = ("size", "seed", "threads", "time_limit", "memory_limit")
+_REMARKS = ("reason", "hardware", "versions")
+
+
+def to_frame(*results: Results) -> Any:
+    """Return a pandas DataFrame that has every column, whatever was measured."""
+    rows = []
+    for each in results:
+        for row in each.rows:
+            versions = dict(row.get("environment", {}))
+            hardware = versions.pop("hardware", "")
+            listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+            derived = {"suite": each.suite, "hardware": hardware, "versions": listed}
+            rows.append({"reason": "", **row, **derived, "options": json.dumps(row.get("options"))})
+    columns = [*_TEXT, *_SETTINGS, *MEASUREMENTS, *_REMARKS, "calibration_curve"]
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(MEASUREMENTS, float))
+
+
+def finished(results: Results) -> Any:
+    """Return the cells that ended well, with errors as shares of the training outputs' spread."""
+    cells = to_frame(results).query("status == 'ok'").copy()
+    for name in ("crps", "rmse", "interval_score"):
+        cells[name] /= cells["spread"].replace(0, 1)
+    cells["fit_s"] = cells["warm_fit_s"].fillna(cells["first_fit_s"])
+    return cells
+
+
+def geometric_mean(values: Any) -> float:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(np.exp(np.log(values).mean()))
+
+
+def as_csv(results: Sequence[Results]) -> str:
+    frame = to_frame(*results).drop(columns="calibration_curve")
+    file = io.BytesIO()
+    write_csv({name: frame[name].to_numpy() for name in frame}, file)
+    return file.getvalue().decode()
+
+
+def as_json(results: Sequence[Results]) -> str:
+    rows = [
+        {name: json_number(v, 9) if isinstance(v, float) else v for name, v in row.items()}
+        for row in to_frame(*results).to_dict("records")
+    ]
+    return json.dumps({"version": VERSION, "rows": rows}, indent=1, allow_nan=False) + "\n"

@@ -1,0 +1,90 @@
+"""Result files: strict JSON with a format version, and a line for each cell."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from surrogate_hub.atomic import replacing
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub_benchmarks.cell import KEY, Row
+
+FORMAT, VERSION = "surrogate-hub-benchmark", 1
+# In the order of the tidy table. Any may be missing from a row.
+MEASUREMENTS = (
+    *("n", "d", "test_runs", "spread", "rmse", "r2", "crps", "nlpd", "coverage_50", "coverage_90"),
+    *("coverage", "interval_score", "calibration_error", "log_likelihood", "import_s"),
+    *("scipy_import_s", "first_fit_s", "first_fit_cpu_s", "warm_fit_s", "predict_batch_s"),
+    *("predict_one_s", "fit_mb", "peak_mb", "cell_s"),
+)
+_REQUIRED = (*KEY, "group", "kind", "threads", "timing", "status")
+
+
+@dataclass(frozen=True)
+class Results:
+    suite: str
+    description: str
+    rows: list[Row]
+
+    def save(self, path: Path) -> None:
+        environments: list[Any] = []
+        rows = [_stored(row, environments) for row in self.rows]
+        head = {"format": FORMAT, "version": VERSION, "suite": self.suite}
+        text = (
+            json.dumps(head | {"description": self.description}).removesuffix("}")
+            + f',\n"environments": {_listed(environments)},\n"rows": {_listed(rows)}}}\n'
+        )
+        with replacing(path) as file:
+            file.write(text.encode())
+
+    @classmethod
+    def load(cls, path: Path) -> "Results":
+        foreign = SurrogateError(f"{path} is not a benchmark result file, or is damaged.")
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] != FORMAT:
+                raise foreign
+            if stored["version"] <= VERSION:
+                rows = [_restored(row, stored["environments"]) for row in stored["rows"]]
+                return cls(stored["suite"], stored["description"], rows)
+        except (ValueError, LookupError, TypeError):
+            raise foreign from None
+        raise SurrogateError(
+            f"{path} has format version {stored['version']}, but this Surrogate Hub reads up to "
+            f"{VERSION}. Upgrade it."
+        )
+
+
+def json_number(value: float | None, digits: int = 6) -> float | str | None:
+    """Round a measurement. JSON has no infinity, so that becomes text, and NaN becomes null."""
+    if value is None or math.isnan(value):
+        return None
+    if isinstance(value, int):
+        return value
+    return float(f"{value:.{digits}g}") if math.isfinite(value) else str(value)
+
+
+def _listed(items: list[Any]) -> str:
+    return "[\n" + ",\n".join(json.dumps(item, separators=(",", ":")) for item in items) + "\n]"
+
+
+def _stored(row: Row, environments: list[Any]) -> Row:
+    stored = dict(row)
+    for name in row.keys() & MEASUREMENTS:
+        digits = 4 if name.endswith(("_s", "_mb")) else 9 if name == "log_likelihood" else 6
+        stored[name] = json_number(row[name], digits)
+    if "environment" in row:
+        if row["environment"] not in environments:
+            environments.append(row["environment"])
+        stored["environment"] = environments.index(row["environment"])
+    return {name: value for name, value in stored.items() if value is not None}
+
+
+def _restored(stored: Row, environments: list[Any]) -> Row:
+    row = {name: stored[name] for name in _REQUIRED} | stored
+    for name in row.keys() & MEASUREMENTS:
+        row[name] = row[name] if isinstance(row[name], int) else float(row[name])
+    if "environment" in row:
+        row["environment"] = dict(environments[row["environment"]])
+    return row

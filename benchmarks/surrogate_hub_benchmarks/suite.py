@@ -1,0 +1,215 @@
+"""Suites: TOML files of problems × sizes × methods × seeds, checked before anything runs."""
+
+import inspect
+import json
+import math
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, get_args
+
+import surrogate_hub as sh
+from surrogate_hub.errors import SurrogateError, did_you_mean
+from surrogate_hub.kernels import as_kernel
+from surrogate_hub_benchmarks.baselines import BASELINES
+from surrogate_hub_benchmarks.cell import Cell, key_of
+from surrogate_hub_benchmarks.methods import Method
+from surrogate_hub_benchmarks.problems import Problem, catalogue
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
+EVERY_BACKEND = "*"
+
+
+def _whole(least: int) -> Callable[[Any], bool]:
+    return lambda value: type(value) is int and least <= value < 2**32
+
+
+def _positive(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < math.inf
+
+
+def _text(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _list_of(is_valid: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, list) and bool(value) and all(map(is_valid, value))
+
+
+Rules = Mapping[str, tuple[Callable[[Any], bool], str]]
+_CELL_RULES: Rules = {
+    "threads": (_whole(1), "a whole number above zero"),
+    "timing": (lambda value: value in ("full", "first", "none"), "'full', 'first' or 'none'"),
+    "time_limit": (_positive, "a number of seconds above zero"),
+    "memory_limit": (_positive, "a number of GB above zero"),
+    "repeat_below": (_positive, "a number of seconds above zero"),
+}
+_GRID_RULES: Rules = {
+    "group": (_text, "text"),
+    "problems": (_list_of(_text), "a list of names"),
+    "methods": (_list_of(_text), "a list of names"),
+    "sizes": (_list_of(_whole(2)), "a list of whole numbers, 2 or more"),
+    "seeds": (lambda v: _whole(1)(v) or _list_of(_whole(0))(v), "a count, or a list of seeds"),
+    **_CELL_RULES,
+}
+_SUITE_RULES: Rules = {
+    "description": (_text, "text"),
+    "grid": (_list_of(lambda value: isinstance(value, dict)), "a list of [[grid]] tables"),
+    "method": (lambda value: isinstance(value, dict), "a table of methods by label"),
+    **_GRID_RULES,
+}
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    description: str
+    cells: tuple[Cell, ...]
+    problems: Mapping[str, Problem]
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(cell.method.label for cell in self.cells))
+
+    def cells_of(self, labels: Collection[str]) -> list[Cell]:
+        """Return the cells of some methods or, given none, all."""
+        return [cell for cell in self.cells if not labels or cell.method.label in labels]
+
+    def check_inputs(self, cells: Sequence[Cell], data: Path | None) -> None:
+        """Refuse if a file or library that the cells' problems need is missing."""
+        for problem in (self.problems[name] for name in dict.fromkeys(c.problem for c in cells)):
+            needs = f"The problem {problem.name!r} needs"
+            for name in problem.files:
+                if data is None:
+                    raise SurrogateError(f"{needs} {name}. Give its folder with --data.")
+                if not (data / name).is_file():
+                    raise SurrogateError(f"{needs} {data / name}, which does not exist.")
+            for module in problem.requires:
+                if not find_spec(module):
+                    raise SurrogateError(f"{needs} {module}, which is not installed.")
+
+
+def load_suite(name_or_path: str) -> Suite:
+    """Read a built-in suite by its name, or a TOML file."""
+    path = BUILT_IN.get(name_or_path, Path(name_or_path))
+    if not path.is_file():
+        raise _unknown("suite or file", name_or_path, BUILT_IN)
+    try:
+        return _suite(path.stem, tomllib.loads(path.read_text("utf-8-sig")))
+    except ValueError as error:  # Ours, or bad TOML, or bad UTF-8.
+        raise SurrogateError(f"{name_or_path}: {error}") from error
+
+
+def _suite(name: str, document: dict[str, Any]) -> Suite:
+    _check(document, _SUITE_RULES, "")
+    problems, broken = catalogue()
+    defined = {label: _method(label, given) for label, given in document.get("method", {}).items()}
+    cells: list[Cell] = []
+    for number, own in enumerate(document.get("grid", [{}]), 1):
+        place = f"grid {number}, " if "grid" in document else ""
+        _check(own, _GRID_RULES, place)
+        grid = {"group": name, "seeds": 3} | document | own
+        for key in {"problems", "methods"} - grid.keys():
+            raise SurrogateError(f"{place}key {key!r} is missing.")
+        for unknown in (each for each in grid["problems"] if each not in problems):
+            error = _unknown("problem", unknown, problems)
+            raise SurrogateError(" ".join([f"{place}key 'problems': {error}", *broken]))
+        methods = _methods(grid["methods"], defined, place)
+        cells += _cells(grid, [problems[each] for each in grid["problems"]], methods)
+    for key, count in Counter(key_of(cell.describe()) for cell in cells).items():
+        if count > 1:
+            raise SurrogateError("{!r} at size {} and seed {} lists {!r} twice.".format(*key))
+    return Suite(name, document.get("description", ""), tuple(cells), problems)
+
+
+def _cells(grid: dict[str, Any], problems: list[Problem], methods: list[Method]) -> Iterator[Cell]:
+    seeds = range(grid["seeds"]) if isinstance(grid["seeds"], int) else grid["seeds"]
+    settings = {key: grid[key] for key in _CELL_RULES if key in grid}
+    # Methods alternate, so that a machine's drift falls on all alike.
+    return (
+        Cell(grid["group"], problem.name, size, seed, method, **settings)
+        for problem in problems
+        for size in grid.get("sizes", [problem.size])
+        for seed in seeds
+        for method in methods
+    )
+
+
+def _check(table: Mapping[str, Any], rules: Rules, place: str) -> None:
+    for key, value in table.items():
+        if key not in rules:
+            raise SurrogateError(f"{place}{_unknown('key', key, rules)}")
+        is_valid, expected = rules[key]
+        if not is_valid(value):
+            raise SurrogateError(f"{place}key {key!r} must be {expected}, not {value!r}.")
+
+
+def _unknown(what: str, name: str, known: Collection[str]) -> SurrogateError:
+    return SurrogateError(
+        f"There is no {what} {name!r}.{did_you_mean(name, known)} "
+        f"The choices are: {', '.join(known) or 'none'}."
+    )
+
+
+def _methods(labels: list[str], defined: dict[str, Method], place: str) -> list[Method]:
+    backends = sh.backends()
+    known = {name: Method(name, "baseline", name) for name in BASELINES}
+    known |= {name: Method(name, "backend", name) for name in backends} | defined
+    for unknown in (each for each in labels if each not in (*known, EVERY_BACKEND)):
+        raise SurrogateError(f"{place}key 'methods': {_unknown('method', unknown, known)}")
+    rest = [name for name, info in backends.items() if info.installed and name not in labels]
+    return [
+        known[each] for label in labels for each in (rest if label == EVERY_BACKEND else [label])
+    ]
+
+
+def _method(label: str, given: Any) -> Method:
+    """Read one entry of the [method] table."""
+    place = f"method {label!r}: "
+    kinds = [kind for kind in ("backend", "baseline") if isinstance(given, dict) and kind in given]
+    if len(kinds) != 1 or not _text(given[kinds[0]]):
+        raise SurrogateError(f"{place}it needs a name under one key of 'backend' and 'baseline'.")
+    options = dict(given)
+    kind, name, optional = kinds[0], options.pop(kinds[0]), options.pop("optional", False)
+    known = BASELINES if kind == "baseline" else sh.backends()
+    if name not in known and not (optional is True and kind == "backend"):
+        raise SurrogateError(f"{place}{_unknown(kind, name, known)}")
+    _check(options, _baseline_rules(name) if kind == "baseline" else _backend_rules(options), place)
+    return Method(label, kind, name, options)
+
+
+def _baseline_rules(name: str) -> Rules:
+    def rule(choices: tuple[str, ...]) -> tuple[Callable[[Any], bool], str]:
+        if choices:
+            return choices.__contains__, " or ".join(map(repr, choices))
+        return _whole(0), "a whole number"
+
+    options = inspect.signature(BASELINES[name].fit).parameters.values()
+    return {p.name: rule(get_args(p.annotation)) for p in options if p.kind is p.KEYWORD_ONLY}
+
+
+def _backend_rules(options: Collection[str]) -> Rules:
+    """Only a backend knows its own options, so a cell reports those that it refuses."""
+    rules: Rules = dict.fromkeys(options, (_is_json, "text, a finite number or a list"))
+    return {
+        **rules,
+        **dict.fromkeys(("x", "y", "seed", "progress"), (lambda _: False, "left out")),
+        "kernel": (_is_kernel, "the name of a kernel, such as 'rbf' or 'rbf + matern52'"),
+    }
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        return bool(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError):
+        return False
+
+
+def _is_kernel(value: Any) -> bool:
+    try:
+        return as_kernel(value) is not None
+    except SurrogateError:
+        return False

@@ -1,0 +1,72 @@
+"""A plugin with a backend that misbehaves on request, and two problems."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+from surrogate_hub_benchmarks.problems import Problem, simulated
+from threadpoolctl import threadpool_info
+
+import surrogate_hub as sh
+
+
+class Actor:
+    def __init__(self, act="", workers=()):
+        self.act, self.workers = act, workers
+
+    def fit(self, x, y, *, rng, noise_variance=None):
+        if self.act:
+            getattr(self, self.act)()
+        return self
+
+    def predict(self, x):
+        return sh.Moments(np.zeros(len(x)), np.zeros(len(x)), np.ones(len(x)))
+
+    def crash(self):
+        print("last words", flush=True)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def complain(self):
+        raise RuntimeError(f"cannot open {Path.cwd()}/licence.dat")
+
+    def hang(self):
+        Path("pid.part").write_text(str(os.getpid()))
+        Path("pid.part").rename("pid")
+        time.sleep(600)
+
+    def hog(self):
+        self.ballast = np.ones(50_000_000)
+        time.sleep(600)
+
+    def tell_threads(self):
+        raise RuntimeError({pool["num_threads"] for pool in threadpool_info()})
+
+    def need_solitude(self):
+        Path("occupied").touch(exist_ok=False)
+        time.sleep(0.5)
+        Path("occupied").unlink()
+
+    def need_company(self):
+        Path(f"{os.getpid()}.here").touch()
+        while len(list(Path().glob("*.here"))) < 2:
+            time.sleep(0.05)
+
+    def hang_once(self):
+        if not Path("pid").exists():
+            self.hang()
+
+    def need_worker(self):
+        assert os.getppid() in self.workers
+
+
+@sh.hookimpl
+def register_surrogates(register):
+    register("actor", Actor)
+
+
+PROBLEMS = [
+    Problem("line", "A straight line", 12, simulated(lambda x, rng: 3 * x[:, 0], 1)),
+    Problem("holes", "NaN for an output", 12, simulated(lambda x, rng: x[:, 0] * np.nan, 1)),
+]

@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from surrogate_hub_benchmarks.problems import catalogue, formulas
+
+PROBLEMS = catalogue()[0]
+
+
+@pytest.fixture
+def draw(request):
+    def draw(name, size, seed):
+        problem = PROBLEMS[name]
+        for module in problem.requires:
+            pytest.importorskip(module)
+        paths = [request.getfixturevalue("shared") / "data" / file for file in problem.files]
+        return problem.draw(size, seed, *paths)
+
+    return draw
+
+
+def settings(x):
+    return set(map(tuple, x))
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_a_seed_fixes_the_runs_and_another_changes_them(draw, name):
+    first, again, other = (draw(name, 40, seed) for seed in (1, 1, 2))
+    assert first.x.shape == (40, first.x_test.shape[1])
+    assert first.y.shape == (40,)
+    for part, same in zip(first, again, strict=True):
+        assert np.isfinite(part).all()
+        assert_array_equal(part, same)
+    assert settings(first.x) != settings(other.x)
+    if name not in ("concrete", "protein"):  # These tables repeat some of their own rows.
+        assert not settings(first.x) & settings(first.x_test)
+
+
+def test_branin_has_its_published_minimum():
+    # 0.397887 at (pi, 2.275). The rescaled form leaves out the +10.
+    value = formulas.branin(np.array([[np.pi, 2.275]]) / 15)
+    assert_allclose(value * 51.95 + 44.81 + 10, 0.397887, atol=5e-7)
+
+
+def test_seed_0_of_the_autoinjector_is_its_first_rows_on_the_log_scale(draw, shared):
+    path = shared / "data/autoinjector/training_data.xlsx"
+    table = pd.read_excel(path, nrows=50, index_col=0, engine="calamine")
+    split = draw("autoinjector-log-time", 50, 0)
+    assert_allclose(split.x, table.iloc[:, :10])
+    assert_allclose(split.y, np.log(table["Injection time (s)"]))
+    assert len(split.y_test) == 500
+
+
+def test_folds_test_every_run_once_and_small_tables_keep_a_quarter_back(draw):
+    assert sum(len(draw("mcycle", 999, seed).y_test) for seed in range(10)) == 133
+    assert draw("kin40k", 50_000, 0).x.shape == (36_000, 8)
+    assert [len(part) for part in draw("yacht", 500, 0)] == [231, 231, 77, 77]

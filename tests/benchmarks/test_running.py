@@ -1,0 +1,169 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+from surrogate_hub_benchmarks.problems import catalogue
+from surrogate_hub_benchmarks.results import MEASUREMENTS, Results
+
+import surrogate_hub as sh
+from surrogate_hub.analysis.scores import SCORE_NAMES
+
+STORED = Path("bench-results/s.json")
+
+
+def suite(methods, *, problems=("line",), seeds=1, timing="none", extra=""):
+    """Return a suite file. A method is a name, or a dict of its definition."""
+    labels = [each if isinstance(each, str) else f"m{i}" for i, each in enumerate(methods)]
+    lines = [f"problems = {json.dumps(problems)}", f"methods = {json.dumps(labels)}"]
+    lines += [f"seeds = {seeds}", f"timing = '{timing}'", extra]
+    for label, each in zip(labels, methods, strict=True):
+        if isinstance(each, dict):
+            lines += [f"[method.{label}]", *(f"{k} = {json.dumps(v)}" for k, v in each.items())]
+    return "\n".join(lines)
+
+
+def actor(act, **options):
+    return {"backend": "actor", "act": act, **options}
+
+
+def rows():
+    return Results.load(STORED).rows
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_cell_has_every_measurement_and_the_scores_of_validate(bench, folder):
+    result = bench("s.toml", suite(["numpy"], problems=["sine"], seeds=[3], timing="full"))
+    assert result.exit_code == 0
+    (row,) = rows()
+    assert set(MEASUREMENTS) <= set(row)
+    assert row["environment"]["surrogate-hub"] == sh.__version__
+    x, y, x_test, y_test = catalogue()[0]["sine"].draw(100, 3)
+    model = sh.fit(x, y, backend="numpy", seed=3)
+    expected = sh.validate(model, x_test, y_test)
+    for name in SCORE_NAMES:  # Files keep six digits.
+        assert row[name] == pytest.approx(getattr(expected, name), rel=1e-5)
+    assert row["log_likelihood"] == pytest.approx(model.log_likelihood)
+    assert str(folder) not in STORED.read_text()
+
+
+def test_every_kind_of_failure_is_a_row_with_its_reason(bench, props, folder):
+    methods = [actor("crash"), actor("complain"), actor("hog"), actor("tell_threads")]
+    methods += [actor("", kernel="rbf"), {"backend": "later", "optional": True}, "actor"]
+    result = bench("s.toml --report r.md", suite(methods, extra="memory_limit = 0.3"))
+    assert result.exit_code == 0
+    expected = [
+        ("crashed", "during the fit. last words"),
+        ("failed", "cannot open licence.dat"),
+        ("memory", "Over 0.3 GB, during the fit."),
+        ("failed", "RuntimeError({1})"),
+        ("failed", "does not offer the kernel RBF"),
+        ("unavailable", "No backend 'later'"),
+        ("ok", ""),
+    ]
+    for row, (status, reason) in zip(rows(), expected, strict=True):
+        assert row["status"] == status
+        assert reason in row.get("reason", "")
+        assert reason in result.stdout
+    assert str(folder) not in STORED.read_text() + Path("r.md").read_text()
+
+
+def test_a_time_out_is_a_row_and_is_retried_only_under_another_limit(bench, props):
+    bench("s.toml", suite([actor("hang")], extra="time_limit = 0.3"))
+    assert rows()[0]["status"] == "timeout"
+    assert "[1/1]" not in bench("s.toml").stderr
+    assert "Over 0.4 s" in bench("s.toml", suite([actor("hang")], extra="time_limit = 0.4")).stderr
+
+
+def test_a_problem_that_gives_nan_is_a_row(bench, props):
+    bench("s.toml --report r.csv", suite(["numpy"], problems=["holes"]))
+    assert "hold NaN or infinity" in Path("r.csv").read_text()
+
+
+def test_timed_cells_never_overlap_but_untimed_ones_may(bench, props):
+    bench("s.toml --jobs 2", suite([actor("need_solitude")], seeds=2, timing="first"))
+    assert [row["status"] for row in rows()] == ["ok", "ok"]
+    bench("s.toml --jobs 2", suite([actor("need_company")], seeds=2, extra="time_limit = 60"))
+    assert [(row["status"], row["timing"]) for row in rows()] == [("ok", "none")] * 2
+
+
+def test_only_and_redo_leave_the_other_methods_rows_alone(bench, props):
+    bench("s.toml --only actor", suite(["numpy", "actor"]))
+    (kept,) = rows()
+    assert "numpy" in bench("s.toml").stderr
+    assert bench("s.toml").stderr == ""
+    assert bench("s.toml --only numpy --redo").stderr.startswith("[1/1] line, size 12, seed 0")
+    assert [row["method"] for row in rows()] == ["numpy", "actor"]
+    assert rows()[1] == kept
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_leaves_no_process_and_resumes(bench, props, how):
+    Path("s.toml").write_text(suite(["actor", actor("hang_once")]))
+    # A shell's background job inherits an ignored SIGINT, so the handler is set here.
+    start = "import signal; signal.signal(2, signal.default_int_handler)"
+    command = f"{start}; from surrogate_hub.cli import main; main(['bench', 's.toml'])"
+    with subprocess.Popen([sys.executable, "-c", command], stderr=subprocess.PIPE) as run:
+        wait_until(Path("pid").exists)
+        run.send_signal(how)
+        assert b"Traceback" not in run.communicate()[1]
+    wait_until(lambda: has_ended(int(Path("pid").read_text())))
+    (kept,) = rows()
+    assert bench("s.toml").stderr.startswith("[1/1]")
+    assert rows()[0] == kept
+    assert rows()[1]["status"] == "ok"
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_scores(bench, props):
+    distributed = pytest.importorskip("distributed")
+    text = suite(["numpy", actor("hang_once")], problems=["sine"], seeds=2)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        ThreadPoolExecutor() as pool,
+    ):
+
+        def kill_the_worker_of_the_hanging_cell():
+            wait_until(Path("pid").exists)
+            worker = psutil.Process(int(Path("pid").read_text())).ppid()
+            assert worker in [nanny.pid for nanny in cluster.workers.values()]
+            os.kill(worker, signal.SIGKILL)
+
+        killing = pool.submit(kill_the_worker_of_the_hanging_cell)
+        assert bench(f"s.toml --scheduler {cluster.scheduler_address}", text).exit_code == 0
+        killing.result()
+    remote = rows()
+    bench("s.toml --redo --jobs 2")
+    assert [row["status"] for row in remote] == ["ok"] * 4
+    for name in SCORE_NAMES:
+        assert [row[name] for row in remote] == [row[name] for row in rows()]
+
+
+def test_a_cluster_of_one_thread_still_gets_the_cells(bench, props):
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        text = suite([actor("need_worker", workers=[cluster.workers[0].pid])])
+        bench(f"s.toml --scheduler {cluster.scheduler_address}", text)
+    assert rows()[0]["status"] == "ok"
