@@ -1,0 +1,153 @@
+"""That a GP's search finds the likeliest hyperparameters, within what the user stated."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import BackendInfo, Capability
+from surrogate_hub.kernels import Parameter
+from surrogate_hub_conformance.case import CONSTANT, PER_ROW, Case
+from surrogate_hub_conformance.check import KERNELS, check, require, require_between, require_close
+from surrogate_hub_conformance.comparison import (
+    mean_tolerance,
+    require_likelihood,
+    require_prediction,
+)
+from surrogate_hub_conformance.oracle import Oracle
+from surrogate_hub_conformance.strategies import Family, Profile, drawn_gps, family
+from surrogate_hub_conformance.subject import Subject
+
+_REPORTS = (KERNELS, Capability.HYPERPARAMETERS, Capability.CONSTANT_NOISE)
+# A gain in log likelihood that no user could tell from none.
+_NEGLIGIBLE_GAIN = 0.5
+_LEARNED = {"noise_model": CONSTANT, "layout": ["uniform", "replicated"]}
+
+
+def _free(info: BackendInfo, profile: Profile) -> list[Family]:
+    families = drawn_gps(_LEARNED, kernels=2)(info, profile)
+    if Capability.ROW_NOISE in info.capabilities:
+        families += drawn_gps(_LEARNED | {"noise_model": PER_ROW})(info, profile)
+    return families
+
+
+def _limited(told: str) -> Any:
+    return drawn_gps(*(_LEARNED | {"told": told, "about": n} for n in ("lengthscale", "variance")))
+
+
+def _hard_to_find(info: BackendInfo, profile: Profile) -> list[Family]:
+    """Structure so fine that a search is unlikely to find it unless started there."""
+    started = {"told": "started", "noise_model": CONSTANT, "noise": 1e-3, "columns": 1}
+    families = drawn_gps(started | {"layout": "clustered", "lengthscale": 0.03})(info, profile)
+    if "Periodic" in info.kernels:
+        periodic = {"kernel": "Periodic", "output": "prior", "lengthscale": 0.01}
+        families.append(family(profile, **started, **periodic))
+    return families
+
+
+def _stated(case: Case) -> list[Parameter]:
+    """Return what the backend was told of each kernel slot, and last of the noise."""
+    options = case.options()
+    noise = options.get("noise", Parameter(1.0, fixed=True))
+    return [*(slot.parameter for slot in options["kernel"].slots), noise]
+
+
+def _found(subject: Subject, case: Case) -> FloatArray:
+    """Return the reported values, in the order of `_stated`."""
+    kernel, _, noise = subject.fitted(case).hyperparameters()
+    return np.append(kernel.values(), 1.0 if noise is None else noise)
+
+
+def _oracle_at(case: Case, values: FloatArray) -> Oracle:
+    return case.oracle(case.true_kernel.fixed_at(values[:-1]), values[-1])
+
+
+def _require_as_likely(case: Case, found: FloatArray, rival: FloatArray, name: str) -> None:
+    reached, possible = (_oracle_at(case, each).log_likelihood() for each in (found, rival))
+    require(
+        reached > possible - _NEGLIGIBLE_GAIN,
+        f"The search ended at {found} (the noise last) with log likelihood {reached:.3f}, "
+        f"but {name}, {rival}, have {possible:.3f}.",
+    )
+
+
+def _polished(case: Case, found: FloatArray) -> FloatArray:
+    """Climb the oracle's likelihood, within the stated limits and a factor of 3 of `found`."""
+    limits = []
+    for value, stated in zip(found, _stated(case), strict=True):
+        low, high = stated.bounds
+        reach = np.array([1.0, 1.0] if stated.fixed else [1 / 3, 3.0])
+        limits.append(np.log(np.clip(value * reach, low or 0, high or np.inf)))
+
+    def loss(point: FloatArray) -> float:
+        return -_oracle_at(case, np.exp(point)).log_likelihood()
+
+    best = minimize(loss, np.log(found), method="L-BFGS-B", bounds=limits, options={"maxiter": 15})
+    return np.exp(best.x)
+
+
+def _truth(case: Case) -> FloatArray:
+    return np.append(case.true_kernel.values(), case.noise_level)
+
+
+@check(_limited("fixed"), *_REPORTS, examples=2)
+def fixed_values_are_kept(subject: Subject, case: Case) -> None:
+    """A fixed parameter keeps its value while the others are learned."""
+    for value, stated in zip(_found(subject, case), _stated(case), strict=True):
+        if stated.fixed:
+            require_close(f"The fixed {case.about}", value, stated.value, 1e-12 * value)
+
+
+@check(_limited("bounded"), *_REPORTS, examples=2)
+def bounds_are_kept(subject: Subject, case: Case) -> None:
+    """A parameter stays within its bounds, even when the data pull it beyond them."""
+    for value, stated in zip(_found(subject, case), _stated(case), strict=True):
+        low, high = stated.bounds
+        if low and high:
+            require_between(f"The {case.about}", value, low * (1 - 1e-9), high * (1 + 1e-9))
+
+
+@check(_hard_to_find, Capability.EXACT, *_REPORTS, examples=3)
+def starts_are_used(subject: Subject, case: Case) -> None:
+    """The search ends somewhere at least as likely as the start values."""
+    _require_as_likely(case, _found(subject, case), _truth(case), "the start values")
+
+
+@check(_free, Capability.EXACT, *_REPORTS, examples=3)
+def reports_what_it_uses(subject: Subject, case: Case) -> None:
+    """The reported hyperparameters are fixed, and are those behind the predictions."""
+    posterior = subject.fitted(case)
+    kernel, mean, noise = posterior.hyperparameters()
+    require(all(slot.parameter.fixed for slot in kernel.slots), f"{kernel} is not all fixed.")
+    require((noise is None) == (case.noise_model == PER_ROW), f"The reported noise is {noise}.")
+    oracle = case.oracle(kernel, noise)
+    require_prediction(posterior, oracle, case.x_new)
+    if subject.has(Capability.LIKELIHOOD):
+        require_likelihood(posterior, oracle)
+    require(np.shape(mean) == oracle.coefficients.shape, f"The reported mean is {mean!r}.")
+    if len(mean):
+        limit = 1e3 * mean_tolerance(oracle, case.x_new)
+        require_close("The reported mean", mean, oracle.coefficients, limit)
+
+
+@check(_free, Capability.EXACT, *_REPORTS, examples=3)
+def maximises_likelihood(subject: Subject, case: Case) -> None:
+    """No values nearby are likelier than those found, and neither are the true ones."""
+    found = _found(subject, case)
+    _require_as_likely(case, found, _polished(case, found), "values nearby")
+    _require_as_likely(case, found, _truth(case), "the true values")
+
+
+@check(
+    lambda info, profile: [
+        f for told in ("fixed", "bounded") for f in _limited(told)(info, profile)
+    ],
+    Capability.EXACT,
+    *_REPORTS,
+    examples=2,
+)
+def maximises_within_limits(subject: Subject, case: Case) -> None:
+    """With a parameter fixed or bounded, the others are tuned to suit it."""
+    found = _found(subject, case)
+    _require_as_likely(case, found, _polished(case, found), "values nearby")

@@ -1,0 +1,50 @@
+"""Outcomes as text."""
+
+import shlex
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+from surrogate_hub_conformance.checks import CHECKS
+from surrogate_hub_conformance.runner import Outcome, Status
+from surrogate_hub_conformance.subject import Subject
+
+_NAME_WIDTH = max(map(len, CHECKS))
+
+
+def _row(name: str, result: str, detail: str) -> str:
+    return f"{name:{_NAME_WIDTH}}  {result:7}  {detail}"
+
+
+HEADER = _row("check", "result", "detail")
+
+
+def table_row(outcome: Outcome) -> str:
+    if outcome.status is Status.FAILED:
+        return _row(outcome.check.name, "FAILED", "see below")
+    return _row(outcome.check.name, outcome.status, outcome.detail)
+
+
+def explanation(outcome: Outcome, subject: Subject) -> str:
+    """Say which promise broke, how, on what, and how to see it again."""
+    case = outcome.example
+    assert case is not None
+    replay = ["surrogate-hub", "check", subject.info.name, "--only", outcome.check.name]
+    for name, value in subject.options.items():
+        replay += ["--option", f"{name}={value!r}"]
+    options = ", ".join(f"{name}={value!r}" for name, value in case.options().items())
+    lines = [
+        f"Promise: {outcome.check.promise}",
+        f"Broken:  {outcome.detail}",
+        f"Example: {case.rows} rows ({case.layout}) by {case.columns}, {case.output} output",
+        f"Options: {options or 'none'}",
+        f"Replay:  {shlex.join([*replay, '--example', case.to_json()])}",
+    ]
+    return f"{subject.info.name} fails {outcome.check.name}\n" + textwrap.indent(
+        "\n".join(lines), "  "
+    )
+
+
+def summary(outcomes: Sequence[Outcome], subject: Subject) -> str:
+    counts = Counter(outcome.status for outcome in outcomes)
+    return f"{subject.info.name}: " + ", ".join(f"{counts[s]} {s}" for s in Status if counts[s])

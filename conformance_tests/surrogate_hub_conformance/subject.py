@@ -1,0 +1,95 @@
+"""The backend under test, called directly."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import BackendInfo, Capability, Moments
+from surrogate_hub.contract.registry import registry
+from surrogate_hub.errors import BackendError, SurrogateError
+from surrogate_hub_conformance.case import Case
+
+FEWEST_ROWS = 8  # A backend may refuse a smaller table.
+DRAWS = 5
+_SET_BY_THE_SUITE = {"kernel", "mean", "noise"}
+
+
+class Refused(Exception):
+    """The backend declined an example, as it may when its library cannot express the options."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Attributes:
+    options: The backend's own options.
+    """
+
+    info: BackendInfo
+    options: Mapping[str, Any] = field(default_factory=dict)
+    _fits: dict[Case, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, backend: str | BackendInfo, options: Mapping[str, Any] | None = None) -> "Subject":
+        """Find and build the backend, so that a wrong name or option is an error at once."""
+        info = backend if isinstance(backend, BackendInfo) else registry().find(backend)
+        subject = cls(info, dict(options or {}))
+        if taken := sorted(_SET_BY_THE_SUITE & subject.options.keys()):
+            raise SurrogateError(f"The suite sets {taken[0]} itself; give only the other options.")
+        try:
+            info.build(subject.options)
+        except SurrogateError:
+            raise
+        except Exception as error:
+            raise BackendError(f"The backend {info.name!r} cannot be built: {error!r}.") from error
+        return subject
+
+    def has(self, capability: Capability) -> bool:
+        return capability in self.info.capabilities
+
+    def fit(
+        self,
+        case: Case,
+        arrays: tuple[FloatArray, FloatArray, FloatArray | None] | None = None,
+        surrogate: Any = None,
+    ) -> Any:
+        """Fit afresh: the case's rows unless given other (x, y, noise), by a new surrogate."""
+        x, y, noise = arrays or (case.x.copy(), case.y.copy(), case.known_noise(case.x))
+        try:
+            surrogate = surrogate or self.build(case)
+            return surrogate.fit(x, y, rng=case.rng("fit"), noise_variance=noise)
+        except BackendError as error:
+            if case.options() or noise is not None or len(x) < FEWEST_ROWS:
+                raise Refused(str(error)) from error
+            raise
+
+    def build(self, case: Case) -> Any:
+        return self.info.build({**self.options, **case.options()})
+
+    def fitted(self, case: Case) -> Any:
+        """Return a fit that the checks share, since fits can be slow."""
+        if case not in self._fits:
+            self._fits[case] = self.fit(case)
+        return self._fits[case]
+
+    def answers(self, posterior: Any, x: FloatArray) -> dict[str, Any]:
+        """Return what each declared method says about the rows x, by a label such as "sample"."""
+        found = parts("predict", posterior.predict(x))
+        if self.has(Capability.COVARIANCE):
+            found["covariance"] = posterior.covariance(x)
+        if self.has(Capability.DRAWS):
+            found["sample"] = posterior.sample(x, DRAWS, np.random.default_rng(0))
+        if self.has(Capability.LIKELIHOOD):
+            found["log_likelihood"] = posterior.log_likelihood()
+        if self.has(Capability.LEAVE_ONE_OUT):
+            found |= parts("leave_one_out", posterior.leave_one_out())
+        if self.has(Capability.GRADIENTS):
+            found |= parts("gradients", posterior.gradients(x))
+        return found
+
+
+def parts(method: str, moments: Any) -> dict[str, Any]:
+    """Label the three parts of a method's Moments, as in "predict.mean"."""
+    return {f"{method}.{name}": part for name, part in Moments(*moments)._asdict().items()}
