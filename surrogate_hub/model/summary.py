@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from surrogate_hub.contract import Capability, Hyperparameters
 from surrogate_hub.contract.registry import registry
+from surrogate_hub.errors import BackendError
 from surrogate_hub.kernels import Kernel, Leaf, Sum
 from surrogate_hub.kernels.composite import Composite
 from surrogate_hub.model.flat import Flat
@@ -76,8 +78,9 @@ def summarise(model: "Model") -> str:
                 column |= {f"{name.replace('_', ' ')} {key}".strip(): v for key, v in each}
         columns.append(column)
     if Capability.LIKELIHOOD in offered:
-        for column, value in zip(columns, np.ravel(model.log_likelihood), strict=True):
-            column["log likelihood"] = f"{value:.2f}"
+        with suppress(BackendError):  # Under some options, a backend has only a bound on it.
+            for column, value in zip(columns, np.ravel(model.log_likelihood), strict=True):
+                column["log likelihood"] = f"{value:.2f}"
     names = dict.fromkeys(name for column in columns for name in column)
     rows = [[name, *(column.get(name, "-") for column in columns)] for name in names]
     lines = [f"Backend: {model.backend}", format_table(["", *model.outputs], rows)]
