@@ -188,15 +188,12 @@ class Case:
         return self.noise_at(x) * self.rng("row noise").uniform(0.7, 1.4, len(x))
 
     def _parameter(self, name: str, true: Any) -> Parameter:
-        wrong = (3 * true, 6 * true) if self.seed % 2 == 0 else (true / 6, true / 3)
-        told = self.told if self.about in (None, name) else "nothing"
-        if told == "bounded":
-            return Parameter(bounds=wrong)
-        return {
-            "nothing": Parameter(),
-            "started": Parameter(true),
-            "fixed": Parameter(true, fixed=True),
-        }[told]
+        if self.told == "nothing" or self.about not in (None, name):
+            return Parameter()
+        if self.told == "bounded":
+            factor = 3 if self.seed % 2 == 0 else 1 / 6
+            return Parameter(bounds=(factor * true, 2 * factor * true))
+        return Parameter(true, fixed={"started": False, "fixed": True}[self.told])
 
     def options(self) -> dict[str, Any]:
         """Return the options that the backend is built with."""
