@@ -10,10 +10,9 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.threads import spans
 from surrogate_hub_backends.gpjax_gp.session import compiled, in_float64, padded, power_of_two
 from surrogate_hub_backends.library_gp.interface import Predictor
-from surrogate_hub_backends.library_gp.posterior import CHUNK_ROWS
 
-# New rows go in blocks of this size or of CHUNK_ROWS, so no other size compiles anything.
-_SMALL_BLOCK = 32
+# New rows go in up to four blocks of one of these sizes, so no other size compiles anything.
+_BLOCKS = (32, 192, 1024)
 
 
 def _moments(posterior: Any, x: Any) -> tuple[Any, Any]:
@@ -31,6 +30,8 @@ def _covariance(posterior: Any, x: Any) -> Any:
 
 
 class PosteriorPredictor(Predictor):
+    chunk_rows = _BLOCKS[-1]
+
     def __init__(self, posterior: Any, mean: FloatArray, rows: int, device: Any) -> None:
         """Take the number of training or inducing rows that each new row meets."""
         self._posterior, self.mean, self._rows, self._device = posterior, mean, rows, device
@@ -40,7 +41,7 @@ class PosteriorPredictor(Predictor):
         return self._posterior
 
     def _in_blocks(self, work: Callable[..., Any], x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        size = _SMALL_BLOCK if len(x) <= 4 * _SMALL_BLOCK else CHUNK_ROWS
+        size = next(size for size in _BLOCKS if len(x) <= 4 * size)
         work = compiled(work, max(size, self._rows))
         with in_float64(self._device):
             blocks = [
@@ -56,7 +57,7 @@ class PosteriorPredictor(Predictor):
         return self._in_blocks(_gradients, x)
 
     def covariance(self, x: FloatArray) -> FloatArray:
-        size = min(power_of_two(len(x)), -(-len(x) // CHUNK_ROWS) * CHUNK_ROWS)
+        size = min(power_of_two(len(x)), -(-len(x) // 512) * 512)
         with in_float64(self._device):
             matrix = compiled(_covariance, max(size, self._rows))(self._posterior, padded(x, size))
         return np.asarray(matrix)[: len(x), : len(x)]

@@ -8,7 +8,7 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings, mean_terms
 from surrogate_hub.errors import BackendError
-from surrogate_hub.kernels import Kernel, ProductMatern32
+from surrogate_hub.kernels import Kernel, Parameter, ProductMatern32
 from surrogate_hub_backends.library_gp.backend import LibraryGP, blas_threads, check_count
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
@@ -49,7 +49,7 @@ class HetGPyGP(LibraryGP):
             raise BackendError("steps= is an option of varying noise: add noise='varying'.")
 
     def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
-        return HetGPyObjective(kernel, settings, trend.basis.shape[1])
+        return HetGPyObjective(kernel, settings, trend)
 
     def predictor(
         self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
@@ -60,7 +60,9 @@ class HetGPyGP(LibraryGP):
         return 8
 
     def noise_floor(self, settings: int) -> float:
-        return _FLOOR
+        """Learned noise stops at hetGPy's own floor, below which its native model fails."""
+        known = isinstance(self.noise, Parameter) and self.noise.fixed
+        return super().noise_floor(settings) if known else _FLOOR
 
     def _fit(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> Any:
         if runs.noise_variance is not None:

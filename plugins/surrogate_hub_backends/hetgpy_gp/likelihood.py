@@ -10,14 +10,15 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.hetgpy_gp.conventions import MODULES, Correlation, known_mean
-from surrogate_hub_backends.library_gp.interface import Evaluation
+from surrogate_hub_backends.library_gp.interface import Evaluation, solver_of
 from surrogate_hub_backends.library_gp.quiet import silenced
+from surrogate_hub_backends.library_gp.trend import Trend
 
 
-def log_likelihood(
+def factorised(
     correlation: Correlation, settings: Settings, values: FloatArray, noise: FloatArray, terms: int
 ) -> tuple[float, Any]:
-    """Return the averages' log likelihood, and a model that holds its C, Ki and beta0."""
+    """Return the log determinant within hetGPy's likelihood, and a model that holds C and Ki."""
     model, n, y = homGP(), len(settings), settings.y
     nuggets = noise / values[-1]
     with silenced(MODULES):
@@ -30,12 +31,16 @@ def log_likelihood(
             covtype=correlation.covtype,
         )
     residuals = y - model.beta0
-    ratio = residuals @ model.Ki @ residuals / n / values[-1]  # Its estimate over ours.
-    if ratio > 0 and np.isfinite(profiled):
-        return float(profiled + n / 2 * (np.log(ratio) + 1 - ratio)), model
-    # Outputs that equal the mean leave it no variance to estimate.
-    spread = n * np.log(2 * np.pi * values[-1]) - np.linalg.slogdet(model.Ki)[1]
-    return float(-(spread + n * ratio) / 2), model
+    estimated = residuals @ model.Ki @ residuals / n
+    if estimated > 0 and np.isfinite(profiled):
+        log_determinant = -2 * profiled - n * (np.log(2 * np.pi * estimated) + 1)
+    else:  # Outputs that equal the mean leave it no variance to estimate.
+        log_determinant = -np.linalg.slogdet(model.Ki)[1]
+    return float(log_determinant), model
+
+
+def log_likelihood(log_determinant: float, misfit: float, n: int, variance: float) -> float:
+    return float(-(log_determinant + n * np.log(2 * np.pi * variance) + misfit) / 2)
 
 
 class HetGPyObjective:
@@ -45,24 +50,27 @@ class HetGPyObjective:
     is wrong for an isotropic Matérn 3/2.
     """
 
-    def __init__(self, kernel: Kernel, settings: Settings, terms: int) -> None:
-        self._correlation, self._settings, self._terms = Correlation.of(kernel), settings, terms
+    def __init__(self, kernel: Kernel, settings: Settings, trend: Trend) -> None:
+        self._correlation, self._settings, self._trend = Correlation.of(kernel), settings, trend
 
     def __call__(self, values: FloatArray, level: float, jitter: float) -> Evaluation:
         settings, variance = self._settings, values[-1]
         noise = level * settings.relative_noise
-        value, model = log_likelihood(
-            self._correlation, settings, values, noise + jitter, self._terms
-        )
-        weights = model.Ki @ (settings.y - model.beta0)
-        pull = (np.outer(weights, weights / variance) - model.Ki) / 2
+        given = settings, values, noise + jitter, self._trend.basis.shape[1]
+        log_determinant, model = factorised(self._correlation, *given)
+        # Near a noise of zero, products with its explicit inverse are too rough for the misfit.
+        solve = solver_of(variance * model.C, noise + jitter)
+        residuals = self._trend.removed_from(settings.y, solve)
+        weights = solve(residuals)
+        value = log_likelihood(log_determinant, residuals @ weights, len(weights), variance)
+        pull = (np.outer(weights, weights * variance) - model.Ki) / 2
         by_noise = pull.diagonal() / variance
         pull *= model.C
         by_lengthscale = self._by_lengthscale(values[:-1], pull)
         gradient = np.append(
             by_lengthscale, [pull.sum(), by_noise @ noise, by_noise.sum() * jitter]
         )
-        return Evaluation(value, gradient, lambda columns: model.Ki @ columns / variance)
+        return Evaluation(value, gradient, solve)
 
     def _by_lengthscale(self, lengthscale: FloatArray, pull: FloatArray) -> FloatArray:
         correlation = self._correlation

@@ -3,15 +3,14 @@
 from copy import copy
 from typing import Any, Self
 
-import numpy as np
 from hetgpy import homGP
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.hetgpy_gp.conventions import MODULES, Correlation
-from surrogate_hub_backends.hetgpy_gp.likelihood import log_likelihood
-from surrogate_hub_backends.library_gp.interface import ExactPredictor, Solver, cholesky_solver
+from surrogate_hub_backends.hetgpy_gp.likelihood import factorised, log_likelihood
+from surrogate_hub_backends.library_gp.interface import ExactPredictor, Solver, solver_of
 from surrogate_hub_backends.library_gp.quiet import silenced
 from surrogate_hub_backends.library_gp.trend import Trend
 
@@ -50,7 +49,7 @@ class HetGPyPredictor(ExactPredictor):
         self._correlation, self._values = Correlation.of(kernel), kernel.values()
         self._settings, self._noise, self._terms = settings, noise, terms
         model = self._solved(y)
-        solve = cholesky_solver(np.linalg.cholesky(model.C + np.diag(noise / model.nu_hat)))
+        solve = solver_of(vars(model).pop("C"), noise / model.nu_hat)
         self.solve = lambda columns: solve(columns) / self._values[-1]
         self.mean = Trend.at(settings.x, terms).coefficients(settings.y, solve)
         model.beta0 = self.mean.sum()
@@ -92,11 +91,10 @@ class HetGPyPredictor(ExactPredictor):
 
     def log_likelihood(self) -> float:
         given = self._settings, self._values, self._noise, self._terms
-        value, model = log_likelihood(self._correlation, *given)
-        # Exchange the misfit by its explicit inverse for the more exact one by a solve.
-        rough, residuals = self._settings.y - model.beta0, self._settings.y - self.mean.sum()
-        excess = rough @ model.Ki @ rough / self._values[-1] - residuals @ self.solve(residuals)
-        return value + float(excess) / 2
+        residuals = self._settings.y - self.mean.sum()
+        log_determinant = factorised(self._correlation, *given)[0]
+        misfit = residuals @ self.solve(residuals)
+        return log_likelihood(log_determinant, misfit, len(residuals), self._values[-1])
 
     def predict(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         with silenced(MODULES):  # It warns of a variance that rounds to below zero.

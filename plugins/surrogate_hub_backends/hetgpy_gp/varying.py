@@ -10,7 +10,8 @@ from surrogate_hub.contract import Settings
 from surrogate_hub.kernels import Kernel
 from surrogate_hub.threads import spans
 from surrogate_hub_backends.hetgpy_gp.conventions import MODULES, Correlation, known_mean
-from surrogate_hub_backends.library_gp.posterior import CHUNK_ROWS, ExactLibraryPosterior
+from surrogate_hub_backends.library_gp.interface import Predictor
+from surrogate_hub_backends.library_gp.posterior import ExactLibraryPosterior
 from surrogate_hub_backends.library_gp.quiet import silenced
 from surrogate_hub_backends.numpy_gp.portable import NoiseField, Runs
 
@@ -83,7 +84,7 @@ def read_varying(model: Any, kernel: Kernel, x: FloatArray) -> tuple[Kernel, Noi
 
 def noise_of(model: Any, kernel: Kernel, x: FloatArray) -> FloatArray:
     noise, x = np.empty(len(x)), Correlation.of(kernel).columns(x)
-    for rows in spans(0, len(x), CHUNK_ROWS):
+    for rows in spans(0, len(x), Predictor.chunk_rows):
         noise[rows] = model.predict(x[rows], nugs_only=True)["nugs"]
     return noise
 

@@ -99,21 +99,26 @@ class LibraryGP(ABC):
         with blas_threads(len(runs.y)):
             return ExactLibraryPosterior(self, runs, kernel.fixed_at(values[:-1]), level, terms)
 
+    def _noise_parameter(self, runs: Runs) -> Parameter:
+        """Return the level that multiplies each run's relative noise."""
+        if runs.noise_variance is not None:
+            return Fixed(1.0)
+        return self.noise if isinstance(self.noise, Parameter) else Parameter()
+
     def search_space(
         self, runs: Runs, kernel: Kernel, x: FloatArray, y: FloatArray, least_noise: float
     ) -> SearchSpace:
-        noise = self.noise if isinstance(self.noise, Parameter) else Parameter()
-        noise = noise if runs.noise_variance is None else Fixed(1.0)
         varying = Trend.at(x, mean_terms(self.mean, x.shape[1])).removed_from(y)
-        return SearchSpace(kernel, noise, x, varying, least_noise=least_noise)
+        return SearchSpace(kernel, self._noise_parameter(runs), x, varying, least_noise=least_noise)
 
     def tuned(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> FloatArray:
         """Return the likeliest values of the kernel, and last the noise level."""
+        given = [*(slot.parameter for slot in kernel.slots), self._noise_parameter(runs)]
+        if all(parameter.fixed for parameter in given):
+            return np.array([parameter.value for parameter in given])
         settings = runs.settings_for_tuning()
         # The likelihood has a floor of its own, so the search needs none.
         space = self.search_space(runs, kernel, settings.x, settings.y, least_noise=1e-24)
-        if not space.free.any():
-            return space.values(space.lower)
         require_exact_memory(len(settings), self.matrices(kernel))
         terms, starts = mean_terms(self.mean, runs.x.shape[1]), self.starts and int(self.starts)
         with blas_threads(len(settings)):

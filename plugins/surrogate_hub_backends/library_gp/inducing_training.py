@@ -9,7 +9,7 @@ from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse, SparseEngine
 
 _LEARNING_RATE = 0.02
-_NATURAL_STEP = 0.5
+_NATURAL_STEP = 0.25
 
 
 def place_sites(

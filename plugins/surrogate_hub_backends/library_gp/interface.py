@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg import cho_solve, cholesky
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import BackendError
@@ -21,6 +21,12 @@ def cholesky_solver(lower: FloatArray) -> Solver:
         raise np.linalg.LinAlgError("The covariance matrix is not positive definite.")
     factor = (lower, True) if lower.flags.f_contiguous else (lower.T, False)  # Spares a copy.
     return partial(cho_solve, factor, check_finite=False)
+
+
+def solver_of(covariance: FloatArray, noise: FloatArray | float = 0.0) -> Solver:
+    """Factorise a library's matrix plus noise, in place, where the library keeps no factor."""
+    covariance.flat[:: len(covariance) + 1] += noise
+    return cholesky_solver(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
 
 
 class Evaluation(NamedTuple):
@@ -47,6 +53,8 @@ class Predictor(ABC):
     """
 
     mean: FloatArray
+    # GPyTorch and hetGPy form an (m, m) matrix even for variances.
+    chunk_rows = 512
 
     @property
     @abstractmethod
@@ -54,7 +62,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def predict(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the mean and the latent variance at a few hundred rows at most."""
+        """Return the mean and the latent variance at up to `chunk_rows` rows."""
 
     @abstractmethod
     def covariance(self, x: FloatArray) -> FloatArray: ...

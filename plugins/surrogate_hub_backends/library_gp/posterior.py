@@ -21,9 +21,6 @@ from surrogate_hub_backends.numpy_gp.system import noise_floor
 if TYPE_CHECKING:
     from surrogate_hub_backends.library_gp.backend import LibraryGP
 
-# GPyTorch and hetGPy form an (m, m) matrix even for variances.
-CHUNK_ROWS = 512
-
 
 class LibraryPosterior(ABC):
     _predictor: Predictor
@@ -36,7 +33,7 @@ class LibraryPosterior(ABC):
     def _noise_at(self, x: FloatArray) -> FloatArray: ...
 
     def predict(self, x: FloatArray) -> Moments:
-        mean, latent = _in_chunks(self._predictor.predict, x, (len(x),))
+        mean, latent = self._in_chunks(self._predictor.predict, x, (len(x),))
         return Moments(mean, np.maximum(latent, 0), self._noise_at(x))
 
     def covariance(self, x: FloatArray) -> FloatArray:
@@ -44,19 +41,19 @@ class LibraryPosterior(ABC):
         return (covariance + covariance.T) / 2
 
     def gradients(self, x: FloatArray) -> Moments:
-        mean, latent = _in_chunks(self._predictor.gradients, x, x.shape)
+        mean, latent = self._in_chunks(self._predictor.gradients, x, x.shape)
         return Moments(mean, latent, np.zeros(x.shape))
 
-
-def _in_chunks(
-    work: Callable[[FloatArray], tuple[FloatArray, FloatArray]],
-    x: FloatArray,
-    shape: tuple[int, ...],
-) -> FloatArray:
-    results = np.empty((2, *shape))
-    for rows in spans(0, len(x), CHUNK_ROWS):
-        results[0, rows], results[1, rows] = work(x[rows])
-    return results
+    def _in_chunks(
+        self,
+        work: Callable[[FloatArray], tuple[FloatArray, FloatArray]],
+        x: FloatArray,
+        shape: tuple[int, ...],
+    ) -> FloatArray:
+        results = np.empty((2, *shape))
+        for rows in spans(0, len(x), self._predictor.chunk_rows):
+            results[0, rows], results[1, rows] = work(x[rows])
+        return results
 
 
 def require_same_kind_of_noise(had_row_noise: bool, noise_variance: FloatArray | None) -> None:

@@ -3,28 +3,22 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cholesky
 from sklearn.gaussian_process import GaussianProcessRegressor
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings
-from surrogate_hub.kernels import Kernel
+from surrogate_hub.kernels import Kernel, Parameter
 from surrogate_hub_backends.library_gp.interface import (
     Evaluation,
     ExactPredictor,
-    Solver,
     cholesky_solver,
+    solver_of,
 )
 from surrogate_hub_backends.library_gp.quiet import silenced
 from surrogate_hub_backends.library_gp.trend import Trend, prior_mean
 from surrogate_hub_backends.sklearn_gp.kernels import TrainingNoise, theta_slots, translate
 
 _MODULES = r"sklearn\.gaussian_process"
-
-
-def _solver(matrix: FloatArray) -> Solver:
-    """Factorise K for the mean's sake: scikit-learn has none, and must be given y without it."""
-    return cholesky_solver(cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False))
 
 
 class SklearnObjective:
@@ -36,9 +30,12 @@ class SklearnObjective:
     def __call__(self, values: FloatArray, level: float, jitter: float) -> Evaluation:
         x, y = self._settings.x, self._settings.y
         noise = TrainingNoise(self._settings.relative_noise, np.array([level, jitter]))
-        kernel = translate(self._kernel.fixed_at(values), x.shape[1]) + noise
+        # A custom kernel has no derivative by a parameter that is marked as fixed.
+        slots = zip(self._kernel.slots, values, strict=True)
+        parameters = [Parameter(value, fixed=slot.parameter.fixed) for slot, value in slots]
+        kernel = translate(self._kernel.with_parameters(parameters), x.shape[1]) + noise
         with silenced(_MODULES):
-            solve = _solver(kernel(x))
+            solve = solver_of(kernel(x))  # scikit-learn has no mean, so y must come without it.
             # These are all that the likelihood reads; `fit` would factorise twice more.
             regressor = GaussianProcessRegressor(alpha=0.0)
             regressor.kernel_, regressor.X_train_ = kernel, x
@@ -49,12 +46,14 @@ class SklearnObjective:
 
 
 class SklearnPredictor(ExactPredictor):
+    chunk_rows = 1024
+
     def __init__(self, kernel: Kernel, settings: Settings, noise: FloatArray, terms: int) -> None:
         x, y = settings.x, settings.y
         own, self.mean = translate(kernel, x.shape[1]), np.empty(0)
         with silenced(_MODULES):
             if terms:
-                self.mean = Trend.at(x, terms).coefficients(y, _solver(own(x) + np.diag(noise)))
+                self.mean = Trend.at(x, terms).coefficients(y, solver_of(own(x), noise))
             self._regressor = GaussianProcessRegressor(own, alpha=noise, optimizer=None)
             self._regressor.fit(x, y - prior_mean(x, self.mean))
         self.solve = cholesky_solver(self._regressor.L_)
