@@ -75,12 +75,14 @@ def failure(status: str, reason: str) -> Row:
 def _start(cell: Cell, request: int, reply: int, log: int, lock: int) -> subprocess.Popen[bytes]:
     backend = cell.method.name if cell.method.kind == "backend" else ""
     arguments = (str(request), str(reply), backend, *cell.method.modules())
+    variables = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(cell.threads))
+    variables.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it slows large arrays.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "surrogate_hub_benchmarks.child", *arguments],
         stdin=subprocess.PIPE,
         stdout=log,
         stderr=log,
-        env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(cell.threads)),
+        env=variables,
         pass_fds=(request, reply, lock),  # With the lock, even an orphan overlaps nothing.
         start_new_session=True,
     )

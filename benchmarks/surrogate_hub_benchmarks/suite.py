@@ -23,8 +23,8 @@ BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("suites"
 EVERY_BACKEND = "*"
 
 
-def _whole(least: int) -> Callable[[Any], bool]:
-    return lambda value: type(value) is int and least <= value < 2**32
+def _whole(least: int, most: int = 2**32 - 1) -> Callable[[Any], bool]:
+    return lambda value: type(value) is int and least <= value <= most
 
 
 def _positive(value: Any) -> bool:
@@ -52,7 +52,7 @@ _GRID_RULES: Rules = {
     "problems": (_list_of(_text), "a list of names"),
     "methods": (_list_of(_text), "a list of names"),
     "sizes": (_list_of(_whole(2)), "a list of whole numbers, 2 or more"),
-    "seeds": (lambda v: _whole(1)(v) or _list_of(_whole(0))(v), "a count, or a list of seeds"),
+    "seeds": (lambda v: _whole(1, 1000)(v) or _list_of(_whole(0))(v), "1 to 1000, or a list"),
     **_CELL_RULES,
 }
 _SUITE_RULES: Rules = {

@@ -31,7 +31,7 @@ class Comparison:
 
     Attributes:
         models: Each fitted to all the runs.
-        seconds: How long that fit took, any import and compilation included.
+        seconds: How long that fit took, any compilation included.
         failures: Why the others have no scores.
     """
 
@@ -70,14 +70,14 @@ class Comparison:
     def __repr__(self) -> str:
         method = next(iter(self.scores.values())).method
         header = ["backend", "CRPS", "above best", "RMSE", "R²", "95% coverage", "fit (s)", ""]
-        parts = [f"Ranked by CRPS {method}, the same folds for all"]
+        parts = [f"Scores {method} on the same folds, the lowest CRPS first"]
         for j, output in enumerate(self.outputs):
             table = format_table(header, [_shown(row) for row in self._ranking(j)])
             parts.append(f"{printable(output)}\n{table}")
         if len(self.outputs) > 1:
             parts.append(printable(f"Best over all outputs: {self.best}"))
-        parts += [printable(f"{label} failed: {why}") for label, why in self.failures.items()]
-        return "\n\n".join(parts)
+        failures = (printable(f"{label} failed: {why}") for label, why in self.failures.items())
+        return "\n\n".join([*parts, "\n".join(failures)]).rstrip()
 
     def _ranking(self, j: int) -> Iterator[dict[str, Any]]:
         runs = next(iter(self.models.values())).runs
@@ -145,6 +145,7 @@ def compare(
     errors: list[SurrogateError] = []
     for label, own in _candidates(backends).items():
         try:
+            registry().find(own["backend"]).load()  # Before the clock starts.
             started = time.perf_counter()
             model = fit(x, y, **shared | own)
             seconds = time.perf_counter() - started

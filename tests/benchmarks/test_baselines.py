@@ -22,7 +22,6 @@ def awkward_runs(rows, seed):
         ("botorch", {}),
         ("scikit-learn", {"kernel": "matern52"}),
         ("gpboost", {"neighbours": 20}),
-        ("raw-hetgpy", {"noise": "varying"}),
         *((name, {"kernel": "rbf"}) for name in BASELINES if name != "botorch"),
     ],
 )
@@ -33,10 +32,19 @@ def test_a_baseline_agrees_with_the_exact_gp_in_the_users_units(name, options):
     fitted, exact = fit_baseline(name, x, y, 0, **options), sh.fit(x, y, backend="numpy")
     (mean, variance), expected = fitted.predict(new), exact.predict(new)
     # Kernels, priors and means differ a little; the noise's standard deviation is 8.
-    assert np.abs(mean - expected.mean).mean() < 2
+    assert np.abs(mean - expected.mean).mean() < 1.5
     assert_allclose(np.sqrt(variance), expected.std, rtol=0.35)
     if options == {"kernel": "rbf"} and fitted.log_likelihood is not None:
         assert fitted.log_likelihood == pytest.approx(exact.log_likelihood, abs=0.3)
+
+
+def test_hetgp_finds_noise_that_varies():
+    pytest.importorskip("hetgpy")
+    x, y, *_ = catalogue()[0]["sine-fanning"].draw(150, 0)
+    new = np.array([[0.2], [0.9]])
+    variance = fit_baseline("raw-hetgpy", x, y, 0, noise="varying").predict(new)[1]
+    # About 15 runs inform each level, and the two levels differ tenfold.
+    assert_allclose(np.sqrt(variance), 0.03 + 0.6 * new[:, 0] ** 2, rtol=0.5)
 
 
 @pytest.mark.parametrize("name", ["scikit-learn", "libkriging"])

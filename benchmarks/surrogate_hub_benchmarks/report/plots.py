@@ -100,11 +100,13 @@ def _calibration(panel: Axes, cells: Any, styles: Styles) -> None:
 
 def _label_log_axes(panel: Axes, title: str, x: str, y: str) -> None:
     panel.set(title=title, xlabel=x, ylabel=y)
-    for axis, rescale in ((panel.xaxis, panel.set_xscale), (panel.yaxis, panel.set_yscale)):
+    for name, axis in (("x", panel.xaxis), ("y", panel.yaxis)):
         low, high = axis.get_data_interval()
         if low > 0 and high > 3 * low:
-            rescale("log")
+            panel.set(**{f"{name}scale": "log"})
             axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
             axis.set_minor_formatter(NullFormatter())
+        elif high > 0:  # From zero, so that a trifling difference looks like one.
+            panel.set(**{f"{name}lim": (0, 1.15 * high)})
         axis.set_major_formatter("{x:g}")
     panel.grid(color="0.92")

@@ -59,7 +59,7 @@ def tables_of(results: Results) -> list[Table]:
 def number(value: float, digits: int = 3) -> str:
     if math.isnan(value):
         return MISSING
-    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value:z.{digits}g}"
 
 
 def _with_spread(values: Any, digits: int = 3) -> str:
