@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from samples import inner_points, load_hard_cases, mixed_frames, noisy_runs
+from surrogate_hub_backends.library_gp.trend import Trend
 
 import surrogate_hub as sh
 from surrogate_hub import Fixed, Parameter
 from surrogate_hub import kernels as k
+from surrogate_hub.contract import Settings
 from surrogate_hub.kernels.catalogue import names_in
 
 LENGTHS = [0.3, 0.6, 0.9]
@@ -62,17 +64,16 @@ def test_matches_numpy_at_fixed_values_or_refuses_the_kernel(library, name):
             assert_allclose(ours.gradient(new, of), exact.gradient(new, of), rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", KERNELS)
-def test_the_librarys_gradient_is_that_of_its_likelihood(library, name):
-    from surrogate_hub_backends.library_gp.trend import Trend
+def test_the_librarys_gradient_is_that_of_its_likelihood(library):
+    info = sh.backends()[library]
+    for kernel in KERNELS.values():
+        if names_in(kernel) <= info.kernels:
+            assert_gradient_matches_differences(info.load()(), kernel.bind(3))
 
-    from surrogate_hub.contract import Settings
 
-    info, kernel = sh.backends()[library], KERNELS[name].bind(3)
-    if not names_in(kernel) <= info.kernels:
-        pytest.skip("the backend refuses this kernel")
+def assert_gradient_matches_differences(backend, kernel):
     settings = Settings.of(*replicated_runs(), None)
-    objective = info.load()().objective(kernel, settings, Trend.at(settings.x, 1))
+    objective = backend.objective(kernel, settings, Trend.at(settings.x, 1))
     point = np.append(kernel.values(), [0.02, 0.005])
 
     def at(values):
@@ -80,7 +81,7 @@ def test_the_librarys_gradient_is_that_of_its_likelihood(library, name):
 
     steps = np.exp(1e-5 * np.eye(len(point)))
     slopes = [(at(point * s).log_likelihood - at(point / s).log_likelihood) / 2e-5 for s in steps]
-    assert_allclose(at(point).gradient, slopes, rtol=1e-5, atol=1e-5)
+    assert_allclose(at(point).gradient, slopes, rtol=1e-5, atol=1e-5, err_msg=repr(kernel))
 
 
 def test_matches_numpy_above_the_size_where_gpytorch_would_approximate(library):

@@ -11,7 +11,7 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 
 # These compile about five times faster, into code that runs about half as fast.
-_HASTY = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+_HASTY: dict[str, Any] = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
 _HASTY_UP_TO = 128
 
 

@@ -18,6 +18,9 @@ with quiet_import():
     from surrogate_hub_backends.gpytorch_gp.exact import GPyTorchObjective, GPyTorchPredictor
     from surrogate_hub_backends.gpytorch_gp.inducing import GPyTorchSparse
 
+    # Its first call imports SymPy, which adds a warning filter.
+    torch.broadcast_shapes((1,), (1,))
+
 
 class GPyTorchGP(InducingGP):
     NAME = "gpytorch"

@@ -62,7 +62,7 @@ class HetGPyObjective:
         solve = solver_of(variance * model.C, noise + jitter)
         residuals = self._trend.removed_from(settings.y, solve)
         weights = solve(residuals)
-        value = log_likelihood(log_determinant, residuals @ weights, len(weights), variance)
+        value = log_likelihood(log_determinant, float(residuals @ weights), len(weights), variance)
         pull = (np.outer(weights, weights * variance) - model.Ki) / 2
         by_noise = pull.diagonal() / variance
         pull *= model.C

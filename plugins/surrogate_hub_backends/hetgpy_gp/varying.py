@@ -79,7 +79,7 @@ def read_varying(model: Any, kernel: Kernel, x: FloatArray) -> tuple[Kernel, Noi
         model.Kgi @ (model.Delta - model.nmean),
         float(model.nmean + np.log(model.nu_hat)),
     )
-    return kernel.fixed_at([*own, model.nu_hat]), field
+    return kernel.fixed_at(np.array([*own, model.nu_hat])), field
 
 
 def noise_of(model: Any, kernel: Kernel, x: FloatArray) -> FloatArray:

@@ -1,5 +1,6 @@
 """Keeping a library from warning, and from leaving its settings behind."""
 
+import random
 import re
 import warnings
 from collections.abc import Iterator
@@ -11,9 +12,14 @@ import numpy as np
 
 @contextmanager
 def quiet_import() -> Iterator[None]:
-    """Hide an import's warnings, and remove the warning filters that it adds."""
-    with warnings.catch_warnings(action="ignore"):
-        yield
+    """Hide an import's warnings, remove the filters that it adds, and undo its random draws."""
+    pythons, numpys = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        random.setstate(pythons)
+        np.random.set_state(numpys)  # noqa: NPY002
 
 
 @contextmanager
