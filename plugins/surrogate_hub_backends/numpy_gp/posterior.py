@@ -171,6 +171,11 @@ class ExactPosterior:
         noise = np.full(len(settings.group), self._level) if noise is None else noise.copy()
         return Moments(mean[settings.group], latent[settings.group], noise)
 
+    def with_noise(self, noise_variance: FloatArray) -> "ExactPosterior":
+        """Return the posterior of the same runs and kernel, had each run this (n,) noise."""
+        runs = self._runs._replace(noise_variance=noise_variance)
+        return ExactPosterior(runs, self._kernel, None, len(self._solution.mean))
+
     def condition(
         self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
     ) -> "ExactPosterior":
