@@ -1,10 +1,12 @@
 """Outcomes as text."""
 
+import re
 import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
+from surrogate_hub_conformance.case import PER_ROW, Case
 from surrogate_hub_conformance.checks import CHECKS
 from surrogate_hub_conformance.runner import Outcome, Status
 from surrogate_hub_conformance.subject import Subject
@@ -25,6 +27,15 @@ def table_row(outcome: Outcome) -> str:
     return _row(outcome.check.name, outcome.status, outcome.detail)
 
 
+def _options(case: Case) -> str:
+    """Show the options as a user would have written them."""
+    given = [f"{name}={value!r}" for name, value in case.options().items()]
+    if case.noise_model == PER_ROW:
+        given.append("a noise variance per row")
+    text = re.sub(r"value=None, |bounds=\(None, None\), |(, )?fixed=False", "", ", ".join(given))
+    return re.sub(r"Parameter\(value=([^,]+), fixed=True\)", r"Fixed(\1)", text) or "none"
+
+
 def explanation(outcome: Outcome, subject: Subject) -> str:
     """Say which promise broke, how, on what, and how to see it again."""
     case = outcome.example
@@ -32,12 +43,11 @@ def explanation(outcome: Outcome, subject: Subject) -> str:
     replay = ["surrogate-hub", "check", subject.info.name, "--only", outcome.check.name]
     for name, value in subject.options.items():
         replay += ["--option", f"{name}={value!r}"]
-    options = ", ".join(f"{name}={value!r}" for name, value in case.options().items())
     lines = [
         f"Promise: {outcome.check.promise}",
         f"Broken:  {outcome.detail}",
         f"Example: {case.rows} rows ({case.layout}) by {case.columns}, {case.output} output",
-        f"Options: {options or 'none'}",
+        f"Options: {_options(case)}",
         f"Replay:  {shlex.join([*replay, '--example', case.to_json()])}",
     ]
     return f"{subject.info.name} fails {outcome.check.name}\n" + textwrap.indent(

@@ -91,8 +91,8 @@ def with_options(info: BackendInfo, profile: Profile) -> list[Family]:
         },
     )
     if info.kernels or info.means:
-        formulas = (_leaves(info) if profile.thorough else stationary(info)[-1:]) or [None]
-        options.append({"kernel": formulas, "mean": means(info)[::-1]})
+        formulas = _leaves(info) if profile.thorough else stationary(info)[-1:]
+        options.append({"kernel": formulas or None, "mean": means(info)[::-1]})
     tables = [family(profile, layout=["replicated", "uniform"], **each) for each in options]
     return plain_table(info, profile) + tables
 

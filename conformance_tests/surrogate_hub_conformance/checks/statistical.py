@@ -111,7 +111,7 @@ def intervals_cover(subject: Subject, case: Case) -> None:
 
 
 @check(
-    drawn_gps({"told": "fixed", "noise_model": CONSTANT, "lengthscale": 0.7}),
+    drawn_gps({"told": "fixed", "noise_model": CONSTANT, "rows": _ROWS, "noise": 0.1}),
     KERNELS,
     Capability.KNOWN_NOISE,
     examples=1,
