@@ -65,8 +65,6 @@ class HetGPyGP(LibraryGP):
         return super().noise_floor(settings) if known else _FLOOR
 
     def _fit(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> Any:
-        if runs.noise_variance is not None:
-            raise BackendError("The backend 'hetgpy' does not offer row noise.")
         if self.noise != "varying":
             return super()._fit(runs, kernel, rng)
         _check_varying(kernel)

@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import SearchSpace, Settings, State, mean_terms
+from surrogate_hub.contract import Capability, SearchSpace, Settings, State, mean_terms
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import RBF, Fixed, Kernel, Parameter
-from surrogate_hub.model.options import Options
+from surrogate_hub.kernels.catalogue import names_in
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.likelihood import LibraryLikelihood
@@ -59,9 +59,15 @@ class LibraryGP(ABC):
 
     def __post_init__(self) -> None:
         check_count("starts", self.starts, 1000)
-        # The core has checked this already, but a backend can be called without it.
-        if self.NAME in registry().backends:
-            Options(self.NAME, self.kernel, self.mean, self.noise, False, {}).check()
+        # The core checks these too, but a backend can be called without it.
+        for name in sorted(names_in(self.kernel)):
+            self._require(f"the kernel {name}", "kernels", name)
+        self._require(f"a {self.mean} mean", "means", self.mean)
+        if isinstance(self.noise, str):
+            self._require(f"{self.noise} noise", "capabilities", f"{self.noise}_noise")
+
+    def _require(self, what: str, declared: str, member: str) -> None:
+        registry().require(self.NAME, what, lambda info: member in getattr(info, declared))
 
     @abstractmethod
     def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
@@ -89,6 +95,8 @@ class LibraryGP(ABC):
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
     ) -> Any:
+        if noise_variance is not None:
+            self._require("row noise", "capabilities", Capability.ROW_NOISE)
         runs = Runs(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
         return self._fit(runs, self.kernel.bind(x.shape[1]), rng)
 
