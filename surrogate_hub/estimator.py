@@ -27,6 +27,7 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         mean: Any = None,
         noise: Any = None,
         log: Any = None,
+        calibrate: bool | None = None,
         categories: Any = (),
         random_state: Any = 0,
         backend_options: Mapping[str, Any] | None = None,
@@ -36,6 +37,7 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.mean = mean
         self.noise = noise
         self.log = log
+        self.calibrate = calibrate
         self.categories = categories
         self.random_state = random_state
         self.backend_options = backend_options

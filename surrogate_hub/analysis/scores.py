@@ -7,7 +7,6 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.model.output import Normal
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.text import format_table
 
@@ -76,9 +75,7 @@ def score(prediction: Prediction, y: FloatArray, method: str = "") -> Scores:
     for j, name in enumerate(prediction.outputs):
         if not (rows := ~np.isnan(y[:, j])).any():
             raise SurrogateError(f"There is no run with a value of {name!r} to score against.")
-        modelled = Normal(*(part[rows, j : j + 1] for part in prediction.modelled))
-        one = Prediction(modelled, ["y"], prediction.logged[j : j + 1].tolist(), is_vector=True)
-        by_output.append(_score_output(one, y[rows, j]))
+        by_output.append(_score_output(prediction.of_output(j, rows), y[rows, j]))
     scores = by_output[0]
     if not prediction.is_vector:
         scores = {name: np.stack([each[name] for each in by_output], axis=-1) for name in scores}

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.analysis.scores import Scores, score
-from surrogate_hub.arrays import FloatArray, IntArray, nearly_distinct_rows
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds
 from surrogate_hub.model.fitting import map_fits, refit
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import stream
@@ -15,8 +16,6 @@ from surrogate_hub.model.output import Normal
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables import read_outputs
-
-FOLDS = 5
 
 
 def validate(
@@ -53,11 +52,13 @@ def validate(
 
 
 def assign_folds(x: FloatArray, seed: int) -> IntArray:
-    """Return each row's fold. Repeats of a setting, even to within rounding, share one."""
-    first, setting = nearly_distinct_rows(x)
-    if len(first) < 3:
-        raise SurrogateError(f"Cross-validation needs 3 or more settings, not {len(first)}.")
-    return stream(seed).permutation(len(first))[setting] % FOLDS
+    """Return each row's fold, or refuse if there are too few settings to hold any out."""
+    folds = split_into_folds(x, stream(seed))
+    if (count := folds.max() + 1) < LEAST_SETTINGS:
+        raise SurrogateError(
+            f"Cross-validation needs {LEAST_SETTINGS} or more settings, not {count}."
+        )
+    return folds
 
 
 def cross_predict(model: Model, folds: IntArray, progress: bool | None) -> Prediction:
@@ -65,7 +66,7 @@ def cross_predict(model: Model, folds: IntArray, progress: bool | None) -> Predi
     runs, count = model.runs, int(folds.max()) + 1
     plan = replace(model, parts=())  # Workers need the options and runs, not the posteriors.
 
-    def hold_out(fold: int) -> Normal:
+    def hold_out(fold: int) -> Prediction:
         held = folds == fold
         try:
             fitted = refit(plan, runs.take(~held))
@@ -74,8 +75,11 @@ def cross_predict(model: Model, folds: IntArray, progress: bool | None) -> Predi
         return fitted.predict_checked(runs.x[held])
 
     modelled = np.empty((3, *runs.y.shape))
+    logged, tails = np.empty(runs.y.shape, dtype=bool), np.empty(runs.y.shape)  # Each fold chooses.
     with progress_bar("Cross-validating", count, progress) as advance:
         for fold, predicted in enumerate(map_fits(plan, hold_out, count, advance)):
-            modelled[:, folds == fold] = predicted
+            held = folds == fold
+            modelled[:, held] = predicted.modelled
+            logged[held], tails[held] = predicted.logged, predicted.tails
     np.sqrt(runs.noise, out=modelled[2], where=~np.isnan(runs.noise))
-    return model.as_prediction(Normal(*modelled))
+    return Prediction(Normal(*modelled), model.outputs, logged, model.is_vector, tails=tails)

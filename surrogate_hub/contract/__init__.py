@@ -1,5 +1,6 @@
 """Everything that a backend is written against."""
 
+from surrogate_hub.contract.field import NoiseField
 from surrogate_hub.contract.means import MEANS, mean_basis, mean_terms
 from surrogate_hub.contract.protocol import (
     CONTRACT_VERSION,
@@ -23,6 +24,7 @@ __all__ = [
     "CapablePosterior",
     "Hyperparameters",
     "Moments",
+    "NoiseField",
     "Posterior",
     "SearchSpace",
     "Settings",

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.kernels import Kernel
 
 CONTRACT_VERSION = 1
@@ -26,7 +26,10 @@ class Moments(NamedTuple):
 
 
 class Posterior(Protocol):
-    """A fitted model. Immutable. An adapter keeps its library's own object as `native`."""
+    """A fitted model. Immutable.
+
+    It may keep its library's own object as `native`, and rows for the summary as a dict, `notes`.
+    """
 
     def predict(self, x: FloatArray) -> Moments: ...
 
@@ -60,6 +63,7 @@ class Capability(StrEnum):
     DRAWS = auto()
     LIKELIHOOD = auto()
     LEAVE_ONE_OUT = auto()
+    HELD_OUT = auto()
     GRADIENTS = auto()
     CONDITIONING = auto()
     HYPERPARAMETERS = auto()
@@ -109,6 +113,12 @@ class CapablePosterior(Posterior, Protocol):
 
     def leave_one_out(self) -> Moments:
         """LEAVE_ONE_OUT: each training row predicted without any run at its setting."""
+
+    def held_out(self) -> tuple[IntArray, Moments]:
+        """HELD_OUT: some or all training rows, predicted as if neither fitted nor tuned on.
+
+        Calibration uses these in place of five further fits.
+        """
 
     def gradients(self, x: FloatArray) -> Moments:
         """GRADIENTS: the derivatives of the prediction with respect to x, each part (m, d)."""

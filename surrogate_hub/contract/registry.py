@@ -20,6 +20,7 @@ GROUP = "surrogate_hub"
 DEFAULT_BACKEND = "numpy"
 # Always installed: it restores portable states, and smooths known noise.
 EXACT_BACKEND = "numpy"
+STAGES = ("choose_log", "calibrate")
 
 hookimpl = pluggy.HookimplMarker(GROUP)
 
@@ -44,6 +45,7 @@ class BackendInfo:
     install: str = ""
     plugin: str = ""
     problem: str | None = None
+    stages: frozenset[str] = frozenset()
 
     @property
     def installed(self) -> bool:
@@ -152,6 +154,7 @@ def _describe(
     means: Iterable[str] = (),
     requires: Iterable[str] = (),
     install: str = "",
+    stages: Iterable[str] = (),
     contract: int = CONTRACT_VERSION,
 ) -> BackendInfo:
     """The `register` function that a plugin is handed.
@@ -162,6 +165,7 @@ def _describe(
         means: The names, from MEANS, that its `mean` option takes.
         requires: The modules that must be importable.
         install: The command that installs them.
+        stages: Which of the core's STAGES run around it unless the user says otherwise.
         contract: The version of the contract that it was written for.
     """
     if contract != CONTRACT_VERSION:
@@ -171,12 +175,13 @@ def _describe(
         )
         return BackendInfo(name, target, description, plugin=plugin, problem=problem)
     kernels, means, requires = frozenset(kernels), frozenset(means), tuple(requires)
-    if unknown := (kernels - set(KERNEL_NAMES)) | (means - set(MEANS)):
-        raise ValueError(f"it declares unknown kernels or means, {sorted(unknown)}")
+    stages = frozenset(stages)
+    if unknown := (kernels - set(KERNEL_NAMES)) | (means - set(MEANS)) | (stages - set(STAGES)):
+        raise ValueError(f"it declares unknown kernels, means or stages, {sorted(unknown)}")
     declared = frozenset(map(Capability, capabilities))
     install = install or f"pip install {' '.join(requires)}"
     return BackendInfo(
-        name, target, description, declared, kernels, means, requires, install, plugin
+        name, target, description, declared, kernels, means, requires, install, plugin, None, stages
     )
 
 

@@ -36,7 +36,7 @@ class SearchSpace:
         self, kernel: Kernel, noise: Parameter, x: FloatArray, y: FloatArray, *, least_noise: float
     ) -> None:
         """Take a bound kernel, y less its prior mean, and the default lowest noise over y^2."""
-        self.kernel = kernel
+        self.kernel, self.noise = kernel, noise
         self.slots = (*kernel.slots, Slot("noise", Kind.NOISE, noise, ()))
         self._x, self._y = x, y
         self._ranges = np.ptp(x, axis=0)

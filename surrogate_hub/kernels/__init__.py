@@ -1,6 +1,6 @@
 """Covariance functions. Combine them with + and *."""
 
-from surrogate_hub.kernels.base import Kernel, Layout, Leaf
+from surrogate_hub.kernels.base import Covariance, Kernel, Layout, Leaf
 from surrogate_hub.kernels.catalogue import KERNEL_NAMES, as_kernel
 from surrogate_hub.kernels.composite import Product, Sum
 from surrogate_hub.kernels.custom import Custom
@@ -12,6 +12,7 @@ from surrogate_hub.kernels.radial import RBF, Matern12, Matern32, Matern52, Rati
 __all__ = [
     "KERNEL_NAMES",
     "RBF",
+    "Covariance",
     "Custom",
     "Fixed",
     "Kernel",

@@ -37,7 +37,31 @@ class Layout(NamedTuple):
         return cls([(column,) for column in range(width)], find)
 
 
-class Kernel(ABC):
+class Covariance(ABC):
+    """The numerical side of a kernel, whose methods take its numbers as one flat array."""
+
+    @property
+    @abstractmethod
+    def shift_invariant(self) -> bool:
+        """Whether it depends only on the differences between rows."""
+
+    @abstractmethod
+    def values(self) -> FloatArray: ...
+
+    @abstractmethod
+    def amplitudes(self) -> list[int]:
+        """Return which values together multiply the kernel; empty if none do."""
+
+    @abstractmethod
+    def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        """Evaluate the kernel between the rows of a (n, d) and b (m, d)."""
+
+    @abstractmethod
+    def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
+        """Return the (n,) prior variances k(a_i, a_i)."""
+
+
+class Kernel(Covariance):
     """An immutable description of a covariance function.
 
     `bind` ties it to the columns of an array. A bound kernel lists its numbers as `slots`,
@@ -59,18 +83,6 @@ class Kernel(ABC):
     @property
     @abstractmethod
     def slots(self) -> tuple[Slot, ...]: ...
-
-    @abstractmethod
-    def amplitudes(self) -> list[int]:
-        """Return the slots that together multiply the kernel; empty if none do."""
-
-    @abstractmethod
-    def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
-        """Evaluate the kernel between the rows of a (n, d) and b (m, d)."""
-
-    @abstractmethod
-    def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
-        """Return the (n,) prior variances k(a_i, a_i)."""
 
     def values(self) -> FloatArray:
         """Return each slot's value, or 1 where it has none."""
@@ -118,7 +130,7 @@ class Leaf(Kernel):
     inputs: Any = field(default=None, kw_only=True)
 
     KINDS: ClassVar[Mapping[str, Kind]]
-    shift_invariant: ClassVar[bool] = True
+    shift_invariant = True
 
     def __post_init__(self) -> None:
         if self.inputs is not None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.kernels.base import Kernel, Layout, Leaf
-from surrogate_hub.kernels.pairs import Derivative, Pairs
+from surrogate_hub.kernels.pairs import Derivative, Pairs, summed
 from surrogate_hub.kernels.parameter import Parameter, Slot
 
 
@@ -26,6 +26,10 @@ class Composite(Kernel):
 
     def leaves(self) -> tuple[Leaf, ...]:
         return tuple(leaf for part in self.parts for leaf in part.leaves())
+
+    @property
+    def shift_invariant(self) -> bool:
+        return all(part.shift_invariant for part in self.parts)
 
     def map_leaves(self, change: Callable[[Leaf], Leaf]) -> Self:
         return type(self)(tuple(part.map_leaves(change) for part in self.parts))
@@ -60,12 +64,7 @@ class Sum(Composite):
         return [i for indices in by_part for i in indices] if all(by_part) else []
 
     def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
-        terms = [part.pairs(values[share], a, b) for part, share in self._shares]
-        return Pairs(
-            reduce(np.add, (term.matrix for term in terms)),
-            lambda: (derivative for term in terms for derivative in term.derivatives()),
-            lambda weights: reduce(np.add, (term.input_gradient(weights) for term in terms)),
-        )
+        return summed([part.pairs(values[share], a, b) for part, share in self._shares])
 
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.parts))

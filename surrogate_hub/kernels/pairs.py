@@ -4,7 +4,8 @@ Derivatives are with respect to the logarithm of each parameter. They are offere
 operators, so that no (n, m, parameters) array ever exists.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -39,6 +40,14 @@ class Pairs(NamedTuple):
     matrix: FloatArray
     derivatives: Callable[[], Iterable[Derivative]]
     input_gradient: Callable[[FloatArray], FloatArray]
+
+
+def summed(terms: Sequence[Pairs]) -> Pairs:
+    return Pairs(
+        reduce(np.add, (term.matrix for term in terms)),
+        lambda: (derivative for term in terms for derivative in term.derivatives()),
+        lambda weights: reduce(np.add, (term.input_gradient(weights) for term in terms)),
+    )
 
 
 class Dense(NamedTuple):

@@ -38,10 +38,11 @@ class Radial(Leaf):
     _SMOOTH: ClassVar[bool] = True
 
     @abstractmethod
-    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+    def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
         """Evaluate at squares = _MULTIPLE r^2, which may be overwritten."""
 
-    def _squares(self, a: FloatArray, b: FloatArray) -> FloatArray:
+    def squares(self, a: FloatArray, b: FloatArray) -> FloatArray:
+        """Return what the profile takes, between scaled rows that are centred on b."""
         b_norms = np.vecdot(b, b)
         if not self._SMOOTH or b_norms.max() > _LARGEST_EXPANDED_NORM:
             squares = cdist(a, b, "sqeuclidean")
@@ -57,7 +58,7 @@ class Radial(Leaf):
         lengthscale = values[: 1 if self.isotropic else a.shape[1]]
         centre = b.sum(axis=0) / len(b)
         a, b = (a - centre) / lengthscale, (b - centre) / lengthscale
-        profile = self._profile(self._squares(a, b), values)
+        profile = self.profile(self.squares(a, b), values)
 
         def offsets() -> Iterator[FloatArray]:
             return map(np.subtract.outer, a.T, b.T)
@@ -65,7 +66,7 @@ class Radial(Leaf):
         def derivatives() -> Iterator[Derivative]:
             slope = profile.slope()
             if self.isotropic:
-                yield Dense(slope * self._squares(a, b) / self._MULTIPLE)
+                yield Dense(slope * self.squares(a, b) / self._MULTIPLE)
             elif self._SMOOTH:
                 yield SquaredOffsets(slope, a, b)
             else:
@@ -94,7 +95,7 @@ class RBF(Radial):
 
     _MULTIPLE = -0.5
 
-    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+    def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
         matrix = np.exp(squares, out=squares)
         matrix *= values[-1]
         return Profile(matrix, lambda: matrix)
@@ -105,7 +106,7 @@ class Matern12(Radial):
 
     _SMOOTH = False
 
-    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+    def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
         r, matrix = _decay(squares, values[-1])
         return Profile(matrix, lambda: np.divide(matrix, r, out=np.zeros(r.shape), where=r > 0))
 
@@ -115,7 +116,7 @@ class Matern32(Radial):
 
     _MULTIPLE = 3.0
 
-    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+    def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
         matrix, decay = _decay(squares, values[-1])
         matrix += 1
         matrix *= decay
@@ -127,7 +128,7 @@ class Matern52(Radial):
 
     _MULTIPLE = 5.0
 
-    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+    def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
         matrix = squares * (1 / 3)
         linear, decay = _decay(squares, values[-1])
         linear += 1
@@ -145,7 +146,7 @@ class RationalQuadratic(Radial):
 
     KINDS: ClassVar = {"lengthscale": Kind.LENGTH, "alpha": Kind.SHAPE, "variance": Kind.VARIANCE}
 
-    def _profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+    def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
         alpha, variance = values[-2:]
         u = np.abs(squares, out=squares)
         u /= 2 * alpha

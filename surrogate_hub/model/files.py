@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.atomic import replacing
-from surrogate_hub.contract import Capability, State
+from surrogate_hub.contract import Capability, NoiseField, State
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Custom, Kernel, Parameter, as_kernel
 from surrogate_hub.kernels.catalogue import kernel_from_json, kernel_to_json
 from surrogate_hub.memory import require_memory
+from surrogate_hub.model.calibration import Calibration
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.model import Model
@@ -114,6 +115,12 @@ def _write_part(
     part: OutputModel, key: str, probe: np.ndarray, arrays: dict[str, np.ndarray]
 ) -> dict[str, Any]:
     written: dict[str, Any] = {"backend": part.backend, "scaling": vars(part.scaling)}
+    written["logged"] = part.logged
+    if (calibration := part.calibration) is not None:
+        local = calibration.local and calibration.local._asdict()
+        if local:
+            local["kernel"] = kernel_to_json(local["kernel"])
+        written["calibration"] = vars(calibration) | {"local": local}
     if part.log_noise is not None:
         written["log_noise"] = _write_part(part.log_noise, f"{key}/log_noise", probe, arrays)
     if isinstance(part.posterior, Flat):
@@ -167,7 +174,15 @@ class _Reader:
         scaling = Scaling(**saved["scaling"] | per_column)
         log_noise = saved.get("log_noise") and self._part(saved["log_noise"], f"{key}/log_noise")
         posterior = Flat(saved["flat_rows"]) if "flat_rows" in saved else self._restore(saved, key)
-        return OutputModel(saved["backend"], scaling, posterior, log_noise)
+        calibration = saved.get("calibration") and self._calibration(saved["calibration"])
+        logged = bool(saved["logged"])
+        return OutputModel(saved["backend"], scaling, posterior, log_noise, logged, calibration)
+
+    def _calibration(self, saved: Any) -> Calibration:
+        if local := saved["local"]:
+            arrays = np.array(local["sites"]), np.array(local["weights"])
+            local = NoiseField(self._kernel(local["kernel"]), *arrays, local["offset"])
+        return Calibration(**saved | {"local": local, "limits": tuple(saved["limits"])})
 
     def _restore(self, saved: Any, key: str) -> Any:
         kernels = {name: self._kernel(described) for name, described in saved["kernels"].items()}

@@ -23,8 +23,9 @@ from surrogate_hub.model.options import (
     read_seed,
     stream,
 )
-from surrogate_hub.model.output import OutputModel, fit_output
+from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.runs import Runs, noise_by_output
+from surrogate_hub.model.stages import fit_with_stages
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables import InputSchema, read_outputs
 from surrogate_hub.threads import Result, parallel_map
@@ -42,6 +43,7 @@ def fit(
     mean: str | float | None = None,
     noise: Any = None,
     log: Any = None,
+    calibrate: bool | None = None,
     categories: Iterable[str | int] = (),
     seed: int | None = 0,
     progress: bool | None = None,
@@ -57,17 +59,33 @@ def fit(
         mean: "constant", "zero", "linear", or a known constant.
         noise: "constant", "varying", a known variance, a known variance per row, or a Parameter
             to start and bound it; or a dict of those by output.
-        log: The outputs to model on the log scale, by name or position; True for all.
+        log: The outputs to model on the log scale, by name or position; True for all;
+            "auto" to let the data choose.
+        calibrate: Whether to set the intervals by held-out errors. This and "auto" for `log`
+            are the defaults of the `auto` backend.
         categories: Numeric inputs to treat as categories.
         progress: Whether long fits show a bar. By default, on a terminal or in a notebook.
     """
     backend = DEFAULT_BACKEND if backend is None else backend
-    registry().find(backend).load()
+    (info := registry().find(backend)).load()
+    if log is None:
+        log = "auto" if "choose_log" in info.stages else False
+    if calibrate not in (None, False, True):
+        raise SurrogateError(f"calibrate must be True or False, not {calibrate!r}.")
+    calibrate = "calibrate" in info.stages if calibrate is None else bool(calibrate)
     encoding, outputs = Encoding(InputSchema.infer(x, categories)), read_outputs(y)
     bound = None if kernel is None else as_kernel(kernel).bind(encoding.layout())
     noises, logged = noise_by_output(noise, outputs.names), read_log(log, outputs.names)
     options = tuple(
-        Options(backend, bound, read_mean(mean), read_noise(given), is_logged, backend_options)
+        Options(
+            backend,
+            bound,
+            read_mean(mean),
+            read_noise(given),
+            is_logged,
+            calibrate,
+            backend_options,
+        )
         for given, is_logged in zip(noises, logged, strict=True)
     )
     for each in options:
@@ -94,8 +112,8 @@ def refit(model: Model, runs: Runs, advance: Callable[[], object] = lambda: None
             raise SurrogateError(f"A fit needs at least 2 runs, but {name!r} has {count}.")
 
     def fit_one(j: int) -> OutputModel:
-        x, y, noise = runs.of_output(j, model.logged[j])
-        return fit_output(
+        x, y, noise = runs.of_output(j)
+        return fit_with_stages(
             model.options[j], model.encoding.expand(x), y, noise, stream(model.seed, j)
         )
 

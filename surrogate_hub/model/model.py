@@ -14,12 +14,14 @@ from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.contract import Capability
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
+from surrogate_hub.model import joint
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.options import PER_ROW, Options, need, read_seed, stream
-from surrogate_hub.model.output import Normal, OutputModel, fit_output
+from surrogate_hub.model.output import Normal, OutputModel
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.model.ranges import TrainingRange
 from surrogate_hub.model.runs import Runs, noise_by_output, row_variances
+from surrogate_hub.model.stages import fit_with_stages
 from surrogate_hub.model.summary import describe_output, summarise
 from surrogate_hub.tables import InputSchema, read_outputs
 from surrogate_hub.tables.matching import match_columns
@@ -57,7 +59,7 @@ class Model:
 
     @property
     def logged(self) -> tuple[bool, ...]:
-        return tuple(options.logged for options in self.options)
+        return tuple(part.logged for part in self.parts)
 
     @property
     def failed_runs(self) -> dict[str, int]:
@@ -69,8 +71,8 @@ class Model:
         """The log density of all the training runs, for each output."""
         totals = []
         for j, part in enumerate(self.parts):
-            y = self.runs.of_output(j, self.logged[j])[1]
-            totals.append(part.log_likelihood(len(y)) - (y.sum() if self.logged[j] else 0))
+            y = self.runs.of_output(j)[1]
+            totals.append(part.log_likelihood(len(y)) - (np.log(y).sum() if part.logged else 0))
         return float(totals[0]) if self.is_vector else np.array(totals)
 
     @property
@@ -118,18 +120,25 @@ class Model:
             known = row_variances(noise_by_output(noise, self.outputs), rows)
             np.sqrt(known, out=modelled.noise_std, where=~np.isnan(known))
         self._warn_of(far)
-        return self.as_prediction(modelled, x.index if hasattr(x, "iloc") else None)
+        return self._prediction(modelled, x.index if hasattr(x, "iloc") else None)
 
-    def as_prediction(self, modelled: Normal, index: Any = None) -> Prediction:
+    def _prediction(self, modelled: Normal, index: Any = None) -> Prediction:
         fits = index is not None and len(index) == len(modelled.location)
         return Prediction(
-            modelled, self.outputs, self.logged, self.is_vector, index if fits else None
+            modelled,
+            self.outputs,
+            self.logged,
+            self.is_vector,
+            index if fits else None,
+            [p.tails for p in self.parts],
         )
 
-    def predict_checked(self, x: FloatArray) -> Normal:
+    def predict_checked(self, x: FloatArray) -> Prediction:
         """Predict, without warnings, at rows that `schema.read` has returned."""
         encoded = self.encoding.expand(x)
-        return Normal(*np.stack([part.predict(encoded) for part in self.parts], axis=-1))
+        return self._prediction(
+            Normal(*np.stack([p.predict(encoded) for p in self.parts], axis=-1))
+        )
 
     def outside_range(self, x: Any) -> BoolArray:
         """Return (m, inputs): which values lie outside those of the training runs."""
@@ -148,29 +157,19 @@ class Model:
         require_memory(size, f"{count:,} draws at {len(rows):,} points", "Draw fewer.")
         is_switch = noise is None or isinstance(noise, bool | np.bool_)
         given = [None] * len(self.parts) if is_switch else noise_by_output(noise, self.outputs)
-        known, root, draws = row_variances(given, len(rows)), read_seed(seed), []
-        for j, part in enumerate(self.parts):
-            rng = stream(root, j)
-            values = part.sample(encoded, count, rng)
-            std = np.where(np.isnan(known[:, j]), part.predict(encoded)[2], np.sqrt(known[:, j]))
-            if not is_switch or noise:
-                values = values + std * rng.standard_normal(values.shape)
-            elif self.logged[j]:
-                values = values + std**2 / 2  # The average of runs lies above their median.
-            draws.append(np.exp(values) if self.logged[j] else values)
-        return self._stacked(draws)
+        known, root = row_variances(given, len(rows)), read_seed(seed)
+        noisy = not is_switch or bool(noise)
+        return self._stacked(
+            [
+                joint.draws(part, encoded, count, stream(root, j), known[:, j] if noisy else None)
+                for j, part in enumerate(self.parts)
+            ]
+        )
 
     def covariance(self, x: Any) -> FloatArray:
         """Return the (m, m) covariance of the average response; its diagonal is latent_std**2."""
-        encoded, matrices = self._read(x)[1], []
-        for part, logged in zip(self.parts, self.logged, strict=True):
-            matrix = part.covariance(encoded)
-            if logged:
-                location, latent, noise = part.predict(encoded)
-                mean = np.exp(location + (latent**2 + noise**2) / 2)
-                matrix = np.outer(mean, mean) * np.expm1(matrix)
-            matrices.append(matrix)
-        return self._stacked(matrices)
+        encoded = self._read(x)[1]
+        return self._stacked([joint.covariance(part, encoded) for part in self.parts])
 
     def gradient(self, x: Any, of: str = "mean") -> FloatArray:
         """Return the (m, inputs) slopes of "mean", "median", "std" or "latent_std".
@@ -179,9 +178,9 @@ class Model:
         """
         rows, encoded = self._read(x)
         numbers, slopes = self.encoding.is_number, []
-        for part, logged in zip(self.parts, self.logged, strict=True):
+        for part in self.parts:
             slope = np.full(rows.shape, np.nan)
-            slope[:, self.encoding.inputs[numbers]] = _slope(part, encoded, logged, of)[:, numbers]
+            slope[:, self.encoding.inputs[numbers]] = joint.slope(part, encoded, of)[:, numbers]
             slopes.append(slope)
         return self._stacked(slopes)
 
@@ -193,13 +192,14 @@ class Model:
         modelled = np.full((3, *self.runs.y.shape), np.nan)
         for j, part in enumerate(self.parts):
             rows = ~np.isnan(self.runs.y[:, j])
-            modelled[:, rows, j] = part.leave_one_out(int(rows.sum()))
-        return self.as_prediction(Normal(*modelled))
+            modelled[:, rows, j] = part.leave_one_out(self.encoding.expand(self.runs.x[rows]))
+        return self._prediction(Normal(*modelled))
 
     def condition(self, x: Any, y: Any, *, noise: Any = None) -> "Model":
         """Return the model with further runs, keeping the kernel and noise that were learned.
 
-        An output is fitted afresh only if it, or an input, was constant until now.
+        An output is fitted afresh only if it, or an input, was constant until now, or if
+        a log that was chosen for it no longer applies.
         """
         given = noise_by_output(noise, self.outputs)
         for name, options, each in zip(self.outputs, self.options, given, strict=True):
@@ -208,14 +208,15 @@ class Model:
                 raise SurrogateError(
                     f"New runs of {name!r} {verb} noise=: give it only if the fit had it per row."
                 )
-        new = Runs.checked(self.schema.read(x), read_outputs(y, self.outputs), self.logged, given)
+        asked = [options.logged for options in self.options]
+        new = Runs.checked(self.schema.read(x), read_outputs(y, self.outputs), asked, given)
         runs, parts = self.runs.joined(new), []
         for j, (part, options) in enumerate(zip(self.parts, self.options, strict=True)):
             need(part.backend, Capability.CONDITIONING)
-            all_x, all_y, all_noise = runs.of_output(j, options.logged)
-            new_x, new_y, new_noise = new.of_output(j, options.logged)
-            if not part.can_absorb(encoded := self.encoding.expand(all_x)):
-                part = fit_output(options, encoded, all_y, all_noise, stream(self.seed, j))
+            all_x, all_y, all_noise = runs.of_output(j)
+            new_x, new_y, new_noise = new.of_output(j)
+            if not part.can_absorb(encoded := self.encoding.expand(all_x), all_y):
+                part = fit_with_stages(options, encoded, all_y, all_noise, stream(self.seed, j))
             elif len(new_y):
                 part = part.conditioned(self.encoding.expand(new_x), new_y, new_noise)
             parts.append(part)
@@ -258,24 +259,3 @@ class Model:
 
     def _stacked(self, by_output: Sequence[FloatArray]) -> FloatArray:
         return by_output[0] if self.is_vector else np.stack(by_output, axis=-1)
-
-
-def _slope(part: OutputModel, x: FloatArray, logged: bool, of: str) -> FloatArray:
-    """Apply the chain rule from the modelled mean and variances to one part of a Prediction."""
-    if of not in ("mean", "median", "std", "latent_std"):
-        raise SurrogateError(f"of must be 'mean', 'median', 'std' or 'latent_std', not {of!r}.")
-    d_location, d_latent, d_noise = part.gradients(x)
-    if not logged and of in ("mean", "median"):
-        return d_location
-    location, latent, noise = (each[:, None] for each in part.predict(x))
-    if of == "median":
-        return np.exp(location) * d_location
-    total, d_total = latent**2 + noise**2, d_latent + d_noise
-    variance, d_variance = (latent**2, d_latent) if of == "latent_std" else (total, d_total)
-    if logged:
-        mean, d_log_mean = np.exp(location + total / 2), d_location + d_total / 2
-        if of == "mean":
-            return mean * d_log_mean
-        d_variance = mean**2 * (2 * d_log_mean * np.expm1(variance) + np.exp(variance) * d_variance)
-        variance = mean**2 * np.expm1(variance)
-    return np.divide(d_variance, 2 * np.sqrt(variance), np.zeros(x.shape), where=variance > 0)

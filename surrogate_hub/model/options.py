@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.contract import MEANS, Capability
-from surrogate_hub.contract.registry import registry
+from surrogate_hub.contract.registry import EXACT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.kernels import Fixed, Kernel, Parameter
 from surrogate_hub.kernels.catalogue import names_in
@@ -28,6 +28,7 @@ class Options:
         kernel: Bound to the encoded columns.
         mean: One of MEANS, or a known constant.
         noise: A Parameter, VARYING or PER_ROW.
+        logged: None leaves the choice to the core.
         own: The backend's own options.
     """
 
@@ -35,7 +36,8 @@ class Options:
     kernel: Kernel | None
     mean: str | float | None
     noise: Parameter | str | None
-    logged: bool
+    logged: bool | None
+    calibrate: bool
     own: Mapping[str, Any]
 
     @property
@@ -61,6 +63,9 @@ class Options:
         elif self.noise is not None:
             varying = self.noise == VARYING
             need(self.backend, Capability.VARYING_NOISE if varying else Capability.ROW_NOISE)
+
+
+PLAIN_GP = Options(EXACT_BACKEND, None, None, None, logged=False, calibrate=False, own={})
 
 
 def need(backend: str, *any_of: Capability) -> None:
@@ -94,9 +99,11 @@ def read_noise(noise: Any) -> Parameter | str | None:
     return Fixed(known_variance(noise))
 
 
-def read_log(log: Any, names: Sequence[str]) -> list[bool]:
+def read_log(log: Any, names: Sequence[str]) -> list[bool | None]:
     """Say for each output whether `log`, a switch for all or some names or positions, means it."""
-    if log is None or isinstance(log, bool | np.bool_):
+    if isinstance(log, str) and log == "auto":
+        return [None] * len(names)
+    if isinstance(log, bool | np.bool_):
         return [bool(log)] * len(names)
     given: list[Any] = [log] if isinstance(log, str | Integral) else list(log)
     if given and all(isinstance(each, bool | np.bool_) for each in given):

@@ -12,12 +12,13 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability, Moments, Settings
-from surrogate_hub.contract.registry import EXACT_BACKEND, registry
+from surrogate_hub.contract.registry import registry
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.kernels import Parameter
+from surrogate_hub.model.calibration import Calibration
 from surrogate_hub.model.flat import Flat
-from surrogate_hub.model.options import PER_ROW, Options, need
+from surrogate_hub.model.options import PER_ROW, PLAIN_GP, Options, need
 from surrogate_hub.model.scaling import Scaling, is_constant
 
 _NOISE_MODEL_ROWS = 1000
@@ -42,6 +43,12 @@ class OutputModel:
     scaling: Scaling
     posterior: Any
     log_noise: "OutputModel | None" = None
+    logged: bool = False
+    calibration: Calibration | None = None
+
+    @property
+    def tails(self) -> float:
+        return 0.0 if self.calibration is None else self.calibration.tails
 
     def _moments(self, method: str, shape: tuple[int, ...], *arguments: Any) -> Moments:
         with _blaming(self.backend, method):
@@ -49,7 +56,9 @@ class OutputModel:
         parts = [_checked(self.backend, method, part, shape) for part in (mean, latent, noise)]
         return Moments(*parts)
 
-    def _normal(self, moments: Moments) -> Normal:
+    def _normal(self, scaled: FloatArray, moments: Moments) -> Normal:
+        if self.calibration is not None and len(scaled):
+            moments = self.calibration.apply(scaled, moments)
         variances = np.array(moments[1:])
         if variances.min(initial=0) < -1e-9:
             raise BackendError(f"The backend {self.backend!r} returned a negative variance.")
@@ -57,27 +66,39 @@ class OutputModel:
         return Normal(self.scaling.y_shift + self.scaling.y_scale * moments.mean, *stds)
 
     def predict(self, x: FloatArray) -> Normal:
-        moments = self._moments("predict", (len(x),), self.scaling.x(x))
+        moments = self._predicted(scaled := self.scaling.x(x))
         if self.log_noise is not None:
             moments = moments._replace(noise_variance=self.log_noise._exponential_mean(x))
-        return self._normal(moments)
+        return self._normal(scaled, moments)
+
+    def _predicted(self, scaled: FloatArray) -> Moments:
+        return self._moments("predict", (len(scaled),), scaled)
+
+    def _widening(self, scaled: FloatArray) -> FloatArray:
+        """Return what calibration multiplies the latent standard deviation by."""
+        if self.calibration is None:
+            return np.ones(len(scaled))
+        return np.sqrt(self.calibration.multiplier(scaled, self._predicted(scaled).mean))
 
     def _exponential_mean(self, x: FloatArray) -> FloatArray:
         # The given variances scatter around the smooth fit, and it is their mean that is wanted.
         log = self.predict(x)
         return np.exp(np.minimum(log.location + log.noise_std**2 / 2, 200))
 
-    def leave_one_out(self, rows: int) -> Normal:
+    def leave_one_out(self, x: FloatArray) -> Normal:
+        """Take the training rows."""
         need(self.backend, Capability.LEAVE_ONE_OUT)
-        return self._normal(self._moments("leave_one_out", (rows,)))
+        return self._normal(self.scaling.x(x), self._moments("leave_one_out", (len(x),)))
 
     def gradients(self, x: FloatArray) -> Moments:
         """Return the (m, columns) derivatives of the mean and of both variances."""
         need(self.backend, Capability.GRADIENTS)
         scaling, scaled = self.scaling, self.scaling.x(x)
         slopes = np.zeros((3, *x.shape))
-        slopes[:, :, scaling.kept] = self._moments("gradients", scaled.shape, scaled)
-        slopes[:, :, scaling.kept] /= scaling.x_scale
+        own = self._moments("gradients", scaled.shape, scaled)
+        if self.calibration is not None:
+            own = self.calibration.apply_to_gradients(scaled, self._predicted(scaled), own)
+        slopes[:, :, scaling.kept] = own / scaling.x_scale
         if self.log_noise is not None:
             level = self.log_noise._exponential_mean(x)[:, None]
             slopes[2] = level * self.log_noise.gradients(x).mean
@@ -87,34 +108,38 @@ class OutputModel:
     def _scaled_covariance(self, x: FloatArray) -> FloatArray:
         require_joint_memory(len(x))
         with _blaming(self.backend, "covariance"):
-            covariance = self.posterior.covariance(self.scaling.x(x))
-        return _checked(self.backend, "covariance", covariance, (len(x), len(x)))
+            covariance = self.posterior.covariance(scaled := self.scaling.x(x))
+        covariance = _checked(self.backend, "covariance", covariance, (len(x), len(x)))
+        return covariance * np.outer(widening := self._widening(scaled), widening)
 
     def covariance(self, x: FloatArray) -> FloatArray:
         need(self.backend, Capability.COVARIANCE)
         return self._scaled_covariance(x) * self.scaling.y_scale**2
 
-    def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+    def deviations(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+        """Return (count, m) joint draws of the latent function, less its mean."""
         need(self.backend, Capability.DRAWS, Capability.COVARIANCE)
         if Capability.DRAWS not in registry().find(self.backend).capabilities:
-            draws = draw_centred(self._scaled_covariance(x), count, rng)
-            return self.predict(x).location + self.scaling.y_scale * draws
+            return self.scaling.y_scale * draw_centred(self._scaled_covariance(x), count, rng)
         with _blaming(self.backend, "sample"):
-            draws = self.posterior.sample(self.scaling.x(x), count, rng)
+            draws = self.posterior.sample(scaled := self.scaling.x(x), count, rng)
         draws = _checked(self.backend, "sample", draws, (count, len(x)))
-        return self.scaling.y_shift + self.scaling.y_scale * draws
+        return (
+            self.scaling.y_scale * self._widening(scaled) * (draws - self._predicted(scaled).mean)
+        )
 
     def log_likelihood(self, rows: int) -> float:
         need(self.backend, Capability.LIKELIHOOD)
         return float(self.posterior.log_likelihood() - rows * np.log(self.scaling.y_scale))
 
-    def can_absorb(self, x: FloatArray) -> bool:
-        """Say whether this model could describe all the rows x without learning anything anew."""
-        dropped = np.delete(x, self.scaling.kept, axis=1)
-        return not isinstance(self.posterior, Flat) and bool(is_constant(dropped).all())
+    def can_absorb(self, x: FloatArray, y: FloatArray) -> bool:
+        """Say whether this model could describe all these runs without learning anything anew."""
+        if isinstance(self.posterior, Flat) or (self.logged and y.min() <= 0):
+            return False
+        return bool(is_constant(np.delete(x, self.scaling.kept, axis=1)).all())
 
     def conditioned(self, x: FloatArray, y: FloatArray, noise: FloatArray | None) -> "OutputModel":
-        scaling = self.scaling
+        scaling, y = self.scaling, np.log(y) if self.logged else y
         with _blaming(self.backend, "condition"):
             posterior = self.posterior.condition(
                 scaling.x(x), scaling.y(y), scaling.variance(noise)
@@ -165,8 +190,7 @@ def _fit_log_noise(x: FloatArray, noise: FloatArray, rng: np.random.Generator) -
     least = noise[noise > 0].min(initial=np.inf)
     settings = Settings.of(x, np.maximum(noise, least if least < np.inf else 1e-14), None)
     rows = rng.permutation(len(settings))[:_NOISE_MODEL_ROWS]
-    options = Options(EXACT_BACKEND, None, None, None, False, {})
-    return fit_output(options, settings.x[rows], np.log(settings.y[rows]), None, rng)
+    return fit_output(PLAIN_GP, settings.x[rows], np.log(settings.y[rows]), None, rng)
 
 
 @contextmanager

@@ -1,15 +1,20 @@
-"""Predictive distributions in the user's units: normal, or log-normal for a logged output."""
+"""Predictive distributions in the user's units.
+
+On the modelled scale each is normal or, once calibrated, a mixture of normals with one centre.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri
+from numpy.typing import ArrayLike
+from scipy.special import log_ndtr, ndtr
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.output import Normal
+from surrogate_hub.model.tails import components, faded, standard_quantile
 from surrogate_hub.tables import read_outputs
 
 
@@ -19,22 +24,30 @@ class Prediction:
     Arrays have shape (m,) if the model's y was one-dimensional, and otherwise (m, outputs).
 
     Attributes:
-        modelled: The (m, outputs) normal distributions of each output, or of its logarithm.
+        modelled: The (m, outputs) means and spreads of each output, or of its logarithm.
+        logged, tails: For each output, or for each row and output.
     """
 
     def __init__(
         self,
         modelled: Normal,
         outputs: Sequence[str],
-        logged: Sequence[bool],
+        logged: ArrayLike,
         is_vector: bool,
         index: Any = None,
+        tails: ArrayLike = 0.0,
     ) -> None:
         self.modelled, self.outputs, self.logged = modelled, tuple(outputs), np.array(logged)
-        self.is_vector, self._index = is_vector, index
+        self.is_vector, self._index, self.tails = is_vector, index, np.asarray(tails)
 
     def __len__(self) -> int:
         return len(self.modelled.location)
+
+    def of_output(self, j: int, rows: Any = slice(None)) -> "Prediction":
+        """Return one output's prediction at some rows, with one-dimensional arrays."""
+        whole = np.broadcast_arrays(*self.modelled, self.logged, self.tails)
+        *modelled, logged, tails = (part[rows, j : j + 1] for part in whole)
+        return Prediction(Normal(*modelled), self.outputs[j : j + 1], logged, True, tails=tails)
 
     def __repr__(self) -> str:
         return f"<Prediction of {', '.join(self.outputs)} at {len(self)} rows>"
@@ -49,15 +62,37 @@ class Prediction:
                 plain = np.where(self.logged, logged(), plain)
         return plain[:, 0] if self.is_vector else plain
 
-    def _log_normal_mean(self) -> FloatArray:
-        return np.exp(self.modelled.location + self._spread**2 / 2)
+    @cached_property
+    def shape_of_tails(self) -> FloatArray:
+        """The tails in force at each row."""
+        if not self.logged.any() or not self.tails.any():
+            return self.tails
+        return np.where(self.logged, faded(self.tails, self._spread * self.logged), self.tails)
+
+    def _growth(self, std: FloatArray) -> FloatArray:
+        """Return E exp(std Z) - 1 for the standardised distribution Z."""
+        parts = components(self.shape_of_tails)
+        return sum(share * np.expm1((width * std) ** 2 / 2) for share, width in parts)
+
+    def _logged_mean(self) -> FloatArray:
+        return np.exp(self.modelled.location) * (1 + self._growth(self._spread))
+
+    def _relative_variance(self, std: FloatArray) -> FloatArray:
+        """Return the variance of exp(std Z) over its squared mean."""
+        return np.expm1(np.log1p(self._growth(2 * std)) - 2 * np.log1p(self._growth(std)))
 
     def _share(self, std: FloatArray) -> FloatArray:
-        return self._either(std, lambda: self._log_normal_mean() * np.sqrt(np.expm1(std**2)))
+        return self._either(
+            std, lambda: self._logged_mean() * np.sqrt(self._relative_variance(std))
+        )
+
+    def log_of_mean_over_median(self, std: FloatArray) -> FloatArray:
+        """Return how far a log-scale spread `std` lifts the logarithm of the mean."""
+        return np.log1p(self._growth(std))
 
     @cached_property
     def mean(self) -> FloatArray:
-        return self._either(self.modelled.location, self._log_normal_mean)
+        return self._either(self.modelled.location, self._logged_mean)
 
     @cached_property
     def median(self) -> FloatArray:
@@ -76,15 +111,17 @@ class Prediction:
     @cached_property
     def noise_std(self) -> FloatArray:
         """The scatter between runs at the same setting."""
-        _, latent, noise = self.modelled
-        return self._either(
-            noise,
-            lambda: self._log_normal_mean() * np.exp(latent**2 / 2) * np.sqrt(np.expm1(noise**2)),
-        )
+
+        def rest() -> FloatArray:
+            total, latent = map(self._relative_variance, (self._spread, self.modelled.latent_std))
+            return self._logged_mean() * np.sqrt(np.maximum(total - latent, 0))
+
+        return self._either(self.modelled.noise_std, rest)
 
     def quantile(self, probability: float) -> FloatArray:
         _check_probability("probability", probability)
-        modelled = self.modelled.location + ndtri(probability) * self._spread
+        z = standard_quantile(self.shape_of_tails, probability)
+        modelled = self.modelled.location + z * self._spread
         return self._either(modelled, lambda: np.exp(modelled))
 
     def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
@@ -105,14 +142,17 @@ class Prediction:
 
     def cdf(self, y: Any) -> FloatArray:
         """Return the probability that a new run gives y or less."""
-        probability = ndtr(self._standardised(y)[1])
+        z = self._standardised(y)[1]
+        probability = sum(p * ndtr(z / width) for p, width in components(self.shape_of_tails))
         return self._either(probability, lambda: probability)
 
     def log_density(self, y: Any) -> FloatArray:
         """Return the log density at y, in the user's units."""
         values, z = self._standardised(y)
         with np.errstate(all="ignore"):
-            density = -(z**2) / 2 - np.log(self._spread) - np.log(2 * np.pi) / 2
+            parts = components(self.shape_of_tails)
+            terms = [np.log(share / width) - (z / width) ** 2 / 2 for share, width in parts]
+            density = np.logaddexp.reduce(terms) - np.log(self._spread) - np.log(2 * np.pi) / 2
         impossible = np.isinf(z)
         density[impossible] = -np.inf
         return self._either(density, lambda: density - np.log(np.where(impossible, 1, values)))
@@ -120,22 +160,33 @@ class Prediction:
     def crps(self, y: Any) -> FloatArray:
         """Return the continuous ranked probability score of y, in the user's units.
 
-        Gneiting and Raftery (2007) for the normal; Baran and Lerch (2015) for the log-normal.
+        It is E|X - y| - E|X - X'| / 2, in closed form for each normal and each pair of them.
         """
         values, z = self._standardised(y)
-        s, location = self._spread, self.modelled.location
-        balance = 2 * ndtr(z) - 1
-        with np.errstate(over="ignore"):
-            peak = np.sqrt(2 / np.pi) * np.exp(-(z**2) / 2)
-        plain = (values - location) * balance + s * (peak - 1 / np.sqrt(np.pi))
+        location, parts = self.modelled.location, list(components(self.shape_of_tails))
+        pairs = [(p * q, a, b) for p, a in parts for q, b in parts]
 
-        def mean_times_ndtr(argument: FloatArray) -> FloatArray:
-            return np.exp(location + s**2 / 2 + log_ndtr(argument))
+        def plain_distance(width: FloatArray) -> FloatArray:
+            with np.errstate(over="ignore"):
+                peak = np.sqrt(2 / np.pi) * np.exp(-((z / width) ** 2) / 2)
+            return (values - location) * (2 * ndtr(z / width) - 1) + self._spread * width * peak
 
-        return self._either(
-            plain,
-            lambda: values * balance + 2 * (mean_times_ndtr(-s / 2**0.5) - mean_times_ndtr(z - s)),
-        )
+        def mean_times_ndtr(width: FloatArray, argument: FloatArray) -> FloatArray:
+            return np.exp(location + (self._spread * width) ** 2 / 2 + log_ndtr(argument))
+
+        def logged() -> FloatArray:
+            # As E|a - b| = Ea + Eb - 2 E min(a, b), the means cancel, and may be huge.
+            s = self._spread
+            least_with_y = sum(
+                p * (values * ndtr(-z / a) + mean_times_ndtr(a, z / a - s * a)) for p, a in parts
+            )
+            least_of_two = sum(
+                2 * p * mean_times_ndtr(a, -s * a * a / np.hypot(a, b)) for p, a, b in pairs
+            )
+            return np.maximum(values - 2 * least_with_y + least_of_two, 0)
+
+        apart = sum(p * np.hypot(a, b) for p, a, b in pairs) * self._spread * np.sqrt(2 / np.pi)
+        return self._either(sum(p * plain_distance(a) for p, a in parts) - apart / 2, logged)
 
     def columns(self, level: float = 0.95) -> dict[str, FloatArray]:
         """Return NAME_mean, NAME_median, NAME_std, NAME_lower and NAME_upper for each output."""

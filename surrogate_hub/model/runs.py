@@ -26,13 +26,13 @@ class Runs:
 
     @classmethod
     def checked(
-        cls, x: FloatArray, outputs: Outputs, logged: Sequence[bool], noise: Sequence[Any]
+        cls, x: FloatArray, outputs: Outputs, logged: Sequence[bool | None], noise: Sequence[Any]
     ) -> "Runs":
         """Take each output's noise as a variance per row, one for all rows, or None."""
         y, names = outputs.values, outputs.names
         if len(x) != len(y):
             raise SurrogateError(f"x has {len(x)} rows, but y has {len(y)}.")
-        for row, j in np.argwhere((y <= 0) & np.array(logged))[:1]:
+        for row, j in np.argwhere((y <= 0) & np.array(logged, dtype=bool))[:1]:
             raise SurrogateError(
                 f"{outputs.locate(row)}: column {names[j]!r} holds {y[row, j]:g}, which has no "
                 "logarithm. Fit it without the log or, if the run failed, leave the cell empty."
@@ -50,11 +50,11 @@ class Runs:
         parts = zip(vars(self).values(), vars(other).values(), strict=True)
         return Runs(*map(np.concatenate, parts))
 
-    def of_output(self, j: int, logged: bool) -> tuple[FloatArray, FloatArray, FloatArray | None]:
-        """Return x, y on the modelled scale, and any known noise, for the runs that succeeded."""
+    def of_output(self, j: int) -> tuple[FloatArray, FloatArray, FloatArray | None]:
+        """Return x, y and any known noise, for the runs that succeeded."""
         rows = ~np.isnan(self.y[:, j])
-        y, noise = self.y[rows, j], self.noise[rows, j]
-        return self.x[rows], np.log(y) if logged else y, None if np.isnan(noise).any() else noise
+        noise = self.noise[rows, j]
+        return self.x[rows], self.y[rows, j], None if np.isnan(noise).any() else noise
 
 
 def noise_by_output(noise: Any, names: Sequence[str]) -> list[Any]:

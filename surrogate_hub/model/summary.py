@@ -72,6 +72,13 @@ def summarise(model: "Model") -> str:
         column["scale"] = (
             "constant" if isinstance(part.posterior, Flat) else "log" if logged else "plain"
         )
+        if logged and model.options[j].logged is None:
+            column["scale"] = "log (chosen)"
+        if (calibration := part.calibration) is not None:
+            column["intervals scaled by"] = calibration.factor**0.5
+            column["scaled locally"] = "no" if calibration.local is None else "yes"
+            column["tails (0 is normal)"] = calibration.tails
+        column |= getattr(part.posterior, "notes", {})
         if Capability.HYPERPARAMETERS in offered:
             for name, value in describe_output(part, model.encoding.labels).items():
                 each = value.items() if isinstance(value, dict) else [("", value)]

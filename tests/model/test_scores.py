@@ -82,7 +82,7 @@ def test_cross_validation_tunes_again_without_each_fold():
     scores = sh.validate(sh.fit(x, y, backend="numpy", seed=4))
     held = assign_folds(x, seed=4) == 2
     alone = sh.fit(x[~held], y[~held], backend="numpy", seed=4)
-    assert_allclose(scores.prediction.mean[held], alone.predict_checked(x[held]).location[:, 0])
+    assert_allclose(scores.prediction.mean[held], alone.predict_checked(x[held]).mean)
     assert "5-fold" in str(scores)
 
 

@@ -1,18 +1,25 @@
 """The options of the `numpy` backend, and its fit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import SearchSpace, State, mean_basis, mean_terms
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.kernels import RBF, Fixed, Kernel, Parameter
+from surrogate_hub.kernels import RBF, Fixed, Kernel, Parameter, ProductMatern32
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior, require_exact_memory
 from surrogate_hub_backends.numpy_gp.system import noise_floor
 from surrogate_hub_backends.numpy_gp.tuning import tune
+from surrogate_hub_backends.numpy_gp.varying import fit_noise_field
+from surrogate_hub_backends.numpy_gp.widening import widened
+
+_VARYING_MATRICES = 7
+# The gain in log likelihood for which the default kernel gives way to a rough one.
+_CLEAR_GAIN = 5.0
 
 
 @dataclass(frozen=True)
@@ -20,12 +27,13 @@ class NumpyGP:
     """An exact GP with maximum-likelihood hyperparameters.
 
     Attributes:
+        kernel: By default RBF. Under varying noise, ProductMatern32 if that is clearly likelier.
         starts: How many points to search from. By default, as many as it takes for some to agree.
     """
 
-    kernel: Kernel = field(default_factory=RBF)
+    kernel: Kernel | None = None
     mean: str = "constant"
-    noise: Parameter = field(default_factory=Parameter)
+    noise: Parameter | Literal["varying"] = field(default_factory=Parameter)
     starts: int | None = None
 
     def __post_init__(self) -> None:
@@ -43,10 +51,22 @@ class NumpyGP:
         noise_variance: FloatArray | None = None,
     ) -> ExactPosterior:
         runs = Runs(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
-        settings, kernel = runs.settings_for_tuning(), self.kernel.bind(x.shape[1])
+        if isinstance(self.noise, Parameter) or noise_variance is not None:
+            return self._tuned(runs, rng)
+        require_exact_memory(len(runs.settings()), _VARYING_MATRICES)
+        with serial_blas():
+            return self._varying(runs, rng)
+
+    def _bound_kernel(self, runs: Runs) -> Kernel:
+        return (self.kernel or RBF()).bind(runs.x.shape[1])
+
+    def _tuned(self, runs: Runs, rng: np.random.Generator) -> ExactPosterior:
+        """Fit with the runs' own noise if they have it, and otherwise with constant noise."""
+        settings, kernel = runs.settings_for_tuning(), self._bound_kernel(runs)
         require_exact_memory(len(runs.settings()), 1.5 + len(kernel.leaves()))
-        noise = self.noise if noise_variance is None else Fixed(1.0)
-        terms = mean_terms(self.mean, x.shape[1])
+        constant = self.noise if isinstance(self.noise, Parameter) else Parameter()
+        noise = constant if runs.noise_variance is None else Fixed(1.0)
+        terms = mean_terms(self.mean, runs.x.shape[1])
         with serial_blas():
             basis = mean_basis(settings.x, terms)
             varying = settings.y - basis @ np.linalg.lstsq(basis, settings.y)[0]
@@ -60,8 +80,29 @@ class NumpyGP:
                 prior = kernel.diagonal(values[:-1], settings.x).mean()
                 values[-1] += noise_floor(len(settings)) * prior
             values = space.within_bounds(values)
-            level = float(values[-1]) if noise_variance is None else None
+            level = float(values[-1]) if runs.noise_variance is None else None
             return ExactPosterior(runs, kernel.fixed_at(values[:-1]), level, terms)
+
+    def _varying(self, runs: Runs, rng: np.random.Generator) -> ExactPosterior:
+        constant = self._tuned(runs, rng)
+        if (noise := fit_noise_field(runs, constant)) is None:
+            return constant
+        weighted = runs._replace(noise_variance=noise.variance(runs.x))
+        posterior = self._tuned(weighted, rng)
+        if self.kernel is None:
+            # A queue or an inventory has kinks, which RBF can pass off only as constant noise.
+            rough = replace(self, kernel=ProductMatern32(), starts=1)._tuned(weighted, rng)
+            if rough.log_likelihood() > posterior.log_likelihood() + _CLEAR_GAIN:
+                posterior = rough
+        noise = fit_noise_field(runs, posterior) or noise
+        weighted = runs._replace(noise_variance=noise.variance(runs.x))
+        kernel, mean, _ = posterior.hyperparameters()
+        return widened(
+            lambda kernel: ExactPosterior(weighted, kernel, None, len(mean), noise),
+            kernel,
+            self._bound_kernel(runs),
+            runs.settings(),
+        )
 
     @staticmethod
     def restore(state: State) -> ExactPosterior:

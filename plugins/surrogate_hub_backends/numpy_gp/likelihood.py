@@ -1,12 +1,14 @@
 """The marginal likelihood as something to minimise, with its gradient and curvature."""
 
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import SearchSpace, Settings, mean_basis
+from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.contract import Settings, mean_basis
+from surrogate_hub.kernels import Covariance, Parameter
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map
 from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
@@ -20,6 +22,21 @@ from surrogate_hub_backends.numpy_gp.system import (
 )
 
 
+class Space(Protocol):
+    """What the likelihood needs of a SearchSpace."""
+
+    free: BoolArray
+    lower: FloatArray
+    upper: FloatArray
+    noise: Parameter
+    signal: float
+
+    @property
+    def kernel(self) -> Covariance: ...
+
+    def values(self, point: FloatArray) -> FloatArray: ...
+
+
 class Likelihood:
     """Maps a point of the search space to -log p(y), less a constant.
 
@@ -29,7 +46,7 @@ class Likelihood:
         best_residuals: In proportion to the standardised residuals at the best point so far.
     """
 
-    def __init__(self, space: SearchSpace, settings: Settings, mean_terms: int) -> None:
+    def __init__(self, space: Space, settings: Settings, mean_terms: int) -> None:
         self.space, self.settings = space, settings
         n = len(settings)
         self._basis = mean_basis(settings.x, mean_terms)
@@ -42,9 +59,9 @@ class Likelihood:
         self._repeats = int(settings.repeats.sum()) if informative else 0
         self._scatter *= informative
 
-        scaling = np.zeros(len(space.slots), dtype=bool)
+        scaling = np.zeros(len(space.free), dtype=bool)
         scaling[space.kernel.amplitudes()] = True
-        scaling[-1] = space.slots[-1].parameter.value != 0
+        scaling[-1] = space.noise.value != 0
         scalable = scaling[:-1].any() and space.free[scaling].all()
         self._scaling = scaling[space.free] if scalable else None
         self._amplitudes = space.kernel.amplitudes()
@@ -78,7 +95,7 @@ class Likelihood:
             value += self._repeats * np.log(values[-1])
         if value < self._least:
             self._least, self.best_residuals = value, solution.weights * np.sqrt(noise)
-        expand = partial(self._expand, blocks, factor, solution, noise, scatter, np.exp(shift))
+        expand = partial(self._expand, blocks, factor, solution, values, scatter, np.exp(shift))
         return Trial(point, value / 2, expand)
 
     def _at_best_scale(self, point: FloatArray, mean_misfit: float) -> tuple[FloatArray, float]:
@@ -95,7 +112,7 @@ class Likelihood:
         blocks: list[tuple[slice, Pairs]],
         factor: Cholesky,
         solution: Solution,
-        noise: FloatArray,
+        values: FloatArray,
         scatter: float,
         scale: float,
     ) -> tuple[FloatArray, FloatArray]:
@@ -105,7 +122,7 @@ class Likelihood:
         parameter (Gilmour, Thompson and Cullis, 1995).
         """
         weights, free = solution.weights, self.space.free
-        n = len(weights)
+        n, noise = len(weights), values[-1] * self.settings.relative_noise
 
         def contribute(block: tuple[slice, Pairs]) -> tuple[FloatArray, ...]:
             panel, pairs = block
@@ -114,7 +131,7 @@ class Likelihood:
             noise_trace = inverse.diagonal() @ noise[panel]
             inverse.flat[: width * width : width + 1] *= 1 + self._floor
             below = np.concatenate([np.zeros(width), weights[panel.stop :]])
-            traces, down, across = [], [], []
+            traces, down, across = [], [np.empty((len(inverse), 0))], []
             for derivative in pairs.derivatives():
                 traces.append(derivative.totals(inverse))
                 down.append(derivative.apply(weights[panel]))
@@ -133,8 +150,9 @@ class Likelihood:
             products[panel.start :, :-1] += product
         products[:, -1] = noise * weights
         if amplitudes := self._amplitudes:
+            shares = values[amplitudes]
             floor = self._floor * np.concatenate([own for _, _, own in parts])
-            products[:, amplitudes] += (floor * weights / len(amplitudes))[:, None]
+            products[:, amplitudes] += np.outer(floor * weights, shares / shares.sum())
 
         products = np.ascontiguousarray(products[:, free])
         gradient = traces[free] - weights @ products / scale

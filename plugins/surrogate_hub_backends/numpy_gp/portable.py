@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, nearly_distinct_rows
-from surrogate_hub.contract import Hyperparameters, Settings, State
+from surrogate_hub.contract import Hyperparameters, NoiseField, Settings, State
 from surrogate_hub.contract.registry import EXACT_BACKEND
-from surrogate_hub.kernels import Kernel
+from surrogate_hub.errors import SurrogateError
 
 
 class Runs(NamedTuple):
@@ -23,6 +23,18 @@ class Runs(NamedTuple):
         least = 1e-30 * (float(np.var(self.y)) or 1.0)  # Precisions must stay finite.
         return Settings.of(self.x, self.y, np.maximum(self.noise_variance, least))
 
+    def extended(
+        self, x: FloatArray, y: FloatArray, noise: FloatArray | None, field: NoiseField | None
+    ) -> "Runs":
+        """Add rows, whose noise the `field` gives if they bring none."""
+        if field is not None and noise is None:
+            noise = field.variance(x)
+        if self.noise_variance is not None and noise is not None:
+            noise = np.concatenate([self.noise_variance, noise])
+        elif self.noise_variance is not None or noise is not None:
+            raise SurrogateError("New rows bring their own noise exactly if the training rows did.")
+        return Runs(np.concatenate([self.x, x]), np.concatenate([self.y, y]), noise)
+
     def settings_for_tuning(self) -> Settings:
         """Take near-repeats as repeats.
 
@@ -31,23 +43,6 @@ class Runs(NamedTuple):
         """
         first, group = nearly_distinct_rows(self.x)
         return self._replace(x=self.x[first][group]).settings()
-
-
-class NoiseField(NamedTuple):
-    """Noise that varies with the inputs: log variance = offset + kernel(x, sites) @ weights."""
-
-    kernel: Kernel
-    sites: FloatArray
-    weights: FloatArray
-    offset: float
-
-    def variance(self, x: FloatArray) -> FloatArray:
-        cross = self.kernel.pairs(self.kernel.values(), x, self.sites).matrix
-        return np.exp(self.offset + cross @ self.weights)
-
-    def gradient(self, x: FloatArray) -> FloatArray:
-        pairs = self.kernel.pairs(self.kernel.values(), x, self.sites)
-        return pairs.input_gradient(np.outer(self.variance(x), self.weights))
 
 
 def exact_state(runs: Runs, fitted: Hyperparameters, field: NoiseField | None = None) -> State:

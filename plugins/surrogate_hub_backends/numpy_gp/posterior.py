@@ -13,7 +13,7 @@ from surrogate_hub.contract import (
     mean_basis,
 )
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.kernels import Kernel
+from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import parallel_map, serial_blas, spans
 from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
@@ -35,7 +35,7 @@ class ExactPosterior:
     def __init__(
         self,
         runs: Runs,
-        kernel: Kernel,
+        kernel: Covariance,
         noise_variance: float | None,
         mean: FloatArray | int,
         field: NoiseField | None = None,
@@ -90,6 +90,7 @@ class ExactPosterior:
         return exact_state(self._runs, self.hyperparameters(), self._field)
 
     def hyperparameters(self) -> Hyperparameters:
+        assert isinstance(self._kernel, Kernel)
         return Hyperparameters(self._kernel, self._solution.mean.copy(), self._noise_variance)
 
     def _in_chunks(self, work: Callable[[FloatArray], Moments], x: FloatArray) -> Moments:
@@ -138,7 +139,7 @@ class ExactPosterior:
             mean += self._solution.mean[1:]
         solved = self._factor.backward(self._factor.forward(pairs.matrix.T.copy()))
         latent = -2 * pairs.input_gradient(solved.T)
-        if not all(leaf.shift_invariant for leaf in self._kernel.leaves()):
+        if not self._kernel.shift_invariant:
             for rows in spans(0, len(x), 32):  # The prior variance moves too.
                 own = self._kernel.pairs(self._values, x[rows], x[rows])
                 latent[rows] += 2 * own.input_gradient(np.eye(len(own.matrix)))
@@ -179,13 +180,6 @@ class ExactPosterior:
     def condition(
         self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
     ) -> "ExactPosterior":
-        old = self._runs
-        if self._field is not None and noise_variance is None:
-            noise_variance = self._field.variance(x)
-        if old.noise_variance is not None and noise_variance is not None:
-            noise_variance = np.concatenate([old.noise_variance, noise_variance])
-        elif old.noise_variance is not None or noise_variance is not None:
-            raise SurrogateError("New rows bring their own noise exactly if the training rows did.")
-        runs = Runs(np.concatenate([old.x, x]), np.concatenate([old.y, y]), noise_variance)
+        runs = self._runs.extended(x, y, noise_variance, self._field)
         terms = len(self._solution.mean)
         return ExactPosterior(runs, self._kernel, self._noise_variance, terms, self._field, self)

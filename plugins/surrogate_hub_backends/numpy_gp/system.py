@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.kernels import Kernel
+from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map, spans
 from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky, block_size
@@ -24,7 +24,12 @@ def panels(n: int) -> list[slice]:
 
 
 def fill_lower(
-    matrix: FloatArray, kernel: Kernel, values: FloatArray, x: FloatArray, panel: slice, first: int
+    matrix: FloatArray,
+    kernel: Covariance,
+    values: FloatArray,
+    x: FloatArray,
+    panel: slice,
+    first: int,
 ) -> Pairs:
     """Write the kernel's columns `panel` into `matrix`, from row `first` down."""
     pairs = kernel.pairs(values, x[first:], x[panel])
@@ -33,7 +38,7 @@ def fill_lower(
 
 
 def factorise(
-    kernel: Kernel, values: FloatArray, x: FloatArray, noise: FloatArray, known: FloatArray
+    kernel: Covariance, values: FloatArray, x: FloatArray, noise: FloatArray, known: FloatArray
 ) -> Cholesky:
     """Factorise K, given the factor `known` of its first rows (perhaps none)."""
     n, done = len(x), len(known)

@@ -10,7 +10,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import SearchSpace, Settings
+from surrogate_hub.contract import SearchSpace, Settings, mean_basis
+from surrogate_hub.kernels import Covariance, Kernel, Parameter
 from surrogate_hub.kernels.parameter import Kind
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
 from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
@@ -24,6 +25,21 @@ _MOST_STARTS = 8
 _SCREENED_STARTS = 64
 
 
+def search_space(kernel: Kernel, noise: Parameter, rows: Settings, mean_terms: int) -> SearchSpace:
+    basis = mean_basis(rows.x, mean_terms)
+    varying = rows.y - basis @ np.linalg.lstsq(basis, rows.y)[0]
+    # The solver has a floor of its own, so the search needs none.
+    return SearchSpace(kernel, noise, rows.x, varying, least_noise=1e-24)
+
+
+def settled_noise(noise: Parameter, level: float, kernel: Covariance, x: FloatArray) -> float:
+    """Return the noise variance to report: a learned one includes the search's floor."""
+    if noise.fixed:
+        return float(level)
+    floor = noise_floor(len(x)) * kernel.diagonal(kernel.values(), x).mean()
+    return float(np.clip(level + floor, noise.bounds[0] or 0, noise.bounds[1] or np.inf))
+
+
 def tune(
     space: SearchSpace,
     settings: Settings,
@@ -33,6 +49,8 @@ def tune(
     likelihood: Callable[[SearchSpace, Settings, int], Likelihood] = Likelihood,
 ) -> FloatArray:
     """Return the best point found. With `starts` None, the data decide how many are tried."""
+    if not len(space.lower):
+        return space.lower
     # A freed block raises the size below which malloc keeps its pages, which spares every
     # evaluation the page faults of its temporaries.
     np.empty(2**21)
@@ -46,7 +64,7 @@ def tune(
     carried: list[FloatArray] = []
     for size in sizes:
         rows = settings if size == n else settings.take(order[:size])
-        stage = _Stage(likelihood(space, rows, mean_terms), final=size == n)
+        stage = _Stage(space, likelihood(space, rows, mean_terms), final=size == n)
         if not carried:
             stage.explore(starts, rng)
         for point in carried[: 1 if size == n else None]:
@@ -62,8 +80,8 @@ def tune(
 class _Stage:
     """The descents on one subset of the rows."""
 
-    def __init__(self, likelihood: Likelihood, *, final: bool) -> None:
-        self._likelihood, self._space, self._final = likelihood, likelihood.space, final
+    def __init__(self, space: SearchSpace, likelihood: Likelihood, *, final: bool) -> None:
+        self._likelihood, self._space, self._final = likelihood, space, final
         self._rows = likelihood.settings
         self._slots = [
             s for s, free in zip(self._space.slots, self._space.free, strict=True) if free

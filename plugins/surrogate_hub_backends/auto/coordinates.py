@@ -1,0 +1,142 @@
+"""Learned coordinates for a radial kernel: each input warped, and a few ridges across them.
+
+With u in [0, 1], w = log(1 + (e^c - 1) u) / c - 1/2. The coordinates are w / lengthscale for
+every input and height tanh(a . w + b) for every ridge. Only the first `focus` inputs are warped
+and enter the ridges.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.kernels.pairs import Dense, Pairs
+from surrogate_hub.kernels.radial import Radial
+
+RIDGES = 3
+
+
+class Placed(NamedTuple):
+    """Rows in the learned coordinates z, with the steps on the way."""
+
+    inside: FloatArray
+    stretch: FloatArray
+    warped: FloatArray
+    ridges: FloatArray
+    z: FloatArray
+
+
+class Coordinates:
+    """Takes its values in the order: log lengthscales, curvatures c, a, b, heights."""
+
+    def __init__(self, inputs: int, focus: int) -> None:
+        self.inputs, self.focus = inputs, focus
+        self.count = inputs + focus + RIDGES * (focus + 2)
+
+    def _split(self, values: FloatArray) -> tuple[FloatArray, ...]:
+        d, f, end = self.inputs, self.focus, self.count
+        curvature = values[d : d + f]
+        curvature = np.where(np.abs(curvature) < 1e-4, 1e-4, curvature)  # The formula is 0/0 at 0.
+        directions = values[d + f : end - 2 * RIDGES].reshape(RIDGES, f)
+        offsets, heights = values[end - 2 * RIDGES : end].reshape(2, RIDGES)
+        return np.exp(-values[:d]), curvature, directions, offsets, heights
+
+    def place(self, values: FloatArray, u: FloatArray) -> Placed:
+        inverse_lengths, c, directions, offsets, heights = self._split(values)
+        inside = u[:, : self.focus].clip(0, 1)
+        stretch = 1 + np.expm1(c) * inside
+        warped = u - 0.5
+        # Beyond the runs the warp continues in a straight line.
+        beyond = (u[:, : self.focus] - inside) * np.expm1(c) / stretch
+        warped[:, : self.focus] = (np.log(stretch) + beyond) / c - 0.5
+        ridges = np.tanh(warped[:, : self.focus] @ directions.T + offsets)
+        z = np.concatenate([warped * inverse_lengths, ridges * heights], axis=1)
+        return Placed(inside, stretch, warped, ridges, z)
+
+    @cached_property
+    def _links(self) -> tuple[IntArray, FloatArray]:
+        """Each link is one value moving one coordinate. Return whose coordinate, and whose value."""
+        d, f = self.inputs, self.focus
+        ridge, each_input = d + np.arange(RIDGES), d + np.repeat(np.arange(RIDGES), f)
+        moved = np.r_[np.arange(d), np.arange(f), each_input, ridge, ridge, each_input]
+        owners = np.r_[np.arange(self.count), d + np.tile(np.arange(f), RIDGES)]
+        return moved, np.eye(self.count)[owners]
+
+    def _rates(self, values: FloatArray, rows: Placed) -> FloatArray:
+        """Return (n, links) derivatives, for rows within the unit cube."""
+        inverse_lengths, c, directions, _, heights = self._split(values)
+        n, warped = len(rows.z), rows.warped[:, : self.focus]
+        by_curvature = (np.exp(c) * rows.inside / rows.stretch - warped - 0.5) / c
+        steepness = (1 - rows.ridges**2) * heights
+        links = (
+            -rows.z[:, : self.inputs],
+            by_curvature * inverse_lengths[: self.focus],
+            (steepness[:, :, None] * warped[:, None]).reshape(n, -1),
+            steepness,
+            rows.ridges,
+            (steepness[:, :, None] * directions * by_curvature[:, None]).reshape(n, -1),
+        )
+        return np.concatenate(links, axis=1)
+
+    def _back_to_inputs(self, values: FloatArray, rows: Placed, by_z: FloatArray) -> FloatArray:
+        inverse_lengths, c, directions, _, heights = self._split(values)
+        gradient = by_z[:, : self.inputs] * inverse_lengths
+        through_ridges = by_z[:, self.inputs :] * (1 - rows.ridges**2) * heights
+        gradient[:, : self.focus] += through_ridges @ directions
+        gradient[:, : self.focus] *= np.expm1(c) / (c * rows.stretch)
+        return gradient
+
+    def pairs(self, base: Radial, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        """Evaluate `base` between the coordinates of a and b. The last value is its variance."""
+        left = self.place(values, a)
+        right = left if b is a else self.place(values, b)
+        centre = right.z.sum(axis=0) / len(b)
+        z_a, z_b = left.z - centre, right.z - centre
+        profile = base.profile(base.squares(z_a, z_b), values)
+
+        def derivatives() -> list["Moved | Dense"]:
+            rates = self._rates(values, left)
+            other_rates = rates if b is a else self._rates(values, right)
+            moved = Moved(profile.slope(), z_a, z_b, rates, other_rates, *self._links)
+            return [moved, Dense(profile.matrix)]
+
+        def input_gradient(weights: FloatArray) -> FloatArray:
+            return self._back_to_inputs(values, left, -_pull(weights * profile.slope(), z_a, z_b))
+
+        return Pairs(profile.matrix, derivatives, input_gradient)
+
+
+def _pull(weights: FloatArray, a: FloatArray, b: FloatArray) -> FloatArray:
+    """Return sum_j weights_ij (a_i - b_j)."""
+    return a * (weights @ np.ones(len(b)))[:, None] - weights @ b
+
+
+class Moved(NamedTuple):
+    """dK_p = -slope (a - b) . (da/dp - db/dp), summed over the links of each value p."""
+
+    slope: FloatArray
+    a: FloatArray
+    b: FloatArray
+    a_rates: FloatArray
+    b_rates: FloatArray
+    coordinate: IntArray
+    owners: FloatArray
+
+    def times(self, factor: FloatArray) -> "Moved":
+        return self._replace(slope=self.slope * factor)
+
+    def transposed(self) -> "Moved":
+        return Moved(self.slope.T, self.b, self.a, self.b_rates, self.a_rates, *self[5:])
+
+    def apply(self, vector: FloatArray) -> FloatArray:
+        weighted, k = self.slope * vector, self.coordinate
+        by_link = self.a[:, k] * (weighted @ self.b_rates)
+        by_link -= self.a_rates * _pull(weighted, self.a, self.b)[:, k]
+        return by_link @ self.owners - weighted @ ((self.b_rates * self.b[:, k]) @ self.owners)
+
+    def totals(self, weights: FloatArray) -> FloatArray:
+        weighted, k = self.slope * weights, self.coordinate
+        by_link = np.einsum("nl,nl->l", self.a_rates, _pull(weighted, self.a, self.b)[:, k])
+        by_link += np.einsum("nl,nl->l", self.b_rates, _pull(weighted.T, self.b, self.a)[:, k])
+        return -by_link @ self.owners

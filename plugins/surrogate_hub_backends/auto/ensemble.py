@@ -1,0 +1,123 @@
+"""The posterior of `auto`: a weighted mixture of GPs, matched in its moments."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
+from surrogate_hub.kernels import Kernel
+from surrogate_hub.threads import serial_blas
+from surrogate_hub_backends.auto.features import FeatureKernel
+from surrogate_hub_backends.auto.members import Member, condition
+from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
+
+
+def mixed(parts: Sequence[Moments], weights: FloatArray) -> Moments:
+    """Return the moments of a mixture. Disagreement between members counts as lack of data."""
+    means, latents, noises = np.array(parts).swapaxes(0, 1)
+    mean = weights @ means
+    return Moments(mean, weights @ (latents + (means - mean) ** 2), weights @ noises)
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Attributes:
+    reference: What the best ordinary GP learned, which is easier to read than the features.
+    """
+
+    runs: Runs
+    field: NoiseField | None
+    members: Sequence[Member]
+    posteriors: Sequence[Any]
+    weights: FloatArray
+    reference: Hyperparameters
+    judged: IntArray
+    judgement: Moments
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        totals: Counter[str] = Counter()
+        for member, weight in zip(self.members, self.weights, strict=True):
+            totals[f"weight of {member.label}"] += weight
+        notes = {name: f"{totals[name]:.2f}" for name in sorted(totals)}
+        return notes | {"noise": "varying"} if self.field else notes
+
+    def predict(self, x: FloatArray) -> Moments:
+        with serial_blas():
+            return mixed([posterior.predict(x) for posterior in self.posteriors], self.weights)
+
+    def _means_apart(self, x: FloatArray) -> FloatArray:
+        means = np.array([posterior.predict(x).mean for posterior in self.posteriors])
+        return means - self.weights @ means
+
+    def covariance(self, x: FloatArray) -> FloatArray:
+        apart = self._means_apart(x) * np.sqrt(self.weights)[:, None]
+        covariance = apart.T @ apart
+        for posterior, weight in zip(self.posteriors, self.weights, strict=True):
+            covariance += weight * posterior.covariance(x)
+        return covariance
+
+    def gradients(self, x: FloatArray) -> Moments:
+        slopes = np.array([posterior.gradients(x) for posterior in self.posteriors])
+        slopes[:, 1] += 2 * self._means_apart(x)[:, :, None] * slopes[:, 0]
+        return Moments(*np.tensordot(self.weights, slopes, 1))
+
+    def leave_one_out(self) -> Moments:
+        return mixed([posterior.leave_one_out() for posterior in self.posteriors], self.weights)
+
+    def held_out(self) -> tuple[IntArray, Moments]:
+        return self.judged.copy(), Moments(*np.array(self.judgement))
+
+    def log_likelihood(self) -> float:
+        return float(logsumexp([each.log_likelihood() for each in self.posteriors], b=self.weights))
+
+    def hyperparameters(self) -> Hyperparameters:
+        return self.reference._replace(mean=self.reference.mean.copy())
+
+    def condition(
+        self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
+    ) -> "Ensemble":
+        posteriors = [each.condition(x, y, noise_variance) for each in self.posteriors]
+        runs = self.runs.extended(x, y, noise_variance, self.field)
+        return replace(self, runs=runs, posteriors=posteriors)
+
+    def state(self) -> State:
+        shared = exact_state(self.runs, self.reference, self.field)
+        kernels, members = dict(shared.kernels), []
+        for index, (label, kernel, noise) in enumerate(self.members):
+            members.append({"label": label, "noise": noise})
+            if isinstance(kernel, FeatureKernel):
+                members[-1]["features"] = kernel.to_json()
+            else:
+                assert isinstance(kernel, Kernel)
+                kernels[f"member {index}"] = kernel
+        own = {
+            "weights": self.weights,
+            "judged": self.judged,
+            "judgement": np.array(self.judgement),
+        }
+        return State({**shared.arrays, **own}, {**shared.settings, "members": members}, kernels)
+
+    @classmethod
+    def from_state(cls, state: State) -> "Ensemble":
+        runs, reference, field = read_exact_state(state)
+        members = [
+            Member(
+                saved["label"],
+                FeatureKernel.from_json(saved["features"])
+                if "features" in saved
+                else state.kernels[f"member {index}"].bind(runs.x.shape[1]),
+                saved["noise"],
+            )
+            for index, saved in enumerate(state.settings["members"])
+        ]
+        posteriors = [condition(member, runs, len(reference.mean), field) for member in members]
+        weights, judged, judgement = (state.arrays[k] for k in ("weights", "judged", "judgement"))
+        return cls(
+            runs, field, members, posteriors, weights, reference, judged, Moments(*judgement)
+        )

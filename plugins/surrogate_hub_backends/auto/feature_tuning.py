@@ -1,0 +1,107 @@
+"""Tuning a feature model from a plain GP's fit, by the likelihood under weak normal priors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import SearchSpace, Settings
+from surrogate_hub_backends.auto.coordinates import RIDGES
+from surrogate_hub_backends.auto.features import MOST_IN_FOCUS, FeatureKernel
+from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
+from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
+
+OPT = dict(steps=24, late=10, tol=0.3)
+# An input whose lengthscale is this many times its range has next to no effect.
+_INERT = 100.0
+_HALVED_FROM = 450
+
+
+class FeatureSpace:
+    """A feature kernel's values and the noise, with a random start and a prior for each."""
+
+    def __init__(
+        self,
+        plain: SearchSpace,
+        point: FloatArray,
+        x: FloatArray,
+        rng: np.random.Generator,
+    ) -> None:
+        """Take a per-input radial kernel's space and best point, and the rows whose range counts."""
+        *lengths, variance, noise = plain.values(point)
+        span = np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)
+        lengths = np.array(lengths) / span
+        columns = np.argsort(lengths, kind="stable")[: max(MOST_IN_FOCUS, (lengths < _INERT).sum())]
+        log_lengths = np.minimum(np.log(lengths[columns]), 3.5)
+        d, f = len(columns), min(len(columns), MOST_IN_FOCUS)
+        # Ridges begin along, and are drawn towards, the inputs that already matter.
+        relevance = np.exp((log_lengths[0] - log_lengths[:f]) / 2)
+        directions = rng.standard_normal((RIDGES, f)) * 1.5 * relevance / np.linalg.norm(relevance)
+        # The smaller parts begin at the size of what the plain GP left unexplained.
+        left = np.log(max(noise if plain.free[-1] else 1e-4 * plain.signal, variance * 1e-8))
+        rough = np.minimum(log_lengths[:f], 1.0) - 1
+        flat, scale = np.inf, np.log(plain.signal) + np.array([-55.0, 25.0])
+        blocks = [  # The start, the bounds, and the prior's mean and standard deviation.
+            (log_lengths, (-9, 11), 0, flat),
+            (np.zeros(f), (-8, 8), 0, 2),
+            (directions.ravel(), (-60, 60), 0, np.tile(3 * np.sqrt(relevance), RIDGES)),
+            (0.5 * rng.standard_normal(RIDGES), (-30, 30), 0, 2),
+            (np.full(RIDGES, min(0.2 * np.exp(-log_lengths[0]), 3)), (-30, 30), 0, 2),
+            (np.r_[np.log(variance), np.full(f, left)], scale, 0, flat),
+            (np.array([3.0]), (0, 12), 3, 1.8),
+            (rough, (-9, 11), rough, 3.2),
+            (np.array([left]), scale, 0, flat),
+        ]
+        if plain.free[-1]:
+            blocks.append((np.array([left]), (plain.lower[-1], plain.upper[-1]), 0, flat))
+        start, self.lower, self.upper, self._prior_mean, deviation = np.concatenate(
+            [np.broadcast_arrays(first, *bounds, *prior) for first, bounds, *prior in blocks],
+            axis=1,
+        )
+        self.start, self._precision = start.clip(self.lower, self.upper), deviation**-2
+        self.noise, self.signal, self._known_noise = plain.noise, plain.signal, noise
+        count = len(start) - plain.free[-1]
+        self.free = np.r_[np.ones(count, dtype=bool), plain.free[-1]]
+        base, low = plain.kernel.leaves()[0].name, x.min(axis=0)
+        self.kernel = FeatureKernel(base, columns, low[columns], span[columns], np.ones(count))
+        self._signed = self.kernel.coordinates.count
+
+    def values(self, point: FloatArray) -> FloatArray:
+        known = [] if self.free[-1] else [self._known_noise]
+        return np.concatenate([point[: self._signed], np.exp(point[self._signed :]), known])
+
+    def with_prior(self, trial: Trial) -> Trial:
+        away, expand_likelihood = trial.point - self._prior_mean, trial.expand
+        if expand_likelihood is None:
+            return trial
+
+        def expand() -> tuple[FloatArray, FloatArray]:
+            gradient, curvature = expand_likelihood()
+            return gradient + self._precision * away, curvature + np.diag(self._precision)
+
+        return Trial(trial.point, trial.value + self._precision @ away**2 / 2, expand)
+
+
+def tune_features(
+    space: FeatureSpace, rows: Settings, mean_terms: int
+) -> tuple[FeatureKernel, float]:
+    """Return the kernel and the noise level. `rows` must be in random order.
+
+    The steps are few on purpose: more of them fit the rows better, and new ones hardly at all.
+    """
+    stages = [(rows, OPT["steps"])]
+    if len(rows) >= _HALVED_FROM:
+        stages = [(rows.take(np.arange(len(rows) // 2)), OPT["steps"]), (rows, OPT["late"])]
+    point = space.start
+    for subset, steps in stages:
+        likelihood = Likelihood(space, subset, mean_terms)
+        point = minimise(
+            lambda at, of=likelihood: space.with_prior(of(at)),  # type: ignore[misc]
+            point,
+            space.lower,
+            space.upper,
+            tolerance=lambda _: OPT["tol"],
+            max_steps=steps,
+        ).point
+    values = space.values(point)
+    return replace(space.kernel, numbers=values[:-1]), float(values[-1])

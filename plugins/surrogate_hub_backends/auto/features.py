@@ -1,0 +1,94 @@
+"""The kernel of a feature model: a GP on learned coordinates, an additive part and a rough one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.kernels import RBF, Covariance, Matern32, Matern52
+from surrogate_hub.kernels.pairs import Pairs, summed
+from surrogate_hub_backends.auto.additive import additive_diagonal, additive_pairs
+from surrogate_hub_backends.auto.coordinates import Coordinates
+
+BASES = {"RBF": RBF(), "Matern52": Matern52()}
+MOST_IN_FOCUS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureKernel(Covariance):
+    """Its values: those of the coordinates, of any sign; then positive ones, the base's variance,
+    the additive part's and the rough part's. Derivatives are by the logarithms of the positive ones.
+
+    Attributes:
+        columns: The columns that it reads, the most relevant first.
+        low, span: Their range over the runs, which it maps to [0, 1].
+    """
+
+    base: str
+    columns: IntArray
+    low: FloatArray
+    span: FloatArray
+    numbers: FloatArray
+
+    shift_invariant = False
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return Coordinates(len(self.columns), min(len(self.columns), MOST_IN_FOCUS))
+
+    @cached_property
+    def _rough(self) -> Matern32:
+        return Matern32().bind(self.coordinates.focus)
+
+    def values(self) -> FloatArray:
+        return self.numbers
+
+    def _shares(self, values: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        main, each = self.coordinates.count + 1, self.coordinates.focus + 1
+        return values[:main], values[main : main + each], values[main + each :]
+
+    def amplitudes(self) -> list[int]:
+        main, additive, rough = self._shares(np.arange(len(self.numbers)))  # type: ignore[arg-type]
+        return [int(i) for i in (main[-1], *additive[:-1], rough[-1])]
+
+    def _unit(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        unit = (x.take(self.columns, axis=1) - self.low) / self.span
+        return unit, unit[:, : self.coordinates.focus]
+
+    def place(self, x: FloatArray) -> FloatArray:
+        """Return the learned coordinates, in which one unit is one lengthscale."""
+        return self.coordinates.place(self.numbers, self._unit(x)[0]).z
+
+    def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        main, additive, rough = self._shares(values)
+        u, u_focus = self._unit(a)
+        same = a.shape == b.shape and np.array_equal(a, b)
+        v, v_focus = (u, u_focus) if same else self._unit(b)
+        terms = [
+            self.coordinates.pairs(BASES[self.base], main, u, v),
+            additive_pairs(additive, u_focus, v_focus),
+            self._rough.pairs(rough, u_focus, v_focus),
+        ]
+
+        def input_gradient(weights: FloatArray) -> FloatArray:
+            by_unit = terms[0].input_gradient(weights)
+            by_unit[:, : u_focus.shape[1]] += sum(t.input_gradient(weights) for t in terms[1:])
+            gradient = np.zeros(a.shape)
+            gradient[:, self.columns] = by_unit / self.span
+            return gradient
+
+        return summed(terms)._replace(input_gradient=input_gradient)
+
+    def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
+        main, additive, rough = self._shares(values)
+        return main[-1] + rough[-1] + additive_diagonal(additive, self._unit(a)[1])
+
+    def to_json(self) -> dict[str, Any]:
+        arrays = ("columns", "low", "span", "numbers")
+        return {"base": self.base} | {name: getattr(self, name).tolist() for name in arrays}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "FeatureKernel":
+        return cls(**{name: v if name == "base" else np.array(v) for name, v in saved.items()})

@@ -1,0 +1,123 @@
+"""The GPs that `auto` chooses among, each tuned on some rows and conditioned on all."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.contract import Moments, NoiseField, SearchSpace, Settings
+from surrogate_hub.folds import split_into_folds
+from surrogate_hub.kernels import Covariance, Kernel, Parameter
+from surrogate_hub_backends.auto.feature_tuning import FeatureSpace, tune_features
+from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
+from surrogate_hub_backends.numpy_gp.newton import minimise
+from surrogate_hub_backends.numpy_gp.portable import Runs
+from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
+from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
+
+# More rows than this sharpen a member's predictions, but hardly its parameters.
+MOST_TUNING_ROWS = 1000
+# With fewer rows a fold must search afresh, or the held-out runs would have picked its optimum.
+_FRESH_SEARCH_BELOW = 80
+
+
+class Member(NamedTuple):
+    """A tuned GP. `noise` is None where the runs bring their own."""
+
+    label: str
+    kernel: Covariance
+    noise: float | None
+
+
+class Plain(NamedTuple):
+    """An ordinary kernel's search space, and a best point in it."""
+
+    space: SearchSpace
+    point: FloatArray
+
+
+def condition(member: Member, runs: Runs, mean_terms: int, field: NoiseField | None) -> Any:
+    return ExactPosterior(runs, member.kernel, member.noise, mean_terms, field)
+
+
+class Candidate(NamedTuple):
+    """A member, its posterior on all runs, and its leave-one-out predictions of the judged runs."""
+
+    member: Member
+    posterior: Any
+    left_out: Moments
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Tunes members for one table.
+
+    Attributes:
+        settings: The distinct settings, in random order.
+        folds: The fold of each setting.
+        judged: The runs on which members are compared, and `judged_folds` their folds.
+    """
+
+    runs: Runs
+    noise: Parameter
+    mean_terms: int
+    field: NoiseField | None
+    settings: Settings
+    folds: IntArray
+    judged: IntArray
+    judged_folds: IntArray
+
+    @classmethod
+    def of(
+        cls,
+        runs: Runs,
+        noise: Parameter,
+        mean_terms: int,
+        field: NoiseField | None,
+        rng: np.random.Generator,
+    ) -> "Workshop":
+        settings = runs.settings_for_tuning()
+        folds, order = split_into_folds(settings.x, rng), rng.permutation(len(settings))
+        judged = np.arange(len(runs.y))
+        shuffled = settings.take(order), folds[order]
+        return cls(runs, noise, mean_terms, field, *shuffled, judged, folds[settings.group])
+
+    @cached_property
+    def fold_count(self) -> int:
+        return int(self.folds.max()) + 1
+
+    def rows(self, without: int | None = None) -> Settings:
+        """Return the settings to tune on. On a large table each fold gets different ones."""
+        allowed = np.flatnonzero(self.folds != without)
+        turned = np.roll(allowed, -(without or 0) * MOST_TUNING_ROWS)
+        return self.settings.take(turned[:MOST_TUNING_ROWS])
+
+    def tune_plain(self, kernel: Kernel, rows: Settings, rng: np.random.Generator) -> Plain:
+        space = search_space(kernel, self.noise, rows, self.mean_terms)
+        return Plain(space, tune(space, rows, self.mean_terms, None, rng))
+
+    def retune_plain(self, plain: Plain, without: int, rng: np.random.Generator) -> Plain:
+        space, rows = plain.space, self.rows(without)
+        if len(rows) < _FRESH_SEARCH_BELOW or not len(plain.point):
+            return Plain(space, tune(space, rows, self.mean_terms, 2, rng))
+        likelihood = Likelihood(space, rows, self.mean_terms)
+        found = minimise(likelihood, plain.point, space.lower, space.upper, tolerance=lambda _: 0.1)
+        return Plain(space, found.point)
+
+    def plain_candidate(self, label: str, plain: Plain) -> Candidate:
+        values = plain.space.within_bounds(plain.space.values(plain.point))
+        return self._candidate(label, plain.space.kernel.fixed_at(values[:-1]), values[-1])
+
+    def feature_candidate(self, plain: Plain, without: int, rng: np.random.Generator) -> Candidate:
+        space = FeatureSpace(plain.space, plain.point, self.settings.x, rng)
+        kernel, level = tune_features(space, self.rows(without), self.mean_terms)
+        return self._candidate(f"features, {kernel.base}", kernel, level)
+
+    def _candidate(self, label: str, kernel: Covariance, level: float) -> Candidate:
+        noise = settled_noise(self.noise, level, kernel, self.rows().x)
+        member = Member(label, kernel, noise if self.runs.noise_variance is None else None)
+        posterior = condition(member, self.runs, self.mean_terms, self.field)
+        left_out = Moments(*(part[self.judged] for part in posterior.leave_one_out()))
+        return Candidate(member, posterior, left_out)

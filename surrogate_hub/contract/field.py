@@ -1,0 +1,28 @@
+"""A positive function of the inputs, such as a noise variance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.kernels import Kernel
+
+
+class NoiseField(NamedTuple):
+    """log variance = offset + kernel(x, sites) @ weights, for a bound kernel."""
+
+    kernel: Kernel
+    sites: FloatArray
+    weights: FloatArray
+    offset: float
+
+    def log_variance(self, x: FloatArray) -> FloatArray:
+        cross = self.kernel.pairs(self.kernel.values(), x, self.sites).matrix
+        return self.offset + cross @ self.weights
+
+    def variance(self, x: FloatArray) -> FloatArray:
+        return np.exp(self.log_variance(x))
+
+    def gradient(self, x: FloatArray) -> FloatArray:
+        pairs = self.kernel.pairs(self.kernel.values(), x, self.sites)
+        return pairs.input_gradient(np.outer(self.variance(x), self.weights))

@@ -1,0 +1,175 @@
+"""Making intervals hold: a width, how it varies, and tails, all from held-out errors."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.contract import Moments, NoiseField
+from surrogate_hub.kernels import RBF, Kernel, Linear
+from surrogate_hub.model.tails import HEAVIEST, standard_quantile
+
+_LEVELS = np.array([0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
+_LEVEL_WEIGHTS = np.array([1, 1.5, 2, 1.5, 1.5, 1.5, 2, 4]) / 15
+_SITES = 48
+_LEAST_FOR_LOCAL, _MOST_FOR_LOCAL = 40, 3000
+_MOST_BUMPY_COLUMNS = 16
+# An error beyond this many times its expected size pulls the local fit no further.
+_LARGEST_PULL = 6.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Multiplies the variances by `factor`, and by a smooth function of x and the predicted mean.
+
+    Attributes:
+        limits: The logarithm of that function stays within these, as it did on the runs.
+        scales_noise: False where the user stated the noise.
+    """
+
+    factor: float
+    tails: float
+    scales_noise: bool
+    local: NoiseField | None = None
+    limits: tuple[float, float] = (0.0, 0.0)
+
+    def multiplier(self, x: FloatArray, mean: FloatArray) -> FloatArray:
+        if self.local is None:
+            return np.full(len(x), self.factor)
+        exponent = self.local.log_variance(np.column_stack([x, mean]))
+        return self.factor * np.exp(np.clip(exponent, *self.limits))
+
+    def apply(self, x: FloatArray, moments: Moments) -> Moments:
+        mean, latent, noise = moments
+        multiplier = self.multiplier(x, mean)
+        return Moments(
+            mean, multiplier * latent, multiplier * noise if self.scales_noise else noise
+        )
+
+    def apply_to_gradients(self, x: FloatArray, moments: Moments, slopes: Moments) -> Moments:
+        multiplier, log_slope = self.multiplier(x, moments.mean)[:, None], np.zeros(x.shape)
+        if self.local is not None:
+            place = np.column_stack([x, moments.mean])
+            exponent = self.local.log_variance(place)
+            within = exponent == np.clip(exponent, *self.limits)
+            partial = self.local.gradient(place[within]) / np.exp(exponent[within, None])
+            log_slope[within] = partial[:, :-1] + partial[:, -1:] * slopes.mean[within]
+        latent, noise = (
+            multiplier * (slope + log_slope * variance[:, None])
+            for slope, variance in zip(slopes[1:], moments[1:], strict=True)
+        )
+        return Moments(slopes.mean, latent, noise if self.scales_noise else slopes.noise_variance)
+
+
+def calibrate(
+    x: FloatArray, y: FloatArray, held_out: Moments, stated_noise: bool, rng: np.random.Generator
+) -> Calibration:
+    """Learn from the predictions of runs that played no part in making them."""
+    mean, latent, noise = held_out
+    errors = np.abs(y - mean)
+    if stated_noise and np.median(noise) > 0.05 * np.median(latent):
+        return Calibration(_latent_factor(errors, latent, noise), 0.0, scales_noise=False)
+    sizes = errors / np.sqrt(latent + noise + 1e-30) + 1e-6
+    first, setting = distinct_rows(x)
+    local, limits = None, (0.0, 0.0)
+    if len(first) >= _LEAST_FOR_LOCAL:
+        # Runs at one setting err together, so each setting counts once.
+        by_setting = np.bincount(setting, sizes) / np.bincount(setting)
+        places = np.column_stack([x, mean])[first]
+        if found := _local_width(places, by_setting, rng):
+            local, unseen = found
+            limits, sizes = (
+                (float(unseen.min()), float(unseen.max())),
+                sizes / np.exp(unseen / 2)[setting],
+            )
+    width, tails = _width_and_tails(sizes, len(first))
+    return Calibration(width**2, tails, not stated_noise, local, limits)
+
+
+def _latent_factor(errors: FloatArray, latent: FloatArray, noise: FloatArray) -> float:
+    """Return the likeliest multiplier of the latent variance alone, under a prior around 1."""
+    logs = np.linspace(-4, 6, 101)
+    variances = (np.exp(each) * latent + noise + 1e-30 for each in logs)
+    losses = [np.sum(np.log(variance) + errors**2 / variance) for variance in variances]
+    return float(np.exp(logs[np.argmin(losses + 2 * logs**2)]))
+
+
+def _width_and_tails(sizes: FloatArray, settings: int) -> tuple[float, float]:
+    """Match the quantiles of the errors' sizes, which a few wild ones cannot sway."""
+    candidates = np.linspace(0, HEAVIEST, 61)
+    expected = np.array([standard_quantile(candidates, (1 + level) / 2) for level in _LEVELS])
+    seen = np.quantile(sizes, _LEVELS, method="weibull")
+    gaps = np.log(seen[:, None] / expected)
+    log_widths = _LEVEL_WEIGHTS @ gaps
+    # Few runs leave the width itself uncertain, which shows as tails.
+    least = min(1.5 / np.sqrt(settings), 0.6)
+    misfit = _LEVEL_WEIGHTS @ (gaps - log_widths) ** 2 + (candidates - least) ** 2 / settings
+    best = misfit.argmin()
+    # Narrowing on thin evidence is the costlier mistake.
+    trust = 1.0 if log_widths[best] > 0 else settings / (settings + 10)
+    return float(np.exp(trust * log_widths[best])), float(candidates[best])
+
+
+def _local_width(
+    places: FloatArray, sizes: FloatArray, rng: np.random.Generator
+) -> tuple[NoiseField, FloatArray] | None:
+    """Fit how the errors' size varies, if that predicts left-out errors better than a constant.
+
+    Returns:
+        The variance multiplier, and its logarithm at each place as if that place were left out.
+    """
+    rows = rng.permutation(len(places))[:_MOST_FOR_LOCAL]
+    sites, relative = places[rows[:_SITES]], sizes[rows] / sizes[rows].mean()
+    best, least = None, len(rows) - 2.0  # A constant scores len(rows).
+    for kernel in _shapes(places):
+        values, vectors = np.linalg.eigh(kernel(sites))
+        kept = values > 1e-4 * values[-1]
+        whitening = vectors[:, kept] / np.sqrt(values[kept])
+        basis = kernel(places[rows], sites) @ whitening
+        centre = basis.mean(axis=0)
+        for ridge in (0.3, 2.0, 12.0):
+            weights, unseen = _log_size_regression(basis - centre, relative, ridge)
+            if (loss := np.sum(unseen + relative * np.exp(-unseen))) < least:
+                offset = 2 * float(weights[0] - centre @ weights[1:])
+                field = NoiseField(kernel, sites, 2 * whitening @ weights[1:], offset)
+                best, least = (field, 2 * unseen), loss
+    if best is None:
+        return None
+    exponents = best[0].log_variance(places)
+    exponents[rows] = best[1]
+    return best[0], exponents
+
+
+def _shapes(places: FloatArray) -> list[Kernel]:
+    """Return a trend; that with bumps along each column; and that with bumps in all at once."""
+    spreads, columns = places.std(axis=0), places.shape[1]
+    spreads[spreads == 0] = 1.0
+    count = range(columns)
+    trend = Linear(1 / (spreads**2).sum())
+    along = [RBF(0.6 * spreads[j], 1 / columns, inputs=[j]) for j in count[-_MOST_BUMPY_COLUMNS:]]
+    jointly = RBF(0.45 * np.sqrt(columns) * spreads, 1.0)
+    return [kernel.bind(columns) for kernel in (trend, reduce(add, along, trend), trend + jointly)]
+
+
+def _log_size_regression(
+    basis: FloatArray, sizes: FloatArray, ridge: float
+) -> tuple[FloatArray, FloatArray]:
+    """Fit exponential sizes with a log link, by Fisher scoring, whose matrix never changes.
+
+    Returns:
+        The intercept and weights, and the fitted log sizes with each row left out, to first order.
+    """
+    design = np.column_stack([np.ones(len(basis)), basis])
+    penalty = np.r_[0.0, np.full(basis.shape[1], ridge)]
+    inverse = np.linalg.inv(design.T @ design + np.diag(penalty))
+    weights = np.zeros(len(penalty))
+
+    def pull() -> FloatArray:
+        return np.minimum(sizes * np.exp(-design @ weights), _LARGEST_PULL) - 1
+
+    for _ in range(12):
+        weights = weights + inverse @ (pull() @ design - penalty * weights)
+    leverage = np.minimum(np.vecdot(design @ inverse, design), 0.9)
+    return weights, design @ weights - pull() * leverage / (1 - leverage)

@@ -1,0 +1,92 @@
+"""One output's fit with the stages around any backend: choosing the log, then calibrating."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.contract import Capability, Moments
+from surrogate_hub.contract.registry import registry
+from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds
+from surrogate_hub.kernels import Parameter
+from surrogate_hub.model.calibration import calibrate
+from surrogate_hub.model.flat import Flat
+from surrogate_hub.model.options import PER_ROW, PLAIN_GP, Options
+from surrogate_hub.model.output import Normal, OutputModel, fit_output
+from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.threads import serial_blas
+
+_SETTINGS_TO_CHOOSE_LOG = 250
+# A log-scale spread that puts the mean a third above the median.
+_DIVERGING_LOG_STD = 0.75
+
+
+def fit_with_stages(
+    options: Options,
+    x: FloatArray,
+    y: FloatArray,
+    noise: FloatArray | None,
+    rng: np.random.Generator,
+) -> OutputModel:
+    """Fit encoded rows x to y in the user's units."""
+    log_rng, calibration_rng = rng.spawn(2)
+    logged = _prefers_log(options, x, y, log_rng) if options.logged is None else options.logged
+    modelled = np.log(y) if logged else y
+    part = replace(fit_output(options, x, modelled, noise, rng), logged=logged)
+    if options.calibrate and not isinstance(part.posterior, Flat):
+        return _calibrated(part, options, x, modelled, noise, calibration_rng)
+    return part
+
+
+def _prefers_log(options: Options, x: FloatArray, y: FloatArray, rng: np.random.Generator) -> bool:
+    """Compare plain GPs of y and of its logarithm, by left-out CRPS in the user's units."""
+    stated = options.kernel, options.noise, options.known_mean  # The log would change their units.
+    first, setting = distinct_rows(x)
+    if any(each is not None for each in stated) or len(first) < 8 or y.min() <= 0:
+        return False
+    if y.max() < 1.2 * y.min():  # Over so short a range the log is a straight line.
+        return False
+    rows = rng.permutation(len(first))[setting] < _SETTINGS_TO_CHOOSE_LOG
+    # Between the runs the spread is at its widest.
+    pairs = x[rng.integers(len(x), size=(2, 200))]
+    between = pairs[0] + rng.random((200, 1)) * (pairs[1] - pairs[0])
+    x, y, losses, likelihoods = x[rows], y[rows], [], []
+    for logged in (False, True):
+        part = fit_output(PLAIN_GP, x, np.log(y) if logged else y, None, rng)
+        left_out = Normal(*(each[:, None] for each in part.leave_one_out(x)))
+        losses.append(Prediction(left_out, ["y"], [logged], is_vector=True).crps(y).mean())
+        likelihoods.append(part.log_likelihood(len(y)) - logged * np.log(y).sum())
+    widest = np.hypot(*part.predict(np.vstack([x, between]))[1:]).max()
+    better = losses[1] < losses[0] and likelihoods[1] > likelihoods[0] + 2
+    return bool(better and widest < _DIVERGING_LOG_STD)
+
+
+def _calibrated(
+    part: OutputModel,
+    options: Options,
+    x: FloatArray,
+    y: FloatArray,
+    noise: FloatArray | None,
+    rng: np.random.Generator,
+) -> OutputModel:
+    scaling, folds = part.scaling, split_into_folds(x, rng)
+    if folds.max() + 1 < LEAST_SETTINGS:
+        return part
+    if Capability.HELD_OUT in registry().find(options.backend).capabilities:
+        rows, held_out = part.posterior.held_out()
+    else:
+        rows, predicted = np.arange(len(y)), np.empty((3, len(y)))
+        for fold in range(folds.max() + 1):
+            rest = folds != fold
+            fitted = fit_output(
+                options, x[rest], y[rest], noise if noise is None else noise[rest], rng
+            )
+            predicted[:, ~rest] = fitted.predict(x[~rest])
+        held_out = Moments(scaling.y(predicted[0]), *(predicted[1:] / scaling.y_scale) ** 2)
+    if noise is not None:
+        held_out = held_out._replace(noise_variance=noise[rows] / scaling.y_scale**2)
+    given = options.noise
+    stated = given == PER_ROW or (isinstance(given, Parameter) and given != Parameter())
+    with serial_blas():
+        learned = calibrate(scaling.x(x[rows]), scaling.y(y[rows]), held_out, stated, rng)
+    return replace(part, calibration=learned)
