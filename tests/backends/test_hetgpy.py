@@ -85,6 +85,12 @@ def test_varying_noise_is_never_less_likely_than_constant(noise, capsys):
     assert capsys.readouterr() == ("", "")
 
 
+def test_varying_noise_is_constant_where_nothing_could_show_it_to_vary():
+    backend, (x, y) = sh.backends()["hetgpy"].load()(noise="varying"), noisy_runs(9)
+    for runs in ((x, np.zeros(9)), (np.tile(x[0], (9, 1)), y)):
+        assert isinstance(backend.fit(*runs, rng=np.random.default_rng(0)).native, hetgpy.homGP)
+
+
 @pytest.mark.parametrize("second", [Fixed(2.5), Parameter(bounds=(2.5, 4.0))])
 def test_varying_noise_honours_fixed_and_bounded_lengthscales(second):
     options = {"kernel": k.RBF([Fixed(0.3), second]), "noise": "varying", "mean": "zero"}

@@ -80,7 +80,7 @@ def test_saves_pickles_and_summarises(autodiff_library, tmp_path):
     for other in (sh.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(other.predict(new).mean, model.predict(new).mean)
         assert_array_equal(other.predict(new).std, model.predict(new).std)
-        assert "lengthscale" in other.summary()
+        assert "inducing inputs" in other.summary()
         assert "likelihood" not in other.summary()
 
 

@@ -21,6 +21,8 @@ def fit_varying(
 ) -> Any:
     """Return a hetGP started at the values for constant noise, or None if it finds no better."""
     correlation, settings = Correlation.of(kernel), runs.settings()
+    if len(settings) < 3 or not np.ptp(runs.y) > 0:  # Too little for its start values.
+        return None
     low, high = _limits(kernel, start[:-2], settings)
     theta, lower, upper = map(correlation.theta, (np.clip(start[:-2], low, high), low, high))
     known: dict[str, Any] = {"beta0": known_mean(terms)}

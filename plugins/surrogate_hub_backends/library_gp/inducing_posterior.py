@@ -6,13 +6,10 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Hyperparameters, State
-from surrogate_hub.errors import BackendError
+from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse
-from surrogate_hub_backends.library_gp.posterior import (
-    LibraryPosterior,
-    require_same_kind_of_noise,
-)
+from surrogate_hub_backends.library_gp.posterior import LibraryPosterior
 
 if TYPE_CHECKING:
     from surrogate_hub_backends.library_gp.inducing_backend import InducingGP
@@ -53,6 +50,10 @@ class InducingPosterior(LibraryPosterior):
         self._predictor = self._engine.predictor(fit.model, fit.belief)
         self._level = float(fit.model.values[-1]) if fit.typical_noise is None else None
 
+    @property
+    def notes(self) -> dict[str, int]:
+        return {"inducing inputs": len(self._fit.model.sites)}
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._library, self._fit)
 
@@ -72,7 +73,8 @@ class InducingPosterior(LibraryPosterior):
     ) -> "InducingPosterior":
         """Keep the inducing inputs and the prior mean as well as the kernel and noise."""
         fit = self._fit
-        require_same_kind_of_noise(self._level is None, noise_variance)
+        if (self._level is None) == (noise_variance is None):
+            raise SurrogateError("New rows bring their own noise exactly if the training rows did.")
         rows = as_rows(x, y, noise_variance, fit.jitter)
         belief = self._engine.informed(fit.model, fit.belief, rows)
         return InducingPosterior(self._library, fit._replace(belief=belief))

@@ -56,11 +56,6 @@ class LibraryPosterior(ABC):
         return results
 
 
-def require_same_kind_of_noise(had_row_noise: bool, noise_variance: FloatArray | None) -> None:
-    if had_row_noise == (noise_variance is None):
-        raise SurrogateError("New rows bring their own noise exactly if the training rows did.")
-
-
 class ExactLibraryPosterior(LibraryPosterior):
     _predictor: ExactPredictor
 
@@ -151,11 +146,5 @@ class ExactLibraryPosterior(LibraryPosterior):
     def condition(
         self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
     ) -> "ExactLibraryPosterior":
-        old = self._runs
-        if self._field is not None and noise_variance is None:
-            noise_variance = self._noise_at(x)
-        require_same_kind_of_noise(old.noise_variance is not None, noise_variance)
-        if old.noise_variance is not None and noise_variance is not None:
-            noise_variance = np.concatenate([old.noise_variance, noise_variance])
-        runs = Runs(np.concatenate([old.x, x]), np.concatenate([old.y, y]), noise_variance)
+        runs = self._runs.extended(x, y, noise_variance, self._field)
         return type(self)(self._library, runs, self._kernel, self._level, self._terms, self._field)
