@@ -12,8 +12,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
         "numpy",
         "surrogate_hub_backends.numpy_gp.backend:NumpyGP",
         description="Exact Gaussian process on NumPy and SciPy",
-        capabilities=set(Capability)
-        - {Capability.VARYING_NOISE, Capability.DRAWS, Capability.HELD_OUT},
+        capabilities=set(Capability) - {Capability.DRAWS, Capability.HELD_OUT},
         kernels=KERNEL_NAMES,
         means=MEANS,
     )

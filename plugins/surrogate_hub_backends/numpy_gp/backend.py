@@ -90,7 +90,7 @@ class NumpyGP:
         weighted = runs._replace(noise_variance=noise.variance(runs.x))
         posterior = self._tuned(weighted, rng)
         if self.kernel is None:
-            # A queue or an inventory has kinks, which RBF can pass off only as constant noise.
+            # Queues and inventories have kinks, which RBF cannot hide in noise that is known.
             rough = replace(self, kernel=ProductMatern32(), starts=1)._tuned(weighted, rng)
             if rough.log_likelihood() > posterior.log_likelihood() + _CLEAR_GAIN:
                 posterior = rough

@@ -1,0 +1,120 @@
+"""A GP for the logarithm of the noise, fitted to the scatter at each setting.
+
+Fisher scoring turns the chi-squared likelihood into a regression with known variances 2 / count
+(penalised quasi-likelihood), which the exact GP's own likelihood and solver then fit.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import NoiseField, SearchSpace, Settings
+from surrogate_hub.kernels import Matern52, Parameter
+from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
+from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
+from surrogate_hub_backends.numpy_gp.scatter import Scatter
+from surrogate_hub_backends.numpy_gp.system import factorise, panels, solve
+
+_VARIANCE = Parameter(1.0, (1e-3, 30.0))
+# Multiplies the variances 2 / count. Heavy tails and roughness raise it above one.
+_DISPERSION = Parameter(1.5, (1.0, 1e3))
+# Of the normal prior on each log lengthscale. Squares are too noisy to settle many without one.
+_LENGTH_SPREAD = 1.0
+_TUNING_GAIN, _SCORING_GAIN = 0.2, 0.05
+_MOST_SCORING_STEPS = 20
+_LARGEST_STEP, _LARGEST_SHIFT = 3.0, 0.5
+
+
+class LogNoise:
+    """The smooth fit, improved as the scatter is measured again.
+
+    Attributes:
+        at_sites: (k,) the likeliest log variances at the settings.
+    """
+
+    def __init__(self, scatter: Scatter) -> None:
+        self._sites = x = scatter.x
+        self._kernel = Matern52(variance=_VARIANCE).bind(x.shape[1])
+        self._space = SearchSpace(self._kernel, _DISPERSION, x, np.ones(1), least_noise=1.0)
+        self._usual = np.log(self._space.sizes[:-2] * 0.4 * np.sqrt(x.shape[1]))
+        self._point = np.append(self._usual, np.log([1.0, 1.5]))
+        self._offset = scatter.best_shift(np.zeros(len(x)))
+        self._weights = np.zeros(len(x))
+        self.at_sites = np.full(len(x), self._offset)
+        self.refit(scatter)
+
+    def tune(self, scatter: Scatter) -> None:
+        """Learn the lengthscales, the variance and the dispersion."""
+        k = len(self._sites)
+        alone = Settings.of(np.arange(k, dtype=float)[:, None], np.zeros(k), None)
+        working = replace(
+            alone, x=self._sites, y=self._response(scatter), relative_noise=2 / scatter.count
+        )
+        likelihood, space = Likelihood(self._space, working, 1), self._space
+        self._point = minimise(
+            lambda point: self._with_prior(likelihood(point)),
+            np.clip(self._point, space.lower, space.upper),
+            space.lower,
+            space.upper,
+            tolerance=lambda _: _TUNING_GAIN,
+        ).point
+
+    def _with_prior(self, trial: Trial) -> Trial:
+        precision = np.append(np.full(len(self._usual), _LENGTH_SPREAD**-2), [0, 0])
+        excess = trial.point - np.append(self._usual, [0, 0])
+
+        def expand() -> tuple[FloatArray, FloatArray]:
+            assert trial.expand is not None
+            gradient, curvature = trial.expand()
+            return gradient + precision * excess, curvature + np.diag(precision)
+
+        return Trial(trial.point, trial.value + precision @ excess**2 / 2, trial.expand and expand)
+
+    def _response(self, scatter: Scatter) -> FloatArray:
+        return self.at_sites + scatter.squares / scatter.count * np.exp(-self.at_sites) - 1
+
+    def refit(self, scatter: Scatter) -> None:
+        """Find the likeliest log variances. Every scoring step uses the same factor."""
+        values = self._space.values(self._point)
+        noise = 2 * values[-1] / scatter.count
+        self._factor = factorise(self._kernel, values[:-1], self._sites, noise, np.empty((0, 0)))
+        ones = np.ones((len(noise), 1))
+
+        def solved(response: FloatArray) -> FloatArray:
+            solution = solve(self._factor, response, ones)
+            fitted = response - noise * solution.weights
+            return np.array([fitted, solution.weights, solution.mean * ones[:, 0]])
+
+        def loss(state: FloatArray) -> float:
+            fitted, weights, offset = state
+            return scatter.loss(fitted) / values[-1] + weights @ (fitted - offset) / 2
+
+        state = solved(self.at_sites + noise * self._weights)
+        for _ in range(_MOST_SCORING_STEPS):
+            self.at_sites, before = state[0], loss(state)
+            step = solved(self._response(scatter)) - state
+            step /= max(1.0, np.abs(step[0]).max() / _LARGEST_STEP)
+            while (after := loss(state + step)) > before + 1e-6:
+                step /= 2
+            state = state + step
+            if before - after < _SCORING_GAIN:
+                break
+        self.at_sites, self._weights, self._offset = state[0], state[1], float(state[2, 0])
+
+    def _left_out(self, scatter: Scatter) -> FloatArray:
+        """Return each setting's log variance as the other settings predict it."""
+        parts = [self._factor.trace_weights(p).diagonal().copy() for p in panels(len(self._sites))]
+        return self._response(scatter) - self._weights / np.concatenate(parts)
+
+    def evidence(self, scatter: Scatter) -> float:
+        """Return the held-out gain in log likelihood over constant noise."""
+        constant, varying = np.zeros(len(self._sites)), self._left_out(scatter)
+        losses = [scatter.loss(each + scatter.best_shift(each)) for each in (constant, varying)]
+        return (losses[0] - losses[1]) / self._space.values(self._point)[-1]
+
+    def field(self, scatter: Scatter) -> NoiseField:
+        """Return the fit, raised to suit held-out settings: it flatters those that it has seen."""
+        kernel = self._kernel.fixed_at(self._space.values(self._point)[:-1])
+        shift = np.clip(scatter.best_shift(self._left_out(scatter)), 0, _LARGEST_SHIFT)
+        return NoiseField(kernel, self._sites, self._weights, self._offset + float(shift))
