@@ -1,6 +1,6 @@
 """The marginal likelihood as something to minimise, with its gradient and curvature."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -44,6 +44,7 @@ class Likelihood:
 
     Attributes:
         best_residuals: In proportion to the standardised residuals at the best point so far.
+        best_point: That point.
     """
 
     def __init__(self, space: Space, settings: Settings, mean_terms: int) -> None:
@@ -51,7 +52,6 @@ class Likelihood:
         n = len(settings)
         self._basis = mean_basis(settings.x, mean_terms)
         self._floor = noise_floor(n)
-        self._matrix = np.empty((n, n))
         self._scatter = float(settings.scatter.sum())
         # Identical repeats would make the likelihood unbounded as the noise falls to zero,
         # however noisy the other rows are, so they are not taken as evidence.
@@ -66,7 +66,11 @@ class Likelihood:
         self._scaling = scaling[space.free] if scalable else None
         self._amplitudes = space.kernel.amplitudes()
         self._least = np.inf
-        self.best_residuals = settings.y
+        self.best_residuals, self.best_point = settings.y, space.lower
+
+    @cached_property
+    def _matrix(self) -> FloatArray:
+        return np.empty((len(self.settings),) * 2)
 
     def __call__(self, point: FloatArray) -> Trial:
         """Evaluate, after moving to the best overall scale of K, which needs no new factor."""
@@ -85,18 +89,24 @@ class Likelihood:
         except LinAlgError:
             return Trial(point, np.inf, None)
         solution = solve(factor, self.settings.y, self._basis)
+        residuals = solution.weights * np.sqrt(noise)
+        trial, scale = self._profiled(point, factor.log_determinant(), solution.misfit, residuals)
+        return trial._replace(expand=partial(self._expand, blocks, factor, solution, values, scale))
 
-        count = n + self._repeats
-        scatter = self._scatter / values[-1] if self._repeats else 0.0
-        misfit = solution.misfit + scatter
-        point, shift = self._at_best_scale(point, misfit / count)
-        value = factor.log_determinant() + count * shift + misfit * np.exp(-shift)
+    def _profiled(
+        self, point: FloatArray, log_determinant: float, misfit: float, residuals: FloatArray
+    ) -> tuple[Trial, float]:
+        """Add the repeats' part to the averages', and return the trial at the best scale of K."""
+        count = len(self.settings) + self._repeats
         if self._repeats:
-            value += self._repeats * np.log(values[-1])
+            level = self.space.values(point)[-1]
+            misfit += self._scatter / level
+            log_determinant += self._repeats * np.log(level)
+        point, shift = self._at_best_scale(point, misfit / count)
+        value = log_determinant + count * shift + misfit * np.exp(-shift)
         if value < self._least:
-            self._least, self.best_residuals = value, solution.weights * np.sqrt(noise)
-        expand = partial(self._expand, blocks, factor, solution, values, scatter, np.exp(shift))
-        return Trial(point, value / 2, expand)
+            self._least, self.best_residuals, self.best_point = value, residuals, point
+        return Trial(point, value / 2), np.exp(shift)
 
     def _at_best_scale(self, point: FloatArray, mean_misfit: float) -> tuple[FloatArray, float]:
         """Return the point with K scaled as well as the bounds allow, and the log of that scale."""
@@ -113,7 +123,6 @@ class Likelihood:
         factor: Cholesky,
         solution: Solution,
         values: FloatArray,
-        scatter: float,
         scale: float,
     ) -> tuple[FloatArray, FloatArray]:
         """Return the gradient, (tr K^-1 dK_p - w' dK_p w) / 2, and the average information.
@@ -159,7 +168,13 @@ class Likelihood:
         white = factor.forward(products)
         white -= solution.mean_directions @ (solution.mean_directions.T @ white)
         information = white.T @ white / scale
+        return self._with_repeats(gradient, information, values[-1] * scale)
+
+    def _with_repeats(
+        self, gradient: FloatArray, information: FloatArray, level: float
+    ) -> tuple[FloatArray, FloatArray]:
+        """Add the repeats' part, at this noise level, to the derivatives of -2 log p, and halve."""
         if self._repeats:
-            gradient[-1] += self._repeats - scatter / scale
-            information[-1, -1] += scatter / scale
+            gradient[-1] += self._repeats - self._scatter / level
+            information[-1, -1] += self._scatter / level
         return gradient / 2, information / 2
