@@ -13,9 +13,10 @@ from surrogate_hub.contract import (
     mean_basis,
 )
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
-from surrogate_hub.threads import parallel_map, serial_blas, spans
+from surrogate_hub.threads import Result, parallel_map, serial_blas, spans
 from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
 from surrogate_hub_backends.numpy_gp.portable import NoiseField, Runs, exact_state, read_exact_state
 from surrogate_hub_backends.numpy_gp.system import factorise, noise_floor, panels, solve
@@ -27,7 +28,7 @@ def require_exact_memory(settings: int, matrices: float) -> None:
     require_memory(
         matrices * 8 * settings**2,
         f"An exact GP on {settings:,} distinct settings",
-        "Fit on fewer rows (--rows N on the command line).",
+        "Use the backend 'vecchia' or 'auto', or fewer rows (--rows N on the command line).",
     )
 
 
@@ -93,11 +94,13 @@ class ExactPosterior:
         assert isinstance(self._kernel, Kernel)
         return Hyperparameters(self._kernel, self._solution.mean.copy(), self._noise_variance)
 
-    def _in_chunks(self, work: Callable[[FloatArray], Moments], x: FloatArray) -> Moments:
-        n = len(self._settings)
-        chunks = spans(0, max(len(x), 1), max(256, 2**17 // n))
+    def _each_chunk(self, work: Callable[[FloatArray], Result], x: FloatArray) -> list[Result]:
+        chunks = spans(0, max(len(x), 1), max(256, 2**17 // len(self._settings)))
         with serial_blas():
-            parts = parallel_map(lambda rows: work(x[rows]), chunks)
+            return parallel_map(lambda rows: work(x[rows]), chunks)
+
+    def _in_chunks(self, work: Callable[[FloatArray], Moments], x: FloatArray) -> Moments:
+        parts = self._each_chunk(work, x)
         if len(parts) == 1:
             return parts[0]
         return Moments(*map(np.concatenate, zip(*parts, strict=True)))
@@ -109,9 +112,18 @@ class ExactPosterior:
     def predict(self, x: FloatArray) -> Moments:
         return self._in_chunks(self._predict, x)
 
+    def predict_mean(self, x: FloatArray) -> FloatArray:
+        def of_chunk(x: FloatArray) -> FloatArray:
+            return self._mean(x, self._kernel.pairs(self._values, x, self._settings.x).matrix.T)
+
+        return np.concatenate(self._each_chunk(of_chunk, x))
+
+    def _mean(self, x: FloatArray, cross: FloatArray) -> FloatArray:
+        coefficients = self._solution.mean
+        return self._solution.weights @ cross + mean_basis(x, len(coefficients)) @ coefficients
+
     def _predict(self, x: FloatArray) -> Moments:
-        coefficients, cross = self._solution.mean, self._cross(x)
-        mean = self._solution.weights @ cross + mean_basis(x, len(coefficients)) @ coefficients
+        mean = self._mean(x, cross := self._cross(x))
         white = self._factor.forward(cross)
         latent = self._kernel.diagonal(self._values, x) - np.einsum("nm,nm->m", white, white)
         return Moments(mean, np.maximum(latent, 0), self._noise_at(x))
@@ -128,6 +140,10 @@ class ExactPosterior:
             white = self._factor.forward(self._cross(x))
             covariance = self._kernel.pairs(self._values, x, x).matrix - white.T @ white
         return (covariance + covariance.T) / 2
+
+    def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+        require_joint_memory(len(x))
+        return self.predict(x).mean + draw_centred(self.covariance(x), count, rng)
 
     def gradients(self, x: FloatArray) -> Moments:
         return self._in_chunks(self._gradients, x)
