@@ -1,0 +1,83 @@
+"""The options of the `vecchia` backend, and its fit."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.contract import State, mean_terms
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.kernels import Fixed, Kernel, Matern52, Parameter
+from surrogate_hub.threads import serial_blas
+from surrogate_hub_backends.numpy_gp.portable import Runs
+from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
+from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
+from surrogate_hub_backends.vecchia.posterior import NEIGHBOURS, Effort, VecchiaPosterior
+from surrogate_hub_backends.vecchia.split import LARGEST_SYSTEM
+from surrogate_hub_backends.vecchia.tuning import Stages
+
+# Up to this many settings the exact GP is also the quicker one.
+EXACT_UP_TO = 1000
+
+
+@dataclass(frozen=True)
+class VecchiaGP:
+    """A GP that conditions each point on its nearest settings, in lengthscale units.
+
+    Attributes:
+        neighbours: How many. With neither this nor `landmarks` given, a small table uses all.
+        landmarks: At most how many points carry the trend, which all the rows inform.
+    """
+
+    kernel: Kernel = field(default_factory=Matern52)
+    mean: str = "constant"
+    noise: Parameter = field(default_factory=Parameter)
+    neighbours: int | None = None
+    landmarks: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("neighbours", "landmarks"):
+            given = getattr(self, name)
+            if given is not None and not (isinstance(given, Integral) and int(given) >= 1):
+                raise SurrogateError(f"{name} must be a whole number, 1 or more, not {given!r}.")
+
+    def fit(
+        self,
+        x: FloatArray,
+        y: FloatArray,
+        *,
+        rng: np.random.Generator,
+        noise_variance: FloatArray | None = None,
+    ) -> VecchiaPosterior | ExactPosterior:
+        runs = Runs(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
+        effort = Effort(int(self.neighbours or NEIGHBOURS), self.landmarks and int(self.landmarks))
+        terms = mean_terms(self.mean, x.shape[1])
+        with serial_blas():
+            kernel, level = self._tuned(runs, terms, effort, rng)
+        by_default = self.neighbours is None and self.landmarks is None
+        if by_default and has_few_settings(runs, EXACT_UP_TO):
+            return ExactPosterior(runs, kernel, level, terms)
+        return VecchiaPosterior(runs, kernel, level, terms, effort=effort)
+
+    def _tuned(
+        self, runs: Runs, terms: int, effort: Effort, rng: np.random.Generator
+    ) -> tuple[Kernel, float | None]:
+        settings, own_noise = runs.settings_for_tuning(), runs.noise_variance is not None
+        effort.require_memory(len(settings))
+        noise = Fixed(1.0) if own_noise else self.noise
+        space = search_space(self.kernel.bind(runs.x.shape[1]), noise, settings, terms)
+        stages = Stages(len(settings), effort.neighbours, rng)
+        values = space.within_bounds(space.values(tune(space, settings, terms, None, rng, stages)))
+        kernel = space.kernel.fixed_at(values[:-1])
+        level = settled_noise(noise, values[-1], kernel, settings.x[:LARGEST_SYSTEM])
+        return kernel, None if own_noise else level
+
+    @staticmethod
+    def restore(state: State) -> VecchiaPosterior:
+        return VecchiaPosterior.from_state(state)
+
+
+def has_few_settings(runs: Runs, most: int) -> bool:
+    # The first rows usually settle it, which spares a sort of them all.
+    return all(len(distinct_rows(x)[0]) <= most for x in (runs.x[: 2 * most], runs.x))

@@ -1,0 +1,99 @@
+"""A GP split exactly in two: what some landmarks explain, and a remainder of short range.
+
+f(x) = w(x) . v + r(x), where v ~ N(0, I), w(x) = L^-1 k(landmarks, x), and r has the covariance
+k(a, b) - w(a) . w(b). All rows inform v, which carries the trend and averages the noise. Only r is
+left to nearest neighbours (the full-scale approximation; Sang and Huang, 2012).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import LinAlgError, lapack
+
+from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.kernels import Covariance
+from surrogate_hub.threads import parallel_map, spans
+from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
+from surrogate_hub_backends.numpy_gp.system import noise_floor
+
+# The rows' loadings are kept up to this many numbers, and beyond it computed as they are needed.
+STORED_LOADINGS = 10**7
+# No system has many more rows than this, so the floor on the noise stops growing there.
+LARGEST_SYSTEM = 1000
+# Landmarks are added until they leave this share of a typical row's noise unexplained.
+_NEGLIGIBLE = 1e-3
+
+
+class Rows(NamedTuple):
+    """Some rows x, their (rows, landmarks) loadings w(x), and their noise variances."""
+
+    x: FloatArray
+    loadings: FloatArray
+    noise: FloatArray
+
+
+class Split:
+    """Attributes:
+    floor: The least noise, over the prior variance, that a row is given.
+    """
+
+    def __init__(self, kernel: Covariance, x: FloatArray, noise: FloatArray, most: int) -> None:
+        """Take rows in random order, and choose the landmarks among the first `most`."""
+        self.kernel, self.values, self.x = kernel, kernel.values(), x
+        self.floor = noise_floor(min(len(x), LARGEST_SYSTEM)) / 2
+        chunks = spans(0, len(x), 1024)
+        prior = np.concatenate([self.prior(x[rows]) for rows in chunks])
+        self.noise = np.maximum(noise, self.floor * prior)
+        jitter = max(_NEGLIGIBLE * float(np.median(noise)), self.floor * prior.mean(), 1e-300)
+        self.landmarks, self._factor = self._choose_landmarks(x[:most], jitter)
+        self._stored = None
+        if len(x) * len(self.landmarks) <= STORED_LOADINGS:
+            self._stored = np.concatenate(parallel_map(lambda at: self.loadings(x[at]), chunks))
+
+    def _choose_landmarks(self, x: FloatArray, jitter: float) -> tuple[FloatArray, Cholesky]:
+        matrix = self.covariance(x, x) + jitter * np.eye(len(x))
+        lower, pivots, rank, _ = lapack.dpstrf(matrix, tol=3 * jitter, lower=1)
+        if rank < 1:
+            raise _invalid_kernel()
+        return x[pivots[:rank] - 1], Cholesky(lower[:rank, :rank].copy(order="C"), rank)
+
+    def covariance(self, a: FloatArray, b: FloatArray) -> FloatArray:
+        return self.kernel.pairs(self.values, a, b).matrix
+
+    def prior(self, x: FloatArray) -> FloatArray:
+        return self.kernel.diagonal(self.values, x)
+
+    def loadings(self, x: FloatArray) -> FloatArray:
+        cross = self.covariance(x, self.landmarks).T.copy()
+        return np.ascontiguousarray(self._factor.forward(cross).T)
+
+    def loadings_gradient(self, x: FloatArray, weights: FloatArray) -> FloatArray:
+        """Return the (m, d) slopes of each row's loadings . its weights (m, landmarks)."""
+        solved = self._factor.backward(weights.T.copy())
+        return self.kernel.pairs(self.values, x, self.landmarks).input_gradient(solved.T)
+
+    def take(self, chosen: IntArray) -> Rows:
+        x = self.x.take(chosen, axis=0)
+        loadings = self.loadings(x) if self._stored is None else self._stored.take(chosen, axis=0)
+        return Rows(x, loadings, self.noise[chosen])
+
+    def factorise(self, rows: Rows, covariance: FloatArray | None = None) -> Cholesky:
+        """Factorise remainder + noise. Pass the rows' whole covariance if it is at hand."""
+        covariance = self.covariance(rows.x, rows.x) if covariance is None else covariance
+        explained, noise = rows.loadings @ rows.loadings.T, rows.noise
+        for raised in (1e1, 1e3, 1e5, 1e7):
+            matrix = covariance - explained
+            matrix.flat[:: len(matrix) + 1] += noise
+            try:
+                return Cholesky(matrix)
+            except LinAlgError:
+                noise = np.maximum(noise, raised * self.floor * covariance.diagonal().max())
+        raise _invalid_kernel()
+
+
+def _invalid_kernel() -> SurrogateError:
+    return SurrogateError(
+        "The kernel is not a valid covariance on these inputs: "
+        "its matrix is not finite and positive definite."
+    )
