@@ -226,6 +226,12 @@ plant(
     "exact_conditioning",
 )
 plant(
+    "QuickMeanLacksThePriorMean",
+    "predict_mean",
+    lambda mean, self, x: mean - self.gp.hyperparameters().mean[:1].sum(),
+    "quick_mean_is_the_mean",
+)
+plant(
     "IndependentDraws",
     "sample",
     lambda draws, _, x, count, rng: rng.permuted(draws, axis=0),

@@ -62,6 +62,14 @@ def saving_round_trip(subject: Subject, case: Case) -> None:
     require_same("Once restored", actual, expected, REORDERED)
 
 
+@check(with_options, Capability.QUICK_MEAN, examples=3)
+def quick_mean_is_the_mean(subject: Subject, case: Case) -> None:
+    """`predict_mean` returns the mean that `predict` does."""
+    posterior, x = subject.fitted(case), case.x_new
+    quick, full = posterior.predict_mean(x), posterior.predict(x).mean
+    require_same("From predict_mean", {"the mean": quick}, {"the mean": full}, REORDERED)
+
+
 @check(with_options, Capability.COVARIANCE, examples=3)
 def covariance_is_consistent(subject: Subject, case: Case) -> None:
     """The covariance is symmetric, positive semi-definite, joint, and agrees with `predict`."""
