@@ -59,6 +59,7 @@ class Capability(StrEnum):
     EXACT = auto()  # Gives the textbook GP posterior for its hyperparameters.
     THREAD_SAFE = auto()  # Several fits may run at once.
     # Each of these promises the method of CapablePosterior that names it.
+    QUICK_MEAN = auto()
     COVARIANCE = auto()
     DRAWS = auto()
     LIKELIHOOD = auto()
@@ -101,6 +102,9 @@ class State:
 
 class CapablePosterior(Posterior, Protocol):
     """Every optional method. A backend writes only those that it declares."""
+
+    def predict_mean(self, x: FloatArray) -> FloatArray:
+        """QUICK_MEAN: the (m,) mean of `predict`, without the cost of the variances."""
 
     def covariance(self, x: FloatArray) -> FloatArray:
         """COVARIANCE: the (m, m) latent covariance. The core makes draws from it."""

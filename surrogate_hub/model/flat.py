@@ -18,6 +18,9 @@ class Flat:
     def predict(self, x: FloatArray) -> Moments:
         return Moments(np.zeros(len(x)), np.zeros(len(x)), np.full(len(x), _VARIANCE))
 
+    def predict_mean(self, x: FloatArray) -> FloatArray:
+        return np.zeros(len(x))
+
     def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
         return np.zeros((count, len(x)))
 

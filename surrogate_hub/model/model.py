@@ -145,6 +145,11 @@ class Model:
         chunks = self._read_in_chunks(x)[1]
         return np.concatenate([self._range.by_input(self._range.outside(c)) for _, c in chunks])
 
+    def far_inputs(self, x: FloatArray) -> list[str]:
+        """Name the inputs in which some checked row lies well outside the training runs."""
+        far = self._range.outside(self.encoding.expand(x), well=True).any(axis=0)
+        return [self.inputs[i] for i in np.flatnonzero(self._range.by_input(far))]
+
     def sample(self, x: Any, count: int = 1, *, seed: int | None = 0, noise: Any = False) -> Any:
         """Return (count, m) joint draws of the average response, or of new runs if `noise`.
 

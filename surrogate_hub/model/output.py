@@ -74,11 +74,22 @@ class OutputModel:
     def _predicted(self, scaled: FloatArray) -> Moments:
         return self._moments("predict", (len(scaled),), scaled)
 
+    def location(self, x: FloatArray) -> FloatArray:
+        """Return the location of `predict` alone, which some backends find much sooner."""
+        return self.scaling.y_shift + self.scaling.y_scale * self._mean(self.scaling.x(x))
+
+    def _mean(self, scaled: FloatArray) -> FloatArray:
+        if Capability.QUICK_MEAN not in registry().find(self.backend).capabilities:
+            return self._predicted(scaled).mean
+        with _blaming(self.backend, "predict_mean"):
+            mean = self.posterior.predict_mean(scaled)
+        return _checked(self.backend, "predict_mean", mean, (len(scaled),))
+
     def _widening(self, scaled: FloatArray) -> FloatArray:
         """Return what calibration multiplies the latent standard deviation by."""
         if self.calibration is None:
             return np.ones(len(scaled))
-        return np.sqrt(self.calibration.multiplier(scaled, self._predicted(scaled).mean))
+        return np.sqrt(self.calibration.multiplier(scaled, self._mean(scaled)))
 
     def _exponential_mean(self, x: FloatArray) -> FloatArray:
         # The given variances scatter around the smooth fit, and it is their mean that is wanted.

@@ -41,6 +41,12 @@ class Sound:
             return moments
         return moments._replace(noise_variance=np.exp(np.polyval(self.noise_model, x[:, 0])))
 
+    def predict_mean(self, x):
+        return self.gp.predict(x).mean
+
+    def held_out(self):
+        return np.arange(len(self.y)), self.gp.leave_one_out()
+
     def gradients(self, x):
         slopes = self.gp.gradients(x)
         if self.noise_model is not None:
@@ -210,6 +216,18 @@ plant(
     lambda _, self: self.gp.predict(self.x),
     "leave_one_out_is_held_out",
     "exact_leave_one_out",
+)
+plant(
+    "HoldsNothingOut",
+    "held_out",
+    lambda held, self: (held[0], self.gp.predict(self.x)),
+    "held_out_rows_are_honest",
+)
+plant(
+    "QuickMeanWithoutIntercept",
+    "predict_mean",
+    lambda mean, self, x: mean - self.gp.hyperparameters().mean[0],
+    "quick_mean_is_the_mean",
 )
 plant(
     "HalfTheVarianceSlope",

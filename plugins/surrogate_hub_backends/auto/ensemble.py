@@ -51,8 +51,11 @@ class Ensemble:
         with serial_blas():
             return mixed([posterior.predict(x) for posterior in self.posteriors], self.weights)
 
+    def predict_mean(self, x: FloatArray) -> FloatArray:
+        return self.weights @ np.array([posterior.predict_mean(x) for posterior in self.posteriors])
+
     def _means_apart(self, x: FloatArray) -> FloatArray:
-        means = np.array([posterior.predict(x).mean for posterior in self.posteriors])
+        means = np.array([posterior.predict_mean(x) for posterior in self.posteriors])
         return means - self.weights @ means
 
     def covariance(self, x: FloatArray) -> FloatArray:
@@ -88,7 +91,8 @@ class Ensemble:
 
     def state(self) -> State:
         shared = exact_state(self.runs, self.reference, self.field)
-        kernels, members = dict(shared.kernels), []
+        kernels = dict(shared.kernels)
+        members: list[dict[str, Any]] = []
         for index, (label, kernel, noise) in enumerate(self.members):
             members.append({"label": label, "noise": noise})
             if isinstance(kernel, FeatureKernel):
