@@ -77,6 +77,8 @@ class Subject:
     def answers(self, posterior: Any, x: FloatArray) -> dict[str, Any]:
         """Return what each declared method says about the rows x, by a label such as "sample"."""
         found = parts("predict", posterior.predict(x))
+        if self.has(Capability.QUICK_MEAN):
+            found["predict_mean"] = posterior.predict_mean(x)
         if self.has(Capability.COVARIANCE):
             found["covariance"] = posterior.covariance(x)
         if self.has(Capability.DRAWS):

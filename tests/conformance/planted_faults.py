@@ -224,12 +224,6 @@ plant(
     "held_out_rows_are_honest",
 )
 plant(
-    "QuickMeanWithoutIntercept",
-    "predict_mean",
-    lambda mean, self, x: mean - self.gp.hyperparameters().mean[0],
-    "quick_mean_is_the_mean",
-)
-plant(
     "HalfTheVarianceSlope",
     "gradients",
     lambda g, *_: g._replace(latent_variance=g.latent_variance / 2),

@@ -48,7 +48,7 @@ def shapes(subject: Subject, case: Case) -> None:
     require(isinstance(prediction, Moments), f"predict returned a {type(prediction).__name__}.")
     for x in (case.x_new, case.x_new[:1]):
         m = len(x)
-        stated = {"predict": (m,), "covariance": (m, m), "sample": (DRAWS, m)}
+        stated = {"predict": (m,), "predict_mean": (m,), "covariance": (m, m), "sample": (DRAWS, m)}
         stated |= {"gradients": x.shape, "leave_one_out": (case.rows,)}
         answers = subject.answers(posterior, x)
         likelihood = answers.pop("log_likelihood", 0.0)

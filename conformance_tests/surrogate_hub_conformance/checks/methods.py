@@ -70,14 +70,6 @@ def quick_mean_is_the_mean(subject: Subject, case: Case) -> None:
     require_same("From predict_mean", {"the mean": quick}, {"the mean": full}, REORDERED)
 
 
-@check(with_options, Capability.QUICK_MEAN, examples=3)
-def quick_mean_is_the_mean(subject: Subject, case: Case) -> None:
-    """`predict_mean` gives the mean of `predict`."""
-    posterior, x = subject.fitted(case), case.x_new
-    quick, full = {"the mean": posterior.predict_mean(x)}, {"the mean": posterior.predict(x).mean}
-    require_same("From predict_mean", quick, full, REORDERED)
-
-
 @check(with_options, Capability.COVARIANCE, examples=3)
 def covariance_is_consistent(subject: Subject, case: Case) -> None:
     """The covariance is symmetric, positive semi-definite, joint, and agrees with `predict`."""

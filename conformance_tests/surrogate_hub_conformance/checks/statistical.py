@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub_conformance.case import CONSTANT, EDGE, PER_ROW, VARYING, Case
 from surrogate_hub_conformance.check import KERNELS, check, require, require_between, require_close
@@ -134,17 +134,33 @@ def likelihood_is_a_total(subject: Subject, case: Case) -> None:
     require_between("The log likelihood", subject.fitted(case).log_likelihood(), low, high)
 
 
+def _require_unseen(subject: Subject, case: Case, rows: IntArray, mean: FloatArray) -> None:
+    """Require that `mean` errs on these training rows as it would on new ones."""
+    as_trained = subject.fitted(case).predict(case.x[rows]).mean
+    error, training_error = (_mean_square(case.y[rows] - each) for each in (mean, as_trained))
+    require(error > 1.001 * training_error, "Left-out rows are fitted as closely as training rows.")
+    new_error = _mean_square(_on_fresh_rows(subject, case).mean - case.y_fresh)
+    require_between("The squared error left out over that on new rows", error / new_error, 0.3, 3)
+
+
 @check(fixed_family(rows=_ROWS, layout="replicated"), Capability.LEAVE_ONE_OUT, examples=2)
 def leave_one_out_is_held_out(subject: Subject, case: Case) -> None:
     """A left-out row is predicted about as well as a new one, without the runs at its setting."""
     held_out = subject.fitted(case).leave_one_out().mean
     first = (case.x[:, None] == case.x).all(axis=2).argmax(axis=1)
     require_close("Between runs at one setting, the mean", held_out, held_out[first], 1e-6)
-    on_training_rows = subject.fitted(case).predict(case.x).mean
-    error, training_error = (_mean_square(case.y - each) for each in (held_out, on_training_rows))
-    require(error > 1.001 * training_error, "Left-out rows are fitted as closely as training rows.")
-    new_error = _mean_square(_on_fresh_rows(subject, case).mean - case.y_fresh)
-    require_between("The squared error left out over that on new rows", error / new_error, 0.3, 3)
+    _require_unseen(subject, case, np.arange(case.rows), held_out)
+
+
+@check(_NOISY, Capability.HELD_OUT, examples=2)
+def held_out_rows_are_honest(subject: Subject, case: Case) -> None:
+    """Held-out rows are predicted about as well as new ones, with variances to match."""
+    rows, (mean, latent, noise) = subject.fitted(case).held_out()
+    require(0 < len(rows) == len(set(rows) & set(range(case.rows))), f"The rows are {rows}.")
+    require(mean.shape == latent.shape == noise.shape == rows.shape, "It needs a value per row.")
+    _require_unseen(subject, case, rows, mean)
+    ratio = np.mean((case.y[rows] - mean) ** 2 / (latent + noise))
+    require_between("The squared error over the variance", ratio, 0.4, 2.5)
 
 
 @check(plain_table, Capability.DRAWS, examples=2)
