@@ -57,7 +57,7 @@ class Comparison:
         """
         import pandas as pd
 
-        rows = []
+        rows: list[dict[str, Any]] = []
         for j, output in enumerate(self.outputs):
             rows += self._ranking(j)
             rows += [
@@ -140,7 +140,7 @@ def compare(
             backend's name unless they give one.
         options: Options of `fit` for all of them.
     """
-    shared = options | {"seed": read_seed(seed), "progress": progress}
+    shared: dict[str, Any] = options | {"seed": read_seed(seed), "progress": progress}
     result = Comparison({}, {}, {}, {})
     errors: list[SurrogateError] = []
     for label, own in _candidates(backends).items():

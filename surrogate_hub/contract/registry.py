@@ -17,7 +17,7 @@ from surrogate_hub.errors import BackendError, did_you_mean
 from surrogate_hub.kernels import KERNEL_NAMES
 
 GROUP = "surrogate_hub"
-DEFAULT_BACKEND = "numpy"
+DEFAULT_BACKEND = "auto"
 # Always installed: it restores portable states, and smooths known noise.
 EXACT_BACKEND = "numpy"
 STAGES = ("choose_log", "calibrate")

@@ -71,7 +71,7 @@ def calibrate(
     errors = np.abs(y - mean)
     if stated_noise and np.median(noise) > 0.05 * np.median(latent):
         return Calibration(_latent_factor(errors, latent, noise), 0.0, scales_noise=False)
-    sizes = errors / np.sqrt(latent + noise + 1e-30) + 1e-6
+    sizes = errors / np.sqrt(latent + noise + 1e-30) + 1e-12
     first, setting = distinct_rows(x)
     local, limits = None, (0.0, 0.0)
     if len(first) >= _LEAST_FOR_LOCAL:
@@ -104,12 +104,14 @@ def _width_and_tails(sizes: FloatArray, settings: int) -> tuple[float, float]:
     gaps = np.log(seen[:, None] / expected)
     log_widths = _LEVEL_WEIGHTS @ gaps
     # Few runs leave the width itself uncertain, which shows as tails.
-    least = min(1.5 / np.sqrt(settings), 0.6)
-    misfit = _LEVEL_WEIGHTS @ (gaps - log_widths) ** 2 + (candidates - least) ** 2 / settings
+    least = min(3 / np.sqrt(settings), 0.7)
+    misfit = (
+        _LEVEL_WEIGHTS @ (gaps - log_widths) ** 2 + (candidates - least) ** 2 * 30 / settings**2
+    )
     best = misfit.argmin()
     # Narrowing on thin evidence is the costlier mistake.
-    trust = 1.0 if log_widths[best] > 0 else settings / (settings + 10)
-    return float(np.exp(trust * log_widths[best])), float(candidates[best])
+    caution = np.clip(-log_widths[best], 0, 1.5) * 10 / (settings + 10)
+    return float(np.exp(log_widths[best] + caution)), float(candidates[best])
 
 
 def _local_width(

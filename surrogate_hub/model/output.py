@@ -57,7 +57,7 @@ class OutputModel:
         return Moments(*parts)
 
     def _normal(self, scaled: FloatArray, moments: Moments) -> Normal:
-        if self.calibration is not None and len(scaled):
+        if self.calibration is not None:
             moments = self.calibration.apply(scaled, moments)
         variances = np.array(moments[1:])
         if variances.min(initial=0) < -1e-9:
@@ -66,6 +66,8 @@ class OutputModel:
         return Normal(self.scaling.y_shift + self.scaling.y_scale * moments.mean, *stds)
 
     def predict(self, x: FloatArray) -> Normal:
+        if not len(x):
+            return Normal(*np.empty((3, 0)))
         moments = self._predicted(scaled := self.scaling.x(x))
         if self.log_noise is not None:
             moments = moments._replace(noise_variance=self.log_noise._exponential_mean(x))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds
@@ -17,6 +17,8 @@ from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.threads import serial_blas
 
 _SETTINGS_TO_CHOOSE_LOG = 250
+# In log likelihood. The log rules out negative values, which a few runs may lack by chance.
+_FIRM_EVIDENCE = 4.0
 # A log-scale spread that puts the mean a third above the median.
 _DIVERGING_LOG_STD = 0.75
 
@@ -57,7 +59,7 @@ def _prefers_log(options: Options, x: FloatArray, y: FloatArray, rng: np.random.
         losses.append(Prediction(left_out, ["y"], [logged], is_vector=True).crps(y).mean())
         likelihoods.append(part.log_likelihood(len(y)) - logged * np.log(y).sum())
     widest = np.hypot(*part.predict(np.vstack([x, between]))[1:]).max()
-    better = losses[1] < losses[0] and likelihoods[1] > likelihoods[0] + 2
+    better = losses[1] < losses[0] and likelihoods[1] > likelihoods[0] + _FIRM_EVIDENCE
     return bool(better and widest < _DIVERGING_LOG_STD)
 
 
@@ -77,11 +79,7 @@ def _calibrated(
     else:
         rows, predicted = np.arange(len(y)), np.empty((3, len(y)))
         for fold in range(folds.max() + 1):
-            rest = folds != fold
-            fitted = fit_output(
-                options, x[rest], y[rest], noise if noise is None else noise[rest], rng
-            )
-            predicted[:, ~rest] = fitted.predict(x[~rest])
+            predicted[:, folds == fold] = _predict_held(options, x, y, noise, folds == fold, rng)
         held_out = Moments(scaling.y(predicted[0]), *(predicted[1:] / scaling.y_scale) ** 2)
     if noise is not None:
         held_out = held_out._replace(noise_variance=noise[rows] / scaling.y_scale**2)
@@ -90,3 +88,25 @@ def _calibrated(
     with serial_blas():
         learned = calibrate(scaling.x(x[rows]), scaling.y(y[rows]), held_out, stated, rng)
     return replace(part, calibration=learned)
+
+
+def _predict_held(
+    options: Options,
+    x: FloatArray,
+    y: FloatArray,
+    noise: FloatArray | None,
+    held: BoolArray,
+    rng: np.random.Generator,
+) -> Normal:
+    """Predict the held rows from a fit without them.
+
+    Where the backend can, each still sees the other held rows, since the final model will have
+    them and its errors are the ones to match.
+    """
+    rest, own = ((x[r], y[r], None if noise is None else noise[r]) for r in (~held, held))
+    fitted = fit_output(options, *rest, rng)
+    offered = registry().find(options.backend).capabilities
+    if {Capability.CONDITIONING, Capability.LEAVE_ONE_OUT} <= offered and fitted.can_absorb(x, y):
+        left_out = fitted.conditioned(*own).leave_one_out(np.vstack([rest[0], own[0]]))
+        return Normal(*(part[len(rest[0]) :] for part in left_out))
+    return fitted.predict(own[0])

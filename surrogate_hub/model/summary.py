@@ -61,8 +61,8 @@ def _formula(kernel: Kernel, nested: bool = False) -> str:
     return f"({text})" if is_sum and nested else text
 
 
-def summarise(model: "Model") -> str:
-    """Return a table with a column for each output."""
+def summary_columns(model: "Model") -> list[dict[str, Any]]:
+    """Return what the summary says of each output."""
     offered = registry().find(model.parts[0].backend).capabilities
     columns: list[dict[str, Any]] = []
     for j, (part, logged) in enumerate(zip(model.parts, model.logged, strict=True)):
@@ -88,8 +88,17 @@ def summarise(model: "Model") -> str:
         with suppress(BackendError):  # Under some options, a backend has only a bound on it.
             for column, value in zip(columns, np.ravel(model.log_likelihood), strict=True):
                 column["log likelihood"] = f"{value:.2f}"
+    return columns
+
+
+def summary_rows(columns: Sequence[dict[str, Any]]) -> list[list[Any]]:
     names = dict.fromkeys(name for column in columns for name in column)
-    rows = [[name, *(column.get(name, "-") for column in columns)] for name in names]
+    return [[name, *(column.get(name, "-") for column in columns)] for name in names]
+
+
+def summarise(model: "Model") -> str:
+    """Return a table with a column for each output."""
+    rows = summary_rows(summary_columns(model))
     lines = [f"Backend: {model.backend}", format_table(["", *model.outputs], rows)]
     used = {model.encoding.inputs[column] for part in model.parts for column in part.scaling.kept}
     if unused := [name for i, name in enumerate(model.inputs) if i not in used]:

@@ -7,9 +7,9 @@ Student-t, such a mixture also has a mean once it is exponentiated.
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from surrogate_hub.arrays import FloatArray
@@ -22,12 +22,12 @@ _GRID = np.linspace(0, HEAVIEST, 3001)
 _FADING_LOG_STD = 0.25
 
 
-def faded(tails: ArrayLike, log_std: FloatArray) -> FloatArray:
+def faded(tails: FloatArray, log_std: FloatArray) -> FloatArray:
     """Return the tails of a logged output. With a large spread it is simply log-normal."""
-    return tails / (1 + (log_std / _FADING_LOG_STD) ** 2)  # type: ignore[operator]
+    return tails / (1 + (log_std / _FADING_LOG_STD) ** 2)
 
 
-def components(tails: FloatArray) -> Iterator[tuple[float, FloatArray]]:
+def components(tails: FloatArray) -> Iterator[tuple[Any, Any]]:
     """Yield each normal's share and relative width."""
     if not tails.any():
         yield 1.0, np.ones(())

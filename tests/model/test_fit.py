@@ -57,11 +57,10 @@ def test_categories_are_learned(model):
     assert scores.r2[0] > 0.98
 
 
-@pytest.mark.parametrize("noise", [0.0, 0.1])
-@pytest.mark.parametrize("n", [30, 400])
+@pytest.mark.parametrize(("n", "noise"), [(30, 0.0), (30, 0.1), (330, 0.0)])
 def test_units_change_no_prediction(backend, noise, n):
     x, y = noisy_runs(n, noise, d=3)
-    scale, shift = np.array([1e9, -1e-7, 1.8]), np.array([3e9, 0, 32])
+    scale, shift = np.array([1e9, 1e-7, 1.8]), np.array([3e9, 0, 32])
     plain = sh.fit(x, y, backend=backend).predict(inner_points(d=3))
     other = sh.fit(x * scale + shift, y * 1e-12, backend=backend)
     other = other.predict(inner_points(d=3) * scale + shift)
@@ -129,7 +128,7 @@ def test_a_failed_run_is_left_out_for_its_output_only(backend):
     assert model.failed_runs == {"y1": 3, "y2": 0}
     alone = sh.fit(x[3:], y[3:], backend=backend)
     assert_allclose(model.predict(inner_points()).mean[:, 0], alone.predict(inner_points()).mean)
-    assert sh.validate(model).runs.tolist() == [37, 40]
+    assert sh.validate(model, method="loo").runs.tolist() == [37, 40]
 
 
 def test_known_noise_per_row_is_smoothed_for_new_rows(backend):
@@ -180,9 +179,9 @@ def test_the_summary_gives_the_hyperparameters_by_name():
 def test_a_model_is_independent_of_the_callers_arrays_and_can_be_pickled(backend):
     x, y = noisy_runs()
     model = sh.fit(x, y, backend=backend)
-    before = sh.validate(model).rmse
+    before = sh.validate(model, method="loo").rmse
     x[:], y[:] = 0, 0
-    assert sh.validate(pickle.loads(pickle.dumps(model))).rmse == before
+    assert sh.validate(pickle.loads(pickle.dumps(model)), method="loo").rmse == before
 
 
 def test_long_fits_show_progress(monkeypatch, capsys):

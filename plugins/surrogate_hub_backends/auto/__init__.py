@@ -14,7 +14,10 @@ def register_surrogates(register: Callable[..., None]) -> None:
         "surrogate_hub_backends.auto.backend:Auto",
         description="Calibrated ensemble of GPs on learned features; the default",
         capabilities=set(Capability)
-        - {Capability.EXACT, Capability.DRAWS, Capability.VARYING_NOISE},
+        - {
+            Capability.EXACT,
+            Capability.DRAWS,
+        },
         kernels=KERNEL_NAMES,
         means=MEANS,
         stages=STAGES,

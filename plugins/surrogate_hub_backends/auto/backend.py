@@ -1,35 +1,43 @@
 """The options of `auto`, and which members it tries."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import State, mean_terms
+from surrogate_hub.contract import NoiseField, State, mean_terms
 from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.kernels import Fixed, Kernel, Parameter
 from surrogate_hub.threads import parallel_map, serial_blas
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.features import BASES
-from surrogate_hub_backends.auto.members import Plain, Workshop
+from surrogate_hub_backends.auto.members import Candidate, Plain, Workshop
 from surrogate_hub_backends.auto.weighing import Family, weigh
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import require_exact_memory
+from surrogate_hub_backends.numpy_gp.varying import find_noise_field, fit_noise_field
 
-OPT = dict(dec=0.03, par=250, least=15)
 # With this many settings for each parameter, leave-one-out no longer flatters a plain GP.
 _AMPLE_SETTINGS = 15
+_LEAST_FOR_FEATURES = 15
 # An error this far below the output's spread leaves features nothing to gain.
 _ALREADY_EXACT = 1e-5
+# A lead in log likelihood, per setting, at which all feature models take the leader's kernel.
+_DECISIVE_LEAD = 0.03
+_THREADED_FROM = 150
 
 
 @dataclass(frozen=True)
 class Auto:
-    """Given a kernel, it fits that alone, and supplies the held-out errors to calibrate it."""
+    """Attributes:
+    kernel: If given, it is the only member, and the folds serve only to calibrate it.
+    noise: By default constant, unless the runs show firmly that it varies.
+    """
 
     kernel: Kernel | None = None
     mean: str = "constant"
-    noise: Parameter = field(default_factory=Parameter)
+    noise: Parameter | Literal["varying"] | None = None
 
     def fit(
         self,
@@ -39,70 +47,87 @@ class Auto:
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
     ) -> Ensemble:
-        noise, known = self.noise, None if noise_variance is None else noise_variance.copy()
-        runs = (
-            Runs(x.copy(), y.copy(), known)
-            if self.kernel
-            else Runs(_rounded(x), _rounded(y), known)
-        )
+        x, y = (x.copy(), y.copy()) if self.kernel else (_rounded(x), _rounded(y))
+        runs = Runs(x, y, None if noise_variance is None else noise_variance.copy())
         require_exact_memory(len(runs.settings()), 3 if self.kernel else 10)
-        terms = mean_terms(self.mean, x.shape[1])
         with serial_blas():
-            workshop = Workshop.of(runs, noise if known is None else Fixed(1.0), terms, None, rng)
-            return self._assemble(workshop, rng)
+            shop = self._workshop(runs, None, rng)
+            plains, wholes = self._plain_gps(shop, rng)
+            if (field := self._noise_field(shop, wholes[_likeliest(wholes)])) is not None:
+                shop = self._workshop(runs._replace(noise_variance=field.variance(x)), field, rng)
+                plains, wholes = self._plain_gps(shop, rng)
+            return self._assemble(shop, plains, wholes, rng)
 
-    def _assemble(self, workshop: Workshop, rng: np.random.Generator) -> Ensemble:
-        runs, settings = workshop.runs, len(workshop.settings)
-        kernels: dict[str, Kernel] = {"the given kernel": self.kernel} if self.kernel else {**BASES}
-        can_hold_out = workshop.fold_count >= LEAST_SETTINGS
-        families, plains = [], []
-        for label, kernel in kernels.items():
-            plain = workshop.tune_plain(
-                kernel.bind(runs.x.shape[1]),
-                workshop.settings if self.kernel else workshop.rows(),
-                rng,
-            )
+    def _workshop(self, runs: Runs, field: NoiseField | None, rng: np.random.Generator) -> Workshop:
+        constant = self.noise if isinstance(self.noise, Parameter) else Parameter()
+        noise = constant if runs.noise_variance is None else Fixed(1.0)
+        return Workshop.of(runs, noise, mean_terms(self.mean, runs.x.shape[1]), field, rng)
+
+    def _plain_gps(
+        self, shop: Workshop, rng: np.random.Generator
+    ) -> tuple[list[Plain], list[Candidate]]:
+        rows = shop.settings if self.kernel else shop.rows()
+        kernels = [self.kernel] if self.kernel else BASES.values()
+        plains = [shop.tune_plain(kernel.bind(rows.x.shape[1]), rows, rng) for kernel in kernels]
+        return plains, [shop.plain_candidate(plain) for plain in plains]
+
+    def _noise_field(self, shop: Workshop, constant: Candidate) -> NoiseField | None:
+        if shop.runs.noise_variance is not None or isinstance(self.noise, Parameter):
+            return None
+        if self.noise == "varying":
+            return fit_noise_field(shop.runs, constant.posterior)
+        return None if self.kernel else find_noise_field(shop.runs, constant.posterior)
+
+    def _assemble(
+        self, shop: Workshop, plains: list[Plain], wholes: list[Candidate], rng: np.random.Generator
+    ) -> Ensemble:
+        settings, y = len(shop.settings), shop.runs.y[shop.judged]
+        families, starts = [], []
+        for plain, whole in zip(plains, wholes, strict=True):
             by_fold = []
-            if can_hold_out and settings < _AMPLE_SETTINGS * len(plain.point):
-                by_fold = [workshop.retune_plain(plain, k, rng) for k in range(workshop.fold_count)]
-            plains.append(by_fold or [plain] * workshop.fold_count)
-            whole, *others = (workshop.plain_candidate(label, p) for p in (plain, *by_fold))
-            families.append(Family(others, whole))
-
-        y = runs.y[workshop.judged]
+            if shop.fold_count >= LEAST_SETTINGS and settings < _AMPLE_SETTINGS * len(plain.point):
+                by_fold = [shop.retune_plain(plain, fold, rng) for fold in range(shop.fold_count)]
+                if (better := shop.improved(plain, by_fold)) is not None:
+                    whole = shop.plain_candidate(better)
+            starts.append(by_fold or [plain] * shop.fold_count)
+            families.append(Family([shop.plain_candidate(each) for each in by_fold], whole))
         wholes = [family.whole for family in families if family.whole]
-        likelihoods = np.array([whole.posterior.log_likelihood() for whole in wholes])
-        best = int(likelihoods.argmax())
-        exact = np.abs(y - wholes[best].left_out.mean).mean() <= _ALREADY_EXACT * y.std()
-        if self.kernel is None and settings >= OPT["least"] and not exact:
-            decisive = np.ptp(likelihoods) > OPT["dec"] * settings
-            streams = rng.spawn(workshop.fold_count)
-
-            def feature_candidate(fold: int):
-                start: Plain = plains[best if decisive else (best + fold) % 2][fold]
-                return workshop.feature_candidate(start, fold, streams[fold])
-
-            families.append(
-                Family(
-                    parallel_map(
-                        feature_candidate,
-                        range(workshop.fold_count),
-                        worthwhile=settings >= OPT["par"],
-                    )
-                )
-            )
-        chosen, weights, held_out = weigh(families, y, workshop.judged_folds, settings)
+        best = wholes[_likeliest(wholes)]
+        exact = np.abs(y - best.left_out.mean).mean() <= _ALREADY_EXACT * y.std()
+        if self.kernel is None and settings >= _LEAST_FOR_FEATURES and not exact:
+            families.append(_feature_family(shop, starts, wholes, rng))
+        chosen, weights, held_out = weigh(families, y, shop.judged_folds, settings)
         if self.kernel:
             chosen, weights = wholes, np.ones(1)
         members, posteriors, _ = zip(*chosen, strict=True)
-        reference = wholes[best].posterior.hyperparameters()
+        reference = best.posterior.hyperparameters()
         return Ensemble(
-            runs, workshop.field, members, posteriors, weights, reference, workshop.judged, held_out
+            shop.runs, shop.field, members, posteriors, weights, reference, shop.judged, held_out
         )
 
     @staticmethod
     def restore(state: State) -> Ensemble:
         return Ensemble.from_state(state)
+
+
+def _likeliest(candidates: list[Candidate]) -> int:
+    return int(np.argmax([each.posterior.log_likelihood() for each in candidates]))
+
+
+def _feature_family(
+    shop: Workshop, starts: list[list[Plain]], wholes: list[Candidate], rng: np.random.Generator
+) -> Family:
+    """Tune one feature model for each fold, on the kernel that leads or else on each in turn."""
+    leader, streams = _likeliest(wholes), rng.spawn(shop.fold_count)
+    lead = np.ptp([whole.posterior.log_likelihood() for whole in wholes])
+    turn = int(lead < _DECISIVE_LEAD * len(shop.settings))
+
+    def tuned(fold: int) -> Candidate:
+        start = starts[(leader + turn * fold) % len(starts)][fold]
+        return shop.feature_candidate(start, fold, streams[fold])
+
+    threaded = len(shop.settings) >= _THREADED_FROM
+    return Family(parallel_map(tuned, range(shop.fold_count), worthwhile=threaded))
 
 
 def _rounded(values: FloatArray) -> FloatArray:

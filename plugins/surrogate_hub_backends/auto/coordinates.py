@@ -56,7 +56,7 @@ class Coordinates:
 
     @cached_property
     def _links(self) -> tuple[IntArray, FloatArray]:
-        """Each link is one value moving one coordinate. Return whose coordinate, and whose value."""
+        """A link is one value moving one coordinate. Return each link's coordinate and value."""
         d, f = self.inputs, self.focus
         ridge, each_input = d + np.arange(RIDGES), d + np.repeat(np.arange(RIDGES), f)
         moved = np.r_[np.arange(d), np.arange(f), each_input, ridge, ridge, each_input]

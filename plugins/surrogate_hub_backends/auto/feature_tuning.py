@@ -1,6 +1,7 @@
 """Tuning a feature model from a plain GP's fit, by the likelihood under weak normal priors."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from surrogate_hub_backends.auto.features import MOST_IN_FOCUS, FeatureKernel
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
 from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
 
-OPT = dict(steps=24, late=10, tol=0.3)
+_STEPS, _STEPS_AFTER_HALF, _LEAST_GAIN = 24, 10, 0.3
 # An input whose lengthscale is this many times its range has next to no effect.
 _INERT = 100.0
 _HALVED_FROM = 450
@@ -27,13 +28,13 @@ class FeatureSpace:
         x: FloatArray,
         rng: np.random.Generator,
     ) -> None:
-        """Take a per-input radial kernel's space and best point, and the rows whose range counts."""
+        """Take a per-input radial kernel's space and best point, and the rows to span."""
         *lengths, variance, noise = plain.values(point)
         span = np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)
         lengths = np.array(lengths) / span
         columns = np.argsort(lengths, kind="stable")[: max(MOST_IN_FOCUS, (lengths < _INERT).sum())]
         log_lengths = np.minimum(np.log(lengths[columns]), 3.5)
-        d, f = len(columns), min(len(columns), MOST_IN_FOCUS)
+        f = min(len(columns), MOST_IN_FOCUS)
         # Ridges begin along, and are drawn towards, the inputs that already matter.
         relevance = np.exp((log_lengths[0] - log_lengths[:f]) / 2)
         directions = rng.standard_normal((RIDGES, f)) * 1.5 * relevance / np.linalg.norm(relevance)
@@ -41,7 +42,7 @@ class FeatureSpace:
         left = np.log(max(noise if plain.free[-1] else 1e-4 * plain.signal, variance * 1e-8))
         rough = np.minimum(log_lengths[:f], 1.0) - 1
         flat, scale = np.inf, np.log(plain.signal) + np.array([-55.0, 25.0])
-        blocks = [  # The start, the bounds, and the prior's mean and standard deviation.
+        blocks: list[Any] = [  # The start, the bounds, and the prior's mean and standard deviation.
             (log_lengths, (-9, 11), 0, flat),
             (np.zeros(f), (-8, 8), 0, 2),
             (directions.ravel(), (-60, 60), 0, np.tile(3 * np.sqrt(relevance), RIDGES)),
@@ -89,9 +90,9 @@ def tune_features(
 
     The steps are few on purpose: more of them fit the rows better, and new ones hardly at all.
     """
-    stages = [(rows, OPT["steps"])]
+    stages = [(rows, _STEPS)]
     if len(rows) >= _HALVED_FROM:
-        stages = [(rows.take(np.arange(len(rows) // 2)), OPT["steps"]), (rows, OPT["late"])]
+        stages = [(rows.take(np.arange(len(rows) // 2)), _STEPS), (rows, _STEPS_AFTER_HALF)]
     point = space.start
     for subset, steps in stages:
         likelihood = Likelihood(space, subset, mean_terms)
@@ -100,7 +101,7 @@ def tune_features(
             point,
             space.lower,
             space.upper,
-            tolerance=lambda _: OPT["tol"],
+            tolerance=lambda _: _LEAST_GAIN,
             max_steps=steps,
         ).point
     values = space.values(point)

@@ -14,12 +14,15 @@ from surrogate_hub_backends.auto.coordinates import Coordinates
 
 BASES = {"RBF": RBF(), "Matern52": Matern52()}
 MOST_IN_FOCUS = 12
+_ARRAYS = ("columns", "low", "span", "numbers")
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureKernel(Covariance):
-    """Its values: those of the coordinates, of any sign; then positive ones, the base's variance,
-    the additive part's and the rough part's. Derivatives are by the logarithms of the positive ones.
+    """The sum of the three parts.
+
+    The coordinates' values come first, and have any sign. The rest are positive, with derivatives
+    by their logarithms: the base's variance, then the additive part's, then the rough part's.
 
     Attributes:
         columns: The columns that it reads, the most relevant first.
@@ -86,9 +89,8 @@ class FeatureKernel(Covariance):
         return main[-1] + rough[-1] + additive_diagonal(additive, self._unit(a)[1])
 
     def to_json(self) -> dict[str, Any]:
-        arrays = ("columns", "low", "span", "numbers")
-        return {"base": self.base} | {name: getattr(self, name).tolist() for name in arrays}
+        return {"base": self.base} | {name: getattr(self, name).tolist() for name in _ARRAYS}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "FeatureKernel":
-        return cls(**{name: v if name == "base" else np.array(v) for name, v in saved.items()})
+        return cls(saved["base"], *(np.array(saved[name]) for name in _ARRAYS))

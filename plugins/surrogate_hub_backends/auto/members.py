@@ -12,7 +12,7 @@ from surrogate_hub.folds import split_into_folds
 from surrogate_hub.kernels import Covariance, Kernel, Parameter
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace, tune_features
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import minimise
+from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
 from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
@@ -20,7 +20,7 @@ from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, 
 # More rows than this sharpen a member's predictions, but hardly its parameters.
 MOST_TUNING_ROWS = 1000
 # With fewer rows a fold must search afresh, or the held-out runs would have picked its optimum.
-_FRESH_SEARCH_BELOW = 80
+_FRESH_SEARCH_BELOW = 100
 
 
 class Member(NamedTuple):
@@ -40,6 +40,11 @@ class Plain(NamedTuple):
 
 def condition(member: Member, runs: Runs, mean_terms: int, field: NoiseField | None) -> Any:
     return ExactPosterior(runs, member.kernel, member.noise, mean_terms, field)
+
+
+def _descend(likelihood: Likelihood, point: FloatArray) -> Trial:
+    space = likelihood.space
+    return minimise(likelihood, point, space.lower, space.upper, tolerance=lambda _: 0.1)
 
 
 class Candidate(NamedTuple):
@@ -100,20 +105,29 @@ class Workshop:
 
     def retune_plain(self, plain: Plain, without: int, rng: np.random.Generator) -> Plain:
         space, rows = plain.space, self.rows(without)
-        if len(rows) < _FRESH_SEARCH_BELOW or not len(plain.point):
+        if len(self.settings) < _FRESH_SEARCH_BELOW:
             return Plain(space, tune(space, rows, self.mean_terms, 2, rng))
-        likelihood = Likelihood(space, rows, self.mean_terms)
-        found = minimise(likelihood, plain.point, space.lower, space.upper, tolerance=lambda _: 0.1)
-        return Plain(space, found.point)
+        return Plain(space, _descend(Likelihood(space, rows, self.mean_terms), plain.point).point)
 
-    def plain_candidate(self, label: str, plain: Plain) -> Candidate:
+    def improved(self, plain: Plain, by_fold: list[Plain]) -> Plain | None:
+        """Return a likelier optimum on all rows, if a fold's own search leads to one."""
+        if len(self.settings) >= _FRESH_SEARCH_BELOW:
+            return None
+        likelihood = Likelihood(plain.space, self.settings, self.mean_terms)
+        found = min((_descend(likelihood, each.point) for each in by_fold), key=lambda t: t.value)
+        better = found.value < likelihood(plain.point).value - 0.1
+        return Plain(plain.space, found.point) if better else None
+
+    def plain_candidate(self, plain: Plain) -> Candidate:
         values = plain.space.within_bounds(plain.space.values(plain.point))
-        return self._candidate(label, plain.space.kernel.fixed_at(values[:-1]), values[-1])
+        kernel = plain.space.kernel.fixed_at(values[:-1])
+        names = ", ".join(leaf.name for leaf in kernel.leaves())
+        return self._candidate(f"plain {names}", kernel, values[-1])
 
     def feature_candidate(self, plain: Plain, without: int, rng: np.random.Generator) -> Candidate:
         space = FeatureSpace(plain.space, plain.point, self.settings.x, rng)
         kernel, level = tune_features(space, self.rows(without), self.mean_terms)
-        return self._candidate(f"features, {kernel.base}", kernel, level)
+        return self._candidate(f"{kernel.base} on features", kernel, level)
 
     def _candidate(self, label: str, kernel: Covariance, level: float) -> Candidate:
         noise = settled_noise(self.noise, level, kernel, self.rows().x)

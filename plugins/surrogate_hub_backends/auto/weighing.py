@@ -10,8 +10,16 @@ from surrogate_hub.contract import Moments
 from surrogate_hub_backends.auto.ensemble import mixed
 from surrogate_hub_backends.auto.members import Candidate
 
-OPT = dict(gam=2.5, beta=0.6, bonus=1.1, shr=0.2, whole=0.5, gn=30, score="mae")
 _LEAST_WEIGHT = 0.02
+# Feature models are judged one at a time, but used together, which is about this much better.
+_GAIN_FROM_AVERAGING = 1.1
+# Held-out errors are those of single members. Moving this far towards the whole ensemble's
+# leave-one-out, which is too good, makes them about the size of its errors on new runs.
+_TOWARDS_ENSEMBLE = 0.3
+# Half of the effects above and below are allowed at this many settings.
+_HALF_TRUST = 30
+# From here on, a plain GP's folds differ too little to be worth keeping beside the whole.
+_FOLDS_AGREE = 100
 
 
 class Family(NamedTuple):
@@ -19,52 +27,72 @@ class Family(NamedTuple):
 
     Attributes:
         by_fold: For each fold, one that did not tune on it.
-        whole: One tuned on all folds. It stands in for them if there is none by fold.
+        whole: One tuned on all folds. Feature models have none.
     """
 
     by_fold: Sequence[Candidate]
     whole: Candidate | None = None
 
 
-class Verdict(NamedTuple):
-    chosen: list[Candidate]
+class _Record(NamedTuple):
+    """How a family did.
+
+    Attributes:
+        errors: Of each judged run, by the member that did not tune on it.
+        judge_size: The typical error of that member.
+        size: The typical error of the members as weighted.
+    """
+
+    members: list[Candidate]
     weights: FloatArray
-    held_out: Moments
+    errors: FloatArray
+    judge_size: FloatArray
+    size: float
+    loss: float
 
 
-def weigh(families: Sequence[Family], y: FloatArray, folds: IntArray, settings: int) -> Verdict:
-    """Take the judged runs' outputs and folds, and the number of settings that they come from."""
-    candidates: list[Candidate] = []
-    inner, held_errors, losses, sizes = [], [], [], []
-    for family in families:
-        judges = family.by_fold or [family.whole]
-        whose = folds if family.by_fold else np.zeros_like(folds)
-        errors = np.array([y - each.left_out.mean for each in judges])  # type: ignore[union-attr]
-        size = np.abs(errors).mean(axis=1) + 1e-12 * y.std() + 1e-100
-        # Random starts leave members of a family unequal, and their own errors show which.
-        weights = (size / size.min()) ** (-OPT["gam"] * settings / (settings + OPT["gn"]))
-        weights /= weights.sum()
-        held = errors[whose, np.arange(len(y))]
-        loss = np.abs(held * (weights @ size) / size[whose]).mean() + 1e-12 * y.std() + 1e-100
-        is_features = family.whole is None
-        losses.append(loss / (OPT["bonus"] if is_features else 1))
-        held_errors.append(held)
-        sizes.append((size[whose], weights @ size))
-        if family.whole is not None:
-            share = 1.0 if not family.by_fold or settings >= 100 else OPT["whole"]
-            members = [family.whole, *family.by_fold]
-            weights = np.r_[share, (1 - share) * weights][: len(members)]
-        else:
-            members = list(family.by_fold)
-        candidates += members
-        inner.append(weights)
-    shares = (np.array(losses) / min(losses)) ** (-OPT["beta"] * np.sqrt(min(settings, 1000)))
+def _record(family: Family, y: FloatArray, folds: IntArray, settings: int) -> _Record:
+    """Score by the absolute error, which is the CRPS of a point and proper for the median."""
+    members = list(family.by_fold) or ([family.whole] if family.whole else [])
+    judge = folds if family.by_fold else np.zeros_like(folds)
+    errors = np.array([y - member.left_out.mean for member in members])
+    rounding = 1e-12 * y.std() + 1e-100
+    sizes = np.abs(errors).mean(axis=1) + rounding
+    # Random starts leave a family's members unequal, and their own errors show which are better.
+    weights = (sizes / sizes.min()) ** (-2.5 * settings / (settings + _HALF_TRUST))
+    weights /= weights.sum()
+    held, size = errors[judge, np.arange(len(y))], weights @ sizes
+    loss = np.abs(held * size / sizes[judge]).mean() + rounding
+    if family.whole is None:
+        loss /= _GAIN_FROM_AVERAGING
+    elif family.by_fold:
+        share = 1.0 if settings >= _FOLDS_AGREE else 0.4
+        members, weights = [family.whole, *members], np.r_[share, (1 - share) * weights]
+    return _Record(members, weights, held, sizes[judge], size, loss)
+
+
+def weigh(
+    families: Sequence[Family], y: FloatArray, folds: IntArray, settings: int
+) -> tuple[list[Candidate], FloatArray, Moments]:
+    """Take the judged runs' outputs and folds, and the number of settings that they come from.
+
+    Returns:
+        The members worth keeping, their weights, and held-out predictions of the judged runs.
+    """
+    records = [_record(family, y, folds, settings) for family in families]
+    losses = np.array([record.loss for record in records])
+    # A ratio of losses is known to about 1 / sqrt(settings), so that is what sets the odds.
+    shares = (losses / losses.min()) ** (-0.6 * np.sqrt(min(settings, 1000)))
     shares /= shares.sum()
-    weights = np.concatenate([share * each for share, each in zip(shares, inner, strict=True)])
+    members = [member for record in records for member in record.members]
+    weights = np.concatenate(
+        [s * record.weights for s, record in zip(shares, records, strict=True)]
+    )
     kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
-    chosen, weights = [candidates[i] for i in kept], weights[kept] / weights[kept].sum()
+    chosen, weights = [members[i] for i in kept], weights[kept] / weights[kept].sum()
 
-    together = mixed([each.left_out for each in chosen], weights)
-    error = (1 - OPT["shr"]) * (shares @ held_errors) + OPT["shr"] * (y - together.mean)
-    error *= (shares @ [s[1] for s in sizes]) / (shares @ [s[0] for s in sizes])
-    return Verdict(chosen, weights, together._replace(mean=y - error))
+    together = mixed([member.left_out for member in chosen], weights)
+    errors = shares @ [record.errors for record in records]
+    errors += _TOWARDS_ENSEMBLE * settings / (settings + _HALF_TRUST) * (y - together.mean - errors)
+    errors *= (shares @ [r.size for r in records]) / (shares @ [r.judge_size for r in records])
+    return chosen, weights, together._replace(mean=y - errors)

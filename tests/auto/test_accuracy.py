@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from samples import inner_points, load_hard_cases, noisy_runs, smooth
+
+import surrogate_hub as sh
+
+pytestmark = pytest.mark.filterwarnings("ignore::surrogate_hub.SurrogateWarning")
+
+
+def best_plain_crps(x, y, *test):
+    fits = (sh.fit(x, y, backend="numpy", kernel=kernel) for kernel in ("rbf", "matern52"))
+    return min(sh.validate(model, *test).crps for model in fits)
+
+
+def oblique_step(x):
+    return np.tanh(12 * (x[:, 0] + x[:, 1] - x[:, 2] - 0.5)) + 0.5 * x[:, 3] ** 2
+
+
+def power_law(x):
+    return np.sqrt(x[:, 0] + 0.02) * (x[:, 1] + 0.3) ** 2 / (x[:, 2] + 0.05) - 1
+
+
+@pytest.mark.parametrize("function", [oblique_step, power_law])
+def test_beats_plain_gps_where_inputs_act_together(function):
+    rng = np.random.default_rng(0)
+    x, new = rng.random((150, 5)), rng.random((1000, 5))
+    model = sh.fit(x, function(x))
+    scores = sh.validate(model, new, function(new))
+    assert scores.crps < best_plain_crps(x, function(x), new, function(new)) / 3
+    assert 0.88 < scores.coverage < 0.995
+    assert "on features" in model.summary()
+
+
+@pytest.mark.parametrize(
+    ("n", "noise", "d", "seeds"), [(20, 0.3, 3, 12), (100, 0.8, 6, 3), (60, 0.05, 30, 3)]
+)
+def test_loses_little_on_tiny_noisy_or_wide_tables(n, noise, d, seeds):
+    ours, plain, test = [], [], noisy_runs(500, noise, seed=99, d=d)
+    for seed in range(seeds):
+        x, y = noisy_runs(n, noise, seed, d)
+        ours.append(sh.validate(sh.fit(x, y), *test).crps)
+        plain.append(best_plain_crps(x, y, *test))
+    assert np.mean(ours) < 1.1 * np.mean(plain)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_passes_the_hard_cases(shared, seed):
+    hard, failures = load_hard_cases(shared), {}
+    for name, build in hard.CASES.items():
+        case = build(seed)
+        prediction = sh.fit(case.x_train, case.y_train).predict(case.x_test)
+        if reasons := hard.check(case, prediction.mean, prediction.std):
+            failures[name] = reasons
+    assert not failures
+
+
+def test_cross_validated_scores_are_near_those_on_a_test_set():
+    model = sh.fit(*noisy_runs(150, 0.1, d=3))
+    own, test = sh.validate(model), sh.validate(model, *noisy_runs(2000, 0.1, seed=1, d=3))
+    assert own.crps == pytest.approx(test.crps, rel=0.2)
+    assert own.coverage == pytest.approx(test.coverage, abs=0.05)
+
+
+def test_finds_varying_noise_by_itself():
+    rng = np.random.default_rng(0)
+    x = np.repeat(rng.random((60, 2)), 6, axis=0)
+    y = smooth(x) + 0.02 * np.exp(3 * x[:, 0]) * rng.standard_normal(360)
+    model, new = sh.fit(x, y), np.array([[0.1, 0.5], [0.9, 0.5]])
+    assert_allclose(model.predict(new).noise_std, 0.02 * np.exp(3 * new[:, 0]), rtol=0.35)
+    assert "varying" in model.summary()
+    assert "varying" not in sh.fit(x, y, noise="constant").summary()
+
+
+def test_a_given_kernel_is_the_whole_model():
+    x, y = noisy_runs()
+    options = {"kernel": sh.kernels.Matern32(), "calibrate": False}
+    ours, exact = sh.fit(x, y, **options), sh.fit(x, y, backend="numpy", **options)
+    assert ours.log_likelihood == pytest.approx(exact.log_likelihood, abs=0.01)
+    assert_allclose(ours.predict(inner_points()).std, exact.predict(inner_points()).std, rtol=0.01)
+
+
+@pytest.mark.parametrize("n", [2, 3, 5])
+def test_the_fewest_runs_give_a_finite_answer(n):
+    prediction = sh.fit(*noisy_runs(n)).predict(inner_points())
+    assert np.isfinite(prediction.interval()).all()
+    assert (prediction.std > 0).all()
