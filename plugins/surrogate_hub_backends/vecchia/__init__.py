@@ -18,6 +18,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
             Capability.ROW_NOISE,
             Capability.REPLICATES,
             Capability.THREAD_SAFE,
+            Capability.QUICK_MEAN,
             Capability.COVARIANCE,
             Capability.DRAWS,
             Capability.LIKELIHOOD,

@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.threads import parallel_map, spans
 from surrogate_hub_backends.vecchia.blocks import Block, by_rank, plan_blocks
+from surrogate_hub_backends.vecchia.cells import Cells
 from surrogate_hub_backends.vecchia.split import Rows, Split
 
 # Earlier points come from other neighbourhoods, so they are not quite as smooth as a block
 # expects. This much noise, over their variance, keeps it from amplifying the difference.
 _MISMATCH = 1e-4
-_MOST_ROWS_PER_BLOCK = 400
+_FEWEST_EARLIER_POINTS = 200
 _TRIALS, _TRIALS_AT_ONCE = 2048, 128
 
 
@@ -34,23 +35,17 @@ class Chain:
     """Turns independent normals into correlated errors, in a time linear in the points."""
 
     def __init__(
-        self,
-        split: Split,
-        x: FloatArray,
-        places: FloatArray,
-        neighbours: IntArray,
-        variance: FloatArray,
+        self, split: Split, cells: Cells, x: FloatArray, places: FloatArray, variance: FloatArray
     ) -> None:
-        """Take distinct points in random order, with their nearest rows and errors' variances."""
-        self._split, self._x, self._neighbours = split, x, neighbours
-        count = neighbours.shape[1]
-        blocks = plan_blocks(places, max(count, 30))
+        """Take distinct points in random order, with their errors' variances."""
+        self._split, self._cells, self._x, self._places = split, cells, x, places
+        blocks = plan_blocks(places, max(cells.neighbours, _FEWEST_EARLIER_POINTS))
         self._links = parallel_map(partial(self._link, variance), blocks)
 
     def _link(self, variance: FloatArray, block: Block) -> _Link:
         split, x, given = self._split, self._x[block.rows], block.given
-        most = max(_MOST_ROWS_PER_BLOCK, self._neighbours.shape[1])
-        known = split.take(by_rank(self._neighbours[block.own].T.ravel())[:most])
+        nearest = self._cells.rows.nearest(self._places[block.own], self._cells.neighbours)
+        known = split.take(by_rank(nearest.T.ravel())[: self._cells.neighbours + 4 * len(nearest)])
         noise = split.floor * split.prior(x)
         noise[:given] += _MISMATCH * variance[block.rows[:given]]
         parts = zip(known, (x, split.loadings(x), noise), strict=True)

@@ -1,14 +1,15 @@
-"""Predicting points from the trend, and from the remainder at each one's neighbours."""
+"""Predicting points from the trend, and from the remainder at their neighbours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import mean_basis
 from surrogate_hub.threads import spans
 from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
+from surrogate_hub_backends.vecchia.cells import Neighbourhood
 from surrogate_hub_backends.vecchia.split import Rows, Split
 from surrogate_hub_backends.vecchia.trend import Trend
 
@@ -16,7 +17,7 @@ from surrogate_hub_backends.vecchia.trend import Trend
 class Kriged(NamedTuple):
     """Attributes:
     remainder: (m,) variance of the remainder, given the neighbours.
-    through_trend: (landmarks, m), whose Gram matrix is the covariance that v adds.
+    through_trend: (m, landmarks), whose Gram matrix is the covariance that v adds.
     """
 
     mean: FloatArray
@@ -25,96 +26,120 @@ class Kriged(NamedTuple):
 
     @property
     def variance(self) -> FloatArray:
-        return self.remainder + np.einsum("gm,gm->m", self.through_trend, self.through_trend)
+        return self.remainder + np.vecdot(self.through_trend, self.through_trend)
 
 
-class Local(NamedTuple):
-    """The system of some points that have the same neighbours.
+class _System(NamedTuple):
+    """A neighbourhood's rows, the factor of their remainder + noise, and y less the whole trend."""
 
-    Attributes:
-        white: (neighbours, points) L^-1 times the remainder's covariance between the two.
-    """
-
-    points: IntArray
-    neighbours: IntArray
     rows: Rows
     factor: Cholesky
-    white: FloatArray
-
-    def weights(self) -> FloatArray:
-        return self.factor.backward(self.white.copy())
+    residuals: FloatArray
 
     def solve(self, rhs: FloatArray) -> FloatArray:
-        return self.factor.backward(self.factor.forward(rhs))
+        return self.factor.backward(self.factor.forward(rhs.copy()))
 
 
-def local_systems(
-    split: Split, x: FloatArray, loadings: FloatArray, neighbours: IntArray
-) -> Iterator[Local]:
-    """Yield a system for each distinct row of `neighbours` (m, k)."""
-    neighbours = np.sort(neighbours, axis=1)
-    first, group = distinct_rows(neighbours.astype(np.float64))
-    members = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
-    for chosen, points in zip(neighbours[first], members, strict=True):
-        rows, k = split.take(chosen), len(chosen)
-        # One call of a kernel costs far less than two, and a square one may reuse its work.
-        both = np.concatenate([rows.x, x[points]])
-        covariance = split.covariance(both, both if len(points) == 1 else rows.x)
-        factor = split.factorise(rows, covariance[:k, :k])
-        cross = covariance[k:, :k] - loadings[points] @ rows.loadings.T
-        yield Local(points, chosen, rows, factor, factor.forward(cross.T.copy()))
+class _Weighted(NamedTuple):
+    """Points predicted by (points, neighbours) weights, which leave the remainder this variance."""
+
+    points: IntArray
+    system: _System
+    weights: FloatArray
+    variance: FloatArray
 
 
 class Kriging(NamedTuple):
-    """Attributes:
-    residuals: (n,) y less the prior mean.
-    """
-
     split: Split
     trend: Trend
-    residuals: FloatArray
+    y: FloatArray
 
-    def predict(self, x: FloatArray, neighbours: IntArray) -> Kriged:
-        loadings = self.split.loadings(x)
-        mean = mean_basis(x, len(self.trend.mean)) @ self.trend.mean
-        remainder = self.split.prior(x) - np.vecdot(loadings, loadings)
+    def _prior_mean(self, x: FloatArray) -> FloatArray:
+        return mean_basis(x, len(self.trend.mean)) @ self.trend.mean
+
+    def _system(self, neighbours: IntArray) -> _System:
+        rows = self.split.take(neighbours)
+        trend = self._prior_mean(rows.x) + rows.loadings @ self.trend.coefficients
+        return _System(rows, self.split.factorise(rows), self.y[neighbours] - trend)
+
+    def _weigh(self, x: FloatArray, loadings: FloatArray, near: Neighbourhood) -> _Weighted:
+        system, x, loadings = self._system(near.neighbours), x[near.points], loadings[near.points]
+        cross = self.split.covariance(x, system.rows.x) - loadings @ system.rows.loadings.T
+        white = system.factor.forward(cross.T.copy())
+        explained = np.vecdot(loadings, loadings) + np.einsum("km,km->m", white, white)
+        weights = system.factor.backward(white).T
+        return _Weighted(near.points, system, weights, self.split.prior(x) - explained)
+
+    def _weigh_others(self, rows: IntArray, near: Neighbourhood) -> _Weighted:
+        """Read each row's weights on the others off the inverse (Dubrule, 1983)."""
+        own = rows[near.points]
+        system = self._system(np.concatenate([own, np.setdiff1d(near.neighbours, own)]))
+        itself = np.eye(len(own), len(system.residuals))
+        inverse = system.solve(itself.T).T
+        spread = 1 / inverse.diagonal()
+        variance = spread - system.rows.noise[: len(own)]
+        return _Weighted(near.points, system, itself - inverse * spread[:, None], variance)
+
+    def _combine(self, x: FloatArray, loadings: FloatArray, parts: Iterable[_Weighted]) -> Kriged:
+        mean, remainder = self._prior_mean(x) + loadings @ self.trend.coefficients, np.empty(len(x))
         unmatched = loadings.copy()  # What the neighbours' own loadings do not account for.
-        for local in local_systems(self.split, x, loadings, neighbours):
-            weights = local.weights().T
-            mean[local.points] += weights @ self.residuals[local.neighbours]
-            remainder[local.points] -= np.vecdot(local.white.T, local.white.T)
-            unmatched[local.points] -= weights @ local.rows.loadings
-        mean += unmatched @ self.trend.coefficients
-        through_trend = self.trend.precision.forward(unmatched.T.copy())
-        return Kriged(mean, np.maximum(remainder, 0), through_trend)
+        for points, system, weights, variance in parts:
+            mean[points] += weights @ system.residuals
+            remainder[points] = np.maximum(variance, 0)
+            unmatched[points] -= weights @ system.rows.loadings
+        return Kriged(mean, remainder, self.trend.precision.forward(unmatched.T.copy()).T)
 
-    def gradients(self, x: FloatArray, neighbours: IntArray) -> tuple[FloatArray, FloatArray]:
-        """Return the (m, d) slopes of the mean and of the variance, with the neighbours held."""
+    def predict(self, x: FloatArray, near: Iterable[Neighbourhood]) -> Kriged:
+        loadings = self.split.loadings(x)
+        return self._combine(x, loadings, (self._weigh(x, loadings, each) for each in near))
+
+    def predict_rows(self, rows: IntArray, near: Iterable[Neighbourhood]) -> Kriged:
+        """Predict distinct training rows, each from its neighbours other than itself."""
+        x, loadings, _ = self.split.take(rows)
+        return self._combine(x, loadings, (self._weigh_others(rows, each) for each in near))
+
+    def _mean_weights(self, system: _System) -> tuple[FloatArray, FloatArray]:
+        """Return what multiplies a point's kernel with the neighbours, and what its loadings."""
+        weights = system.solve(system.residuals[:, None])[:, 0]
+        return weights, self.trend.coefficients - weights @ system.rows.loadings
+
+    def mean(self, x: FloatArray, near: Iterable[Neighbourhood]) -> FloatArray:
+        """Return the mean alone, for which no system is solved point by point."""
+        mean, by_landmark = self._prior_mean(x), self.split.covariance(x, self.split.landmarks)
+        for points, neighbours in near:
+            direct, of_loadings = self._mean_weights(system := self._system(neighbours))
+            mean[points] += self.split.covariance(x[points], system.rows.x) @ direct
+            mean[points] += by_landmark[points] @ self.split.on_landmarks(of_loadings[None])[0]
+        return mean
+
+    def gradients(self, x: FloatArray, near: Iterable[Neighbourhood]) -> FloatArray:
+        """Return the (2, m, d) slopes of the mean and of the variance, each within its cell."""
         split, loadings = self.split, self.split.loadings(x)
-        slopes, by_loadings = np.zeros((2, *x.shape)), np.zeros((2, *loadings.shape))
-        for local in local_systems(split, x, loadings, neighbours):
-            pairs = split.kernel.pairs(split.values, x[local.points], local.rows.x)
-            for i, (direct, other) in enumerate(self._sensitivities(local, loadings[local.points])):
-                slopes[i, local.points] = pairs.input_gradient(direct)
-                by_loadings[i, local.points] = other - direct @ local.rows.loadings
-        slopes += [split.loadings_gradient(x, each) for each in by_loadings]
+        slopes, of_loadings = np.zeros((2, *x.shape)), np.zeros((2, *loadings.shape))
+        for each in near:
+            weighted, at = self._weigh(x, loadings, each), each.points
+            pairs = split.pairs(x[at], weighted.system.rows.x)
+            for i, (direct, other) in enumerate(self._sensitivities(weighted, loadings[at])):
+                slopes[i, at] = pairs.input_gradient(np.broadcast_to(direct, pairs.matrix.shape))
+                of_loadings[i, at] = other
+        pairs = split.pairs(x, split.landmarks)
+        slopes += [pairs.input_gradient(split.on_landmarks(each)) for each in of_loadings]
         if len(self.trend.mean) > 1:
             slopes[0] += self.trend.mean[1:]
         for rows in () if split.kernel.shift_invariant else spans(0, len(x), 32):
-            own = split.kernel.pairs(split.values, x[rows], x[rows])  # The prior variance moves.
+            own = split.pairs(x[rows], x[rows])  # The prior variance moves too.
             slopes[1, rows] += 2 * own.input_gradient(np.eye(len(own.matrix)))
-        return slopes[0], slopes[1]
+        return slopes
 
     def _sensitivities(
-        self, local: Local, loadings: FloatArray
+        self, weighted: _Weighted, loadings: FloatArray
     ) -> Iterator[tuple[FloatArray, FloatArray]]:
-        """Yield the mean's, then the variance's, derivatives: first by the remainder's
-        covariances with the neighbours, (points, k), then by the points' loadings.
+        """Yield the mean's, then the variance's, derivatives with respect to two things: the
+        points' kernel with the neighbours, and their loadings.
         """
-        trend, theirs = self.trend, local.rows.loadings
-        left = self.residuals[local.neighbours] - theirs @ trend.coefficients
-        yield np.tile(local.solve(left[:, None]).T, (len(loadings), 1)), trend.coefficients
-        weights = local.weights()
-        unmatched = loadings.T - theirs.T @ weights
-        spread = trend.precision.backward(trend.precision.forward(unmatched.copy()))
-        yield -2 * (weights + local.solve(theirs @ spread)).T, 2 * (spread.T - loadings)
+        _, system, weights, _ = weighted
+        yield self._mean_weights(system)
+        theirs, precision = system.rows.loadings, self.trend.precision
+        spread = precision.backward(precision.forward((loadings - weights @ theirs).T.copy()))
+        direct = -2 * (weights + system.solve(theirs @ spread).T)
+        yield direct, 2 * (spread.T - loadings) - direct @ theirs

@@ -69,3 +69,22 @@ class Finder:
         # The tree finds nothing at a distance whose square overflows.
         found = self._tree.query(points.clip(-1e100, 1e100), count, eps=_SLACK)[1]
         return found.reshape(len(points), count)
+
+
+def compact_groups(places: FloatArray, count: int) -> tuple[IntArray, IntArray]:
+    """Cut places into `count` equal groups, by repeated halving along the widest coordinate.
+
+    Returns:
+        The places' positions, group after group, and where each group starts among them.
+    """
+    order, starts = np.arange(len(places)), np.arange(count + 1) * len(places) // count
+    pending = [(0, count)]
+    while pending:
+        first, stop = pending.pop()
+        if stop - first > 1:
+            rows, middle = order[starts[first] : starts[stop]], (first + stop) // 2
+            sample = places[rows[:: 1 + len(rows) // 256]]
+            along = places[rows, sample.var(axis=0).argmax()]
+            rows[:] = rows[np.argpartition(along, starts[middle] - starts[first])]
+            pending += [(first, middle), (middle, stop)]
+    return order, starts[:-1]

@@ -1,29 +1,30 @@
 """The posterior of a GP on a large table, whose hyperparameters are settled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
-from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State, mean_basis
+from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
 from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import parallel_map, serial_blas, spans
 from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
 from surrogate_hub_backends.vecchia.blocks import Block, plan_blocks, shuffled
+from surrogate_hub_backends.vecchia.cells import Cells, Neighbourhood
 from surrogate_hub_backends.vecchia.joint import Chain
 from surrogate_hub_backends.vecchia.kriging import Kriged, Kriging
-from surrogate_hub_backends.vecchia.nearness import Finder, Place, ScaledPlace
+from surrogate_hub_backends.vecchia.nearness import Place, ScaledPlace
 from surrogate_hub_backends.vecchia.split import STORED_LOADINGS, Split
 from surrogate_hub_backends.vecchia.trend import fit_trend
 
-NEIGHBOURS = 60
+NEIGHBOURS = 200
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 128, 600
 # More rows than this add next to nothing to the trend. All rows still serve as neighbours.
 _MOST_TREND_ROWS = 100_000
-_CHUNK = 256
+_SMALLEST_CHUNK, _LARGEST_CHUNK = 32, 1024
 
 
 class Effort(NamedTuple):
@@ -37,9 +38,9 @@ class Effort(NamedTuple):
         return min(self.landmarks or affordable, n)
 
     def require_memory(self, n: int) -> None:
-        size = min(4 * self.neighbours, n) + self.landmarks_for(n)
+        size = min(2 * self.neighbours, n) + self.landmarks_for(n)
         require_memory(
-            8 * (4 * size**2 + 2 * _CHUNK * size),
+            8 * (4 * size**2 + 2 * _LARGEST_CHUNK * size),
             f"A fit with {self.neighbours:,} neighbours and {self.landmarks_for(n):,} landmarks",
             "Ask for fewer.",
         )
@@ -73,7 +74,7 @@ class VecchiaPosterior:
         x, noise = self._settings.x, self._level * self._settings.relative_noise
         with serial_blas():
             self._places = place(x)
-            self._finder = Finder(self._places)
+            self._cells = Cells(self._places, effort.neighbours)
             self._split = Split(kernel, x, noise, effort.landmarks_for(n))
             self._kriging = self._krige(np.arange(min(n, _MOST_TREND_ROWS)), mean)
 
@@ -81,22 +82,44 @@ class VecchiaPosterior:
         """Fit the trend to some of the settings."""
         planned = plan_blocks(self._places[informing], self._effort.neighbours)
         blocks = [Block(informing[rows], given) for rows, given in planned]
-        x, y = self._settings.x, self._settings.y
-        trend = fit_trend(self._split, y, blocks, mean)
-        return Kriging(self._split, trend, y - mean_basis(x, len(trend.mean)) @ trend.mean)
+        y = self._settings.y
+        return Kriging(self._split, fit_trend(self._split, y, blocks, mean), y)
 
-    def _neighbours(self, x: FloatArray, extra: int = 0) -> IntArray:
-        return self._finder.nearest(self._place(x), self._effort.neighbours + extra)
+    def _by_cell(
+        self,
+        x: FloatArray,
+        work: Callable[[IntArray, Iterator[Neighbourhood]], Sequence[FloatArray]],
+        *shapes: tuple[int, ...],
+    ) -> list[FloatArray]:
+        """Gather work(positions, neighbourhoods), whose results have these shapes for a point."""
+        results = [np.empty((len(x), *shape)) for shape in shapes]
+        chunks = spans(0, len(x), min(max(len(x) // 16, _SMALLEST_CHUNK), _LARGEST_CHUNK))
 
-    def _kriged(self, x: FloatArray) -> Kriged:
-        return self._kriging.predict(x, self._neighbours(x))
+        def locate(some: slice) -> None:
+            cells[some] = self._cells.of(self._place(x[some]))
+
+        def fill(some: slice) -> None:
+            at = order[some]
+            parts = work(at, self._cells.neighbourhoods(cells[at]))
+            for result, part in zip(results, parts, strict=True):
+                result[at] = part
+
+        with serial_blas():
+            cells = np.empty(len(x), dtype=np.intp)
+            parallel_map(locate, chunks)
+            order = np.argsort(cells, kind="stable")
+            parallel_map(fill, chunks)
+        return results
 
     def predict(self, x: FloatArray) -> Moments:
-        def work(rows: slice) -> Moments:
-            kriged = self._kriged(x[rows])
-            return Moments(kriged.mean, kriged.variance, self._noise_at(x[rows]))
+        def work(at: IntArray, near: Iterator[Neighbourhood]) -> Moments:
+            kriged = self._kriging.predict(x[at], near)
+            return Moments(kriged.mean, kriged.variance, self._noise_at(x[at]))
 
-        return _in_chunks(work, (len(x),))
+        return Moments(*self._by_cell(x, work, (), (), ()))
+
+    def predict_mean(self, x: FloatArray) -> FloatArray:
+        return self._by_cell(x, lambda at, near: [self._kriging.mean(x[at], near)], ())[0]
 
     def _noise_at(self, x: FloatArray) -> FloatArray:
         if self._field is not None:
@@ -105,12 +128,12 @@ class VecchiaPosterior:
         return np.full(len(x), self._level if given is None else given[:_MOST_TREND_ROWS].mean())
 
     def gradients(self, x: FloatArray) -> Moments:
-        def work(rows: slice) -> Moments:
-            at = x[rows]
-            noise = np.zeros(at.shape) if self._field is None else self._field.gradient(at)
-            return Moments(*self._kriging.gradients(at, self._neighbours(at)), noise)
+        def work(at: IntArray, near: Iterator[Neighbourhood]) -> Moments:
+            mean, latent = self._kriging.gradients(x[at], near)
+            noise = np.zeros(mean.shape) if self._field is None else self._field.gradient(x[at])
+            return Moments(mean, latent, noise)
 
-        return _in_chunks(work, x.shape)
+        return Moments(*self._by_cell(x, work, *[x.shape[1:]] * 3))
 
     def leave_out(self, runs: IntArray) -> Moments:
         """Predict a few of the training runs, each without any run at its setting.
@@ -122,14 +145,13 @@ class VecchiaPosterior:
         with serial_blas():
             kriging = self._krige(others, len(self._kriging.trend.mean))
 
-        def work(rows: slice) -> Moments:
-            x = self._settings.x[chosen[rows]]
-            nearest = self._neighbours(x, extra=1)
-            itself_last = np.argsort(nearest == chosen[rows, None], axis=1, kind="stable")
-            kriged = kriging.predict(x, np.take_along_axis(nearest, itself_last[:, :-1], axis=1))
-            return Moments(kriged.mean, kriged.variance, self._noise_at(x))
+        x = self._settings.x[chosen]
 
-        mean, latent, noise = (part[back] for part in _in_chunks(work, chosen.shape))
+        def work(at: IntArray, near: Iterator[Neighbourhood]) -> Moments:
+            kriged = kriging.predict_rows(chosen[at], near)
+            return Moments(kriged.mean, kriged.variance, self._noise_at(x[at]))
+
+        mean, latent, noise = (part[back] for part in self._by_cell(x, work, (), (), ()))
         given = self._runs.noise_variance
         return Moments(mean, latent, noise if given is None else given[runs])
 
@@ -138,10 +160,13 @@ class VecchiaPosterior:
         first, group = distinct_rows(x)
         order = shuffled(len(first))
         points = x[first[order]]
-        parts = parallel_map(lambda rows: self._kriged(points[rows]), spans(0, len(first), _CHUNK))
-        kriged = Kriged(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
-        places, neighbours = self._place(points), self._neighbours(points)
-        chain = Chain(self._split, points, places, neighbours, kriged.remainder)
+        shapes = (), (), (len(self._split.landmarks),)
+        kriged = Kriged(
+            *self._by_cell(
+                points, lambda at, near: self._kriging.predict(points[at], near), *shapes
+            )
+        )
+        chain = Chain(self._split, self._cells, points, self._place(points), kriged.remainder)
         return kriged, chain, np.argsort(order)[group]
 
     def covariance(self, x: FloatArray) -> FloatArray:
@@ -149,7 +174,7 @@ class VecchiaPosterior:
             kriged, chain, back = self._joint(x)
             root = chain.correlate(np.eye(len(kriged.mean)))
             root *= np.sqrt(kriged.remainder / np.vecdot(root, root))[:, None]
-            covariance = root @ root.T + kriged.through_trend.T @ kriged.through_trend
+            covariance = root @ root.T + kriged.through_trend @ kriged.through_trend.T
         return covariance[np.ix_(back, back)]
 
     def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
@@ -157,8 +182,8 @@ class VecchiaPosterior:
             kriged, chain, back = self._joint(x)
             errors = chain.correlate(rng.standard_normal((len(kriged.mean), count)))
             errors *= np.sqrt(kriged.remainder / chain.variances())[:, None]
-            trend = rng.standard_normal((count, len(kriged.through_trend))) @ kriged.through_trend
-        return (kriged.mean + errors.T + trend)[:, back]
+            trend = kriged.through_trend @ rng.standard_normal((len(self._split.landmarks), count))
+        return (kriged.mean + (errors + trend).T)[:, back]
 
     def log_likelihood(self) -> float:
         n, trend = len(self._settings), self._kriging.trend
@@ -188,14 +213,3 @@ class VecchiaPosterior:
     def from_state(cls, state: State) -> "VecchiaPosterior":
         runs, (kernel, mean, noise), field = read_exact_state(state)
         return cls(runs, kernel, noise, mean, field, effort=Effort(*state.settings["effort"]))
-
-
-def _in_chunks(work: Callable[[slice], Moments], shape: tuple[int, ...]) -> Moments:
-    moments: Any = np.empty((3, *shape))
-
-    def fill(rows: slice) -> None:
-        moments[:, rows] = work(rows)
-
-    with serial_blas():
-        parallel_map(fill, spans(0, shape[0], _CHUNK))
-    return Moments(*moments)

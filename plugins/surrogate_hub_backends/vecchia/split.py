@@ -13,6 +13,7 @@ from scipy.linalg import LinAlgError, lapack
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Covariance
+from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map, spans
 from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
 from surrogate_hub_backends.numpy_gp.system import noise_floor
@@ -58,8 +59,11 @@ class Split:
             raise _invalid_kernel()
         return x[pivots[:rank] - 1], Cholesky(lower[:rank, :rank].copy(order="C"), rank)
 
+    def pairs(self, a: FloatArray, b: FloatArray) -> Pairs:
+        return self.kernel.pairs(self.values, a, b)
+
     def covariance(self, a: FloatArray, b: FloatArray) -> FloatArray:
-        return self.kernel.pairs(self.values, a, b).matrix
+        return self.pairs(a, b).matrix
 
     def prior(self, x: FloatArray) -> FloatArray:
         return self.kernel.diagonal(self.values, x)
@@ -68,19 +72,18 @@ class Split:
         cross = self.covariance(x, self.landmarks).T.copy()
         return np.ascontiguousarray(self._factor.forward(cross).T)
 
-    def loadings_gradient(self, x: FloatArray, weights: FloatArray) -> FloatArray:
-        """Return the (m, d) slopes of each row's loadings . its weights (m, landmarks)."""
-        solved = self._factor.backward(weights.T.copy())
-        return self.kernel.pairs(self.values, x, self.landmarks).input_gradient(solved.T)
+    def on_landmarks(self, weights: FloatArray) -> FloatArray:
+        """Turn (m, landmarks) weights on loadings into weights on the kernel with the landmarks."""
+        return self._factor.backward(weights.T.copy()).T
 
     def take(self, chosen: IntArray) -> Rows:
         x = self.x.take(chosen, axis=0)
         loadings = self.loadings(x) if self._stored is None else self._stored.take(chosen, axis=0)
         return Rows(x, loadings, self.noise[chosen])
 
-    def factorise(self, rows: Rows, covariance: FloatArray | None = None) -> Cholesky:
-        """Factorise remainder + noise. Pass the rows' whole covariance if it is at hand."""
-        covariance = self.covariance(rows.x, rows.x) if covariance is None else covariance
+    def factorise(self, rows: Rows) -> Cholesky:
+        """Factorise the covariance of remainder + noise."""
+        covariance = self.covariance(rows.x, rows.x)
         explained, noise = rows.loadings @ rows.loadings.T, rows.noise
         for raised in (1e1, 1e3, 1e5, 1e7):
             matrix = covariance - explained
