@@ -110,7 +110,7 @@ def _width_and_tails(sizes: FloatArray, settings: int) -> tuple[float, float]:
     )
     best = misfit.argmin()
     # Narrowing on thin evidence is the costlier mistake.
-    caution = np.clip(-log_widths[best], 0, 1.5) * 10 / (settings + 10)
+    caution = np.clip(-log_widths[best], 0, 1) * 10 / (settings + 10)
     return float(np.exp(log_widths[best] + caution)), float(candidates[best])
 
 
