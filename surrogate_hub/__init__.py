@@ -1,10 +1,16 @@
 """Replace an expensive simulator with a fitted model that knows its own error."""
 
+from importlib import import_module
 from typing import Any
 
 from surrogate_hub import kernels
 from surrogate_hub.analysis.comparison import Comparison, compare
+from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
+from surrogate_hub.analysis.learning import LearningCurve, learning_curve
+from surrogate_hub.analysis.marginals import Range
+from surrogate_hub.analysis.propagation import Propagation, propagate
 from surrogate_hub.analysis.scores import Scores
+from surrogate_hub.analysis.sobol import SobolIndices, sobol
 from surrogate_hub.analysis.validation import validate
 from surrogate_hub.contract import (
     BackendInfo,
@@ -22,6 +28,7 @@ from surrogate_hub.model.files import load
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.report import write_report
 from surrogate_hub.tables import read_table
 
 __all__ = [
@@ -29,30 +36,42 @@ __all__ = [
     "BackendInfo",
     "Capability",
     "Comparison",
+    "Diagnostics",
     "Fixed",
+    "LearningCurve",
     "Model",
     "Moments",
     "Parameter",
     "Posterior",
     "Prediction",
+    "Propagation",
+    "Range",
     "Scores",
+    "SobolIndices",
     "State",
     "Surrogate",
     "SurrogateError",
     "SurrogateWarning",
     "backends",
     "compare",
+    "diagnose",
     "fit",
     "hookimpl",
     "kernels",
+    "learning_curve",
     "load",
+    "propagate",
     "read_table",
+    "sobol",
     "validate",
+    "write_report",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    # These two are slow to import, so they wait until they are asked for.
+    # These are slow to import, so they wait until they are asked for.
+    if name == "plots":
+        return import_module("surrogate_hub.plots")
     if name == "SurrogateRegressor":
         from surrogate_hub.estimator import SurrogateRegressor
 

@@ -3,13 +3,17 @@
 import inspect
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 import surrogate_hub as sh
+from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.cli.bounds import bounds_option
 from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.destination import check_destination
+from surrogate_hub.cli.origin import Remembering, describe_origin
 from surrogate_hub.cli.runs import RunOptions, Runs, read_test_runs, run_options
 from surrogate_hub.errors import BackendError, SurrogateError
 
@@ -30,7 +34,17 @@ def _parse_backend_options(_: click.Context, __: object, typed: Sequence[str]) -
     return options
 
 
-@click.command()
+def _check_share(_: click.Context, __: object, share: float | None) -> float | None:
+    if share is not None and not 0 <= share <= 1:
+        raise click.BadParameter(f"it must be between 0 and 1, such as 0.9, but is {share:g}.")
+    return share
+
+
+class _BelowQuality(click.ClickException):
+    exit_code = 3
+
+
+@click.command(cls=Remembering)
 @run_options
 @click.option("--backend", metavar="NAME", help="One of those that `backends` lists.")
 @click.option("--kernel", metavar="NAME", help="Such as rbf or matern52.")
@@ -43,17 +57,48 @@ def _parse_backend_options(_: click.Context, __: object, typed: Sequence[str]) -
     callback=_parse_backend_options,
     help="An option of the backend. VALUE is JSON, or else text.",
 )
+@click.option(
+    "--auto-log/--no-auto-log",
+    default=None,
+    help="Without --log, let the data choose which outputs to log.  [default: on for auto]",
+)
+@click.option(
+    "--calibrate/--no-calibrate",
+    default=None,
+    help="Set the intervals by held-out errors.  [default: on for auto]",
+)
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seeds the fit.")
 @click.option("--test", metavar="TABLE", help="Score on these runs, not by cross-validation.")
 @click.option("--test-sheet", metavar="NAME", help="The sheet that holds the test runs.")
 @click.option("--no-validate", is_flag=True, help="Skip the cross-validation.")
 @click.option("--save", metavar="FILE", help="Write the model to this file.")
+@click.option("--report", metavar="FILE.html", help="Write diagnostics and sensitivity here.")
+@bounds_option
+@click.option(
+    "--min-r2",
+    type=float,
+    callback=_check_share,
+    metavar="VALUE",
+    help="Exit with status 3 if an output's held-out R² is below this.",
+)
+@click.option(
+    "--min-coverage",
+    type=float,
+    callback=_check_share,
+    metavar="P",
+    help="Exit with status 3 if an output's 95% intervals hold less than this share.",
+)
 def fit(
     options: RunOptions,
     test: str | None,
     test_sheet: str | None,
+    auto_log: bool | None,
     no_validate: bool,
     save: str | None,
+    report: str | None,
+    bounds: dict[str, str],
+    min_r2: float | None,
+    min_coverage: float | None,
     backend_options: dict[str, Any],
     **settings: Any,
 ) -> None:
@@ -66,16 +111,24 @@ def fit(
         test = options.table
     if test is not None and no_validate:
         raise click.UsageError("--no-validate cannot be combined with a test table.")
-    if save is not None:
-        check_destination(save, options.table, test)
+    if auto_log and options.log:
+        raise click.UsageError("--auto-log cannot be combined with --log.")
+    if no_validate and (min_r2, min_coverage) != (None, None):
+        raise click.UsageError("--no-validate cannot be combined with --min-r2 or --min-coverage.")
+    if bounds and report is None:
+        raise click.UsageError("--bounds is for the report's Sobol indices, so it needs --report.")
+    _check_destinations(save, report, options.table, test)
     runs = options.read()
     runs.show_roles()
     test_runs = None if test is None else read_test_runs(test, test_sheet, options.decimal, runs)
+    if bounds:
+        InputSpace.around(runs.schema, runs.schema.read(runs.x), bounds)
+    origin = None if report is None else describe_origin(options, runs, test)
     model = sh.fit(
         runs.x,
         runs.y,
         noise=runs.noise,
-        log=runs.log,
+        log=runs.log or {None: None, True: "auto", False: False}[auto_log],
         categories=runs.categories,
         **settings,
         **backend_options,
@@ -84,17 +137,40 @@ def fit(
         model.save(save)
         note(f"Saved the model to {save}.")
     show(f"\n{model.summary()}")
-    if not no_validate:
-        _show_scores(model, test_runs)
+    diagnostics = None if no_validate else _diagnose(model, runs, test_runs)
+    if diagnostics is not None:
+        show("\n" + "\n".join(map(repr, diagnostics)) + f"\n\n{diagnostics.scores}")
+    if report is not None:
+        sh.write_report(diagnostics or model, report, bounds=bounds, validate=False, origin=origin)
+        note(f"Wrote the report to {report}.")
+    if (min_r2, min_coverage) != (None, None):
+        _require_quality(diagnostics, min_r2, min_coverage)
 
 
-def _show_scores(model: "sh.Model", test: Runs | None) -> None:
+def _check_destinations(save: str | None, report: str | None, *sources: str | None) -> None:
+    for path in (save, report):
+        if path is not None:
+            check_destination(path, *sources)
+    if save and report and Path(save).resolve() == Path(report).resolve():
+        raise click.UsageError("--save and --report name the same file.")
+
+
+def _diagnose(model: "sh.Model", runs: Runs, test: Runs | None) -> "sh.Diagnostics | None":
     if test is not None:
-        show(f"\n{sh.validate(model, test.x, test.y, noise=test.noise)}")
-        return
+        return sh.diagnose(model, test.x, test.y, noise=test.noise)
     try:
-        show(f"\n{sh.validate(model)}")
+        return sh.diagnose(model, rows=runs.y.row_numbers)
     except BackendError:
         raise
     except SurrogateError as error:  # Too few runs to hold any out.
         note(f"Note: there are no scores. {error}")
+        return None
+
+
+def _require_quality(
+    diagnostics: "sh.Diagnostics | None", r2: float | None, coverage: float | None
+) -> None:
+    if diagnostics is None:
+        raise _BelowQuality("Without scores, the model cannot be shown to meet the stated quality.")
+    if shortfalls := diagnostics.shortfalls(r2=r2, coverage=coverage):
+        raise _BelowQuality(f"The model is below the stated quality: {'; '.join(shortfalls)}.")

@@ -36,6 +36,7 @@ class Runs:
     noise: str | float | FloatArray | None
     noise_column: str | None
     schema: InputSchema
+    unused_columns: tuple[str, ...] = ()
 
     def show_roles(self) -> None:
         levels = zip(self.schema.names, self.schema.levels, strict=True)
@@ -77,9 +78,9 @@ class RunOptions:
         log = _among(resolve(table, self.log), y, "--log", "outputs")
         categories = _among(resolve(table, self.category), x, "--category", "inputs")
         variances = noise if noise_column is None else read_variances(table, noise_column, y)
-        return Runs(
-            x, y, log, categories, variances, noise_column, InputSchema.infer(x, categories)
-        )
+        unused = tuple(n for n in table.names if n not in (*x.names, *y.names, noise_column))
+        schema = InputSchema.infer(x, categories)
+        return Runs(x, y, log, categories, variances, noise_column, schema, unused)
 
     def _first_rows(self) -> Table:
         table = read_table(

@@ -1,0 +1,202 @@
+"""Held-out runs beside their predictions, output by output, and a verdict on each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from surrogate_hub.analysis.scores import LEVELS, Scores
+from surrogate_hub.analysis.validation import validate
+from surrogate_hub.analysis.verdict import Evidence, Verdict, judge
+from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.kernels import Parameter
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.options import PER_ROW
+from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.tables import Table, find_column
+from surrogate_hub.text import printable
+
+_LEAST_REPEATS = 10  # Of runs beyond the first at their setting, to measure the noise by.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OutputDiagnostics:
+    """One output's m held-out runs that succeeded.
+
+    Attributes:
+        rows: (m,) their numbers in the user's table.
+        x: (m, inputs), with a category as the index of its level.
+        standardised: (m,) errors as normal scores: standard normal if the predictions hold.
+        calibration_curve: The coverage at each of LEVELS.
+    """
+
+    name: str
+    logged: bool
+    rows: np.ndarray
+    x: FloatArray
+    observed: FloatArray
+    prediction: Prediction
+    standardised: FloatArray
+    r2: float
+    rmse: float
+    coverage: float
+    calibration_curve: FloatArray
+    verdict: Verdict
+
+    @property
+    def residuals(self) -> FloatArray:
+        """Observed less the predicted median."""
+        return self.observed - self.prediction.median
+
+    def worst(self, count: int = 5) -> list[dict[str, Any]]:
+        """Return the runs that the model missed by most, on the scale that it models them on."""
+        misses = np.abs(self.residuals)
+        if self.logged and self.observed.min() > 0 and self.prediction.median.min() > 0:
+            misses = np.abs(np.log(self.observed / self.prediction.median))
+        chosen, (lower, upper) = (
+            np.argsort(-misses, kind="stable")[:count],
+            self.prediction.interval(),
+        )
+        columns = {"row": self.rows, "observed": self.observed, "predicted": self.prediction.median}
+        columns |= {"lower": lower, "upper": upper, "standardised": self.standardised}
+        picked = zip(*(column[chosen].tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, run, strict=True)) for run in picked]
+
+    def __repr__(self) -> str:
+        rows = ", ".join(str(run["row"]) for run in self.worst())
+        return printable(f"{self.name}: {self.verdict} The worst-predicted rows are {rows}.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics:
+    """Index it by an output's name or position.
+
+    Attributes:
+        x: (m, inputs) every held-out row.
+        is_test: Whether those are a test set, and not the model's own runs.
+    """
+
+    model: Model
+    scores: Scores
+    x: FloatArray
+    is_test: bool
+    outputs: tuple[OutputDiagnostics, ...]
+
+    def __getitem__(self, output: str | int) -> OutputDiagnostics:
+        return self.outputs[find_column(output, self.model.outputs, "The model's y")]
+
+    def __iter__(self) -> Iterator[OutputDiagnostics]:
+        return iter(self.outputs)
+
+    def shortfalls(self, *, r2: float | None = None, coverage: float | None = None) -> list[str]:
+        """Say which outputs fall below a least R², or a least coverage of the 95% interval."""
+        found = []
+        for each in self.outputs:
+            if r2 is not None and np.isnan(each.r2):
+                if not np.allclose(each.prediction.mean, each.observed, rtol=1e-9, atol=0):
+                    found.append(f"{each.name!r} has no R², and misses its one held-out value")
+            elif r2 is not None and each.r2 < r2:
+                found.append(f"{each.name!r} has R² {each.r2:.8g}, below {r2}")
+            if coverage is not None and each.coverage < coverage:
+                found.append(f"{each.name!r} has coverage {each.coverage:.4g}, below {coverage}")
+        return found
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, (self.scores, *self.outputs)))
+
+
+def diagnose(
+    model: Model,
+    x: Any = None,
+    y: Any = None,
+    *,
+    noise: Any = None,
+    rows: Any = None,
+    method: str = "folds",
+    progress: bool | None = None,
+) -> Diagnostics:
+    """Judge a model on the test runs x and y or, without them, by cross-validation.
+
+    Args:
+        noise, method: As for `validate`.
+        rows: What to call each run. By default a test table's row numbers, a data frame's index,
+            or else the position from 0.
+    """
+    points = model.runs.x if x is None else model.schema.read(x)
+    labels = row_labels(x, len(points)) if rows is None else np.asarray(rows)
+    if labels.shape != (len(points),):
+        raise SurrogateError(f"rows has {labels.size} entries for {len(points)} runs.")
+    scores = validate(model, x, y, noise=noise, method=method, progress=progress)
+    outputs = (
+        _of_output(model, scores, j, points, labels, x is not None) for j in range(len(model.parts))
+    )
+    return Diagnostics(model, scores, points, x is not None, tuple(outputs))
+
+
+def row_labels(data: Any, count: int) -> np.ndarray:
+    if isinstance(data, Table) and data.row_numbers is not None:
+        return data.row_numbers
+    return (
+        np.asarray(data.index) if hasattr(data, "iloc") and len(data) == count else np.arange(count)
+    )
+
+
+def root_mean_square(values: FloatArray) -> float:
+    return float(np.hypot.reduce(values, initial=0) / np.sqrt(len(values)))
+
+
+def _of_output(
+    model: Model, scores: Scores, j: int, x: FloatArray, labels: np.ndarray, is_test: bool
+) -> OutputDiagnostics:
+    kept = ~np.isnan(scores.y[:, j])
+    x, observed, prediction = x[kept], scores.y[kept, j], scores.prediction.of_output(j, kept)
+    standardised = ndtri(prediction.cdf(observed).clip(1e-15, 1 - 1e-15))
+    r2, rmse, coverage, coverage_50 = (
+        float(np.ravel(getattr(scores, name))[j])
+        for name in ("r2", "rmse", "coverage", "coverage_50")
+    )
+    trained_x, trained_y, _ = model.runs.of_output(j)
+    setting = distinct_rows(np.vstack([trained_x, x]))[1]
+    trained, judged = np.split(setting, [len(trained_x)])
+    stated = model.options[j].noise
+    is_stated = stated == PER_ROW or (isinstance(stated, Parameter) and stated.fixed)
+    evidence = Evidence(
+        r2,
+        rmse,
+        coverage,
+        coverage_50,
+        standardised,
+        settings=len(np.unique(judged)),
+        seen=int(np.isin(judged, trained).sum()) if is_test else 0,
+        noise_std=root_mean_square(prediction.noise_std),
+        noise_is_known=is_stated or _has_scattered_repeats(trained, trained_y),
+        could_log=not model.logged[j] and _is_positive_and_skewed(trained_y),
+        is_calibrated=model.parts[j].calibration is not None,
+    )
+    return OutputDiagnostics(
+        model.outputs[j],
+        model.logged[j],
+        labels[kept],
+        x,
+        observed,
+        prediction,
+        standardised,
+        r2,
+        rmse,
+        coverage,
+        scores.calibration_curve.reshape(len(LEVELS), -1)[:, j],
+        judge(evidence),
+    )
+
+
+def _has_scattered_repeats(setting: np.ndarray, y: FloatArray) -> bool:
+    first = np.unique(setting, return_index=True)[1]
+    return bool(np.count_nonzero(y != y[first][setting]) >= _LEAST_REPEATS)
+
+
+def _is_positive_and_skewed(y: FloatArray) -> bool:
+    low, middle, high = np.quantile(y, [0.05, 0.5, 0.95])
+    return bool(y.min() > 0 and high - middle > 2 * (middle - low))

@@ -1,0 +1,150 @@
+"""How a model's error falls as runs are added, and what more of them would buy."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose, root_mean_square
+from surrogate_hub.arrays import FloatArray, IntArray, nearly_distinct_rows
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.folds import FOLDS
+from surrogate_hub.model.fitting import map_fits, refit
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.options import stream
+from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.progress import progress_bar
+from surrogate_hub.text import printable
+from surrogate_hub.threads import spans
+
+_STEPS = 3
+_LEAST_SETTINGS = 5
+# Noise that shrinks as runs are added was misfit. Real noise keeps this share of its size.
+_STEADY_NOISE = 0.85
+_STEEPEST = 3.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearningCurve:
+    """Root mean squares over held-out runs: (sizes,) or (sizes, outputs), in the user's units.
+
+    Attributes:
+        runs: (sizes,) how many runs each model was fitted to.
+        fitted_runs: How many the model in hand has, which cross-validation stops short of.
+    """
+
+    outputs: tuple[str, ...]
+    fitted_runs: int
+    runs: FloatArray
+    rmse: FloatArray
+    latent_std: FloatArray
+    noise_std: FloatArray
+
+    @property
+    def floor(self) -> Any:
+        """The error that no number of runs removes: the noise, if its estimate has settled."""
+        steady = self.noise_std[-1] >= _STEADY_NOISE * self.noise_std[-2]
+        return np.minimum(self.noise_std[-1], self.rmse[-1]) * steady
+
+    @property
+    def rate(self) -> Any:
+        """The error above the floor falls as runs**-rate, over the last three sizes."""
+        # Near the floor that error is a difference of noisy figures; the latent std is steadier.
+        falling = np.where(self.floor > 0.7 * self.rmse[-1], self.latent_std, self.rmse)[-3:]
+        logs = np.log(np.maximum(falling, np.finfo(float).tiny))
+        return np.clip(-np.polyfit(np.log(self.runs[-3:]), logs, 1)[0], 0, _STEEPEST)
+
+    def expected_rmse(self, runs: float) -> Any:
+        """Extrapolate the error to this many runs. Beyond a few times as many, it is a guess."""
+        if not runs > 0:
+            raise SurrogateError(f"runs must be above zero, not {runs!r}.")
+        floor, last = self.floor, self.rmse[-1]
+        above = np.sqrt(last - floor) * np.sqrt(last + floor)
+        return np.hypot(floor, above * (runs / self.runs[-1]) ** -self.rate)
+
+    def outlook(self, j: int) -> str:
+        """Say what twice the runs would buy for one output."""
+        doubled = 2 * self.fitted_runs
+        now, then = (np.ravel(self.expected_rmse(n))[j] for n in (self.fitted_runs, doubled))
+        if then < 0.95 * now:
+            return f"Twice the runs ({doubled:,}) should bring the error down to about {then:.2g}."
+        is_noise = np.ravel(self.floor)[j] > 0.7 * now
+        cause = "the model takes most of the error for noise" if is_noise else "it is not falling"
+        return f"Twice the runs ({doubled:,}) would hardly cut the error: {cause}."
+
+    def __repr__(self) -> str:
+        return "\n".join(printable(f"{n}: {self.outlook(j)}") for j, n in enumerate(self.outputs))
+
+
+def learning_curve(
+    model: Model | Diagnostics,
+    x: Any = None,
+    y: Any = None,
+    *,
+    noise: Any = None,
+    ratio: float = 2.0,
+    progress: bool | None = None,
+) -> LearningCurve:
+    """Fit again, tuning included, on nested random shares of the runs, and score each fit.
+
+    Args:
+        model: A model, or its diagnostics, whose held-out runs and scores are then reused.
+        x, y, noise: A test set. Without one, the model's own runs are held out.
+        ratio: Each size has this many times the settings of the one before.
+    """
+    if isinstance(model, Diagnostics) and not (x is None and y is None and noise is None):
+        raise SurrogateError("Diagnostics bring their own held-out runs, so give no test set.")
+    fitted = model.model if isinstance(model, Diagnostics) else model
+    place, sizes = _order_and_sizes(fitted, ratio)
+    if not isinstance(held := model, Diagnostics):
+        held = diagnose(fitted, x, y, noise=noise, progress=progress)
+    # Without a test set each half of the settings is judged by fits within the other.
+    places, judges = [place], [np.arange(len(held.x))]
+    if not held.is_test:
+        places.append(place.max() - place)
+        judges = [np.flatnonzero(2 * place >= place.max()), np.flatnonzero(2 * place < place.max())]
+    plan, truth = replace(fitted, parts=()), held.scores.y
+
+    def misses(task: int) -> FloatArray:
+        size, half = divmod(task, len(places))
+        smaller, rows = refit(plan, plan.runs.take(places[half] < sizes[size])), judges[half]
+        return _misses(smaller.predict_checked(held.x[rows]), truth[rows])
+
+    with progress_bar("Learning curve", tasks := len(sizes) * len(places), progress) as advance:
+        found = map_fits(plan, misses, tasks, advance)
+    by_size = [np.concatenate(found[each]) for each in spans(0, tasks, len(places))]
+    by_size.append(_misses(held.scores.prediction, truth))
+    count = len(fitted.runs.x)
+    runs = [np.mean([np.sum(each < size) for each in places]) for size in sizes]
+    runs.append(count * (1 - 1 / FOLDS) if "fold" in held.scores.method else count)
+    figures = np.apply_along_axis(lambda e: root_mean_square(e[~np.isnan(e)]), 1, np.array(by_size))
+    by_figure = np.swapaxes(figures[..., 0] if fitted.is_vector else figures, 0, 1)
+    return LearningCurve(fitted.outputs, count, np.array(runs, float), *by_figure)
+
+
+def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:
+    """Shuffle the settings. Return each run's place, and how many to take from either end."""
+    if not 2 <= ratio < np.inf:
+        raise SurrogateError(f"ratio must be 2 or more, not {ratio!r}.")
+    first, setting = nearly_distinct_rows(model.runs.x)
+    place = stream(model.seed, len(model.outputs)).permutation(len(first))[setting]
+    succeeded = [np.unique(place[ran]) for ran in ~np.isnan(model.runs.y.T)]
+
+    def is_enough(size: int) -> bool:
+        ends = (min(sum(each < size), sum(each >= len(first) - size)) for each in succeeded)
+        return min(ends) >= _LEAST_SETTINGS
+
+    sizes = [int(len(first) / ratio**step) for step in range(_STEPS, 0, -1)]
+    if not (usable := list(filter(is_enough, sizes))):
+        raise SurrogateError(
+            f"A learning curve needs about {_LEAST_SETTINGS * ratio:.0f} or more settings with a "
+            "value of every output."
+        )
+    return place, usable
+
+
+def _misses(prediction: Prediction, y: FloatArray) -> FloatArray:
+    """Return (m, 3, outputs) errors, latent stds and noise stds; NaN where a run failed."""
+    parts = prediction.mean, prediction.latent_std, prediction.noise_std
+    mean, latent, noise = (part.reshape(y.shape) for part in parts)
+    return np.where(np.isnan(y[:, None]), np.nan, np.stack([y - mean, latent, noise], axis=1))

@@ -1,0 +1,108 @@
+"""What one input may take. Each kind maps the unit interval onto its values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.tables.names import listing
+
+# The quantiles of an unbounded distribution are infinite at 0 and 1.
+_EDGE = 1e-12
+
+
+@dataclass(frozen=True)
+class Range:
+    """Uniform from `low` to `high`, or in the logarithm; if `integer`, over the whole numbers."""
+
+    low: float
+    high: float
+    log: bool = False
+    integer: bool = False
+
+    def check(self) -> None:
+        low, high = self.low, self.high
+        if not all(isinstance(end, Real) and math.isfinite(end) for end in (low, high)):
+            raise SurrogateError(f"they must be finite numbers, not {low!r} and {high!r}.")
+        if low >= high:
+            raise SurrogateError(f"the lower, {low:g}, must be below the upper, {high:g}.")
+        if self.log and low <= 0:
+            raise SurrogateError(f"a log scale must start above zero, not at {low:g}.")
+        if self.integer and (low % 1 or high % 1):
+            raise SurrogateError(f"those of an integer must be whole, not {low:g} and {high:g}.")
+
+    def at(self, unit: FloatArray) -> FloatArray:
+        low, high = self.low - self.integer / 2, self.high + self.integer / 2
+        values = low * (high / low) ** unit if self.log else low + (high - low) * unit
+        return np.clip(np.round(values) if self.integer else values, self.low, self.high)
+
+    def __str__(self) -> str:
+        kind = ("log-uniform" if self.log else "uniform") + self.integer * " whole numbers"
+        return f"{kind}, {self.low:.6g} to {self.high:.6g}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of some numbers or, for a category, of its levels' indices, which `labels` name."""
+
+    values: Sequence[float]
+    weights: Sequence[float]
+    labels: Sequence[str] | None = None
+
+    def check(self) -> None:
+        if not self.values:
+            raise SurrogateError("there is no value to choose from.")
+        if not np.isfinite(self.values).all():
+            raise SurrogateError(f"values must be finite, not {list(self.values)}.")
+        if not (np.isfinite(self.weights).all() and min(self.weights) >= 0 < sum(self.weights)):
+            raise SurrogateError(f"{list(self.weights)} are not probabilities.")
+
+    def at(self, unit: FloatArray) -> FloatArray:
+        edges = np.cumsum(self.weights) / sum(self.weights)
+        return np.array(self.values, float)[
+            np.searchsorted(edges, np.minimum(unit, 1 - _EDGE), "right")
+        ]
+
+    def __str__(self) -> str:
+        numbers = ", ".join(f"{value:.6g}" for value in self.values)
+        shown = numbers if self.labels is None else listing(self.labels)
+        if len(self.values) == 1:
+            return f"fixed at {shown}"
+        shares = ", ".join(f"{weight / sum(self.weights):.3g}" for weight in self.weights)
+        return f"one of {shown}" + (
+            f", with probabilities {shares}" if np.ptp(self.weights) else ""
+        )
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A SciPy distribution of one variable: a frozen one, or one of those that have `icdf`."""
+
+    source: Any
+
+    def check(self) -> None:
+        try:
+            with np.errstate(all="ignore"):
+                quartiles = self.at(np.array([[0.25], [0.75]]))
+        except (TypeError, ValueError) as error:
+            raise SurrogateError(f"the distribution has no quantiles ({error}).") from None
+        if quartiles.shape != (2, 1) or not np.isfinite(quartiles).all():
+            raise SurrogateError(f"{self} is not a valid distribution of one number.")
+
+    def at(self, unit: FloatArray) -> FloatArray:
+        quantile = self.source.ppf if hasattr(self.source, "ppf") else self.source.icdf
+        return np.asarray(quantile(np.clip(unit, _EDGE, 1 - _EDGE)), float)
+
+    def __str__(self) -> str:
+        if not hasattr(self.source, "dist"):
+            return str(self.source)
+        named = (f"{name}={value}" for name, value in self.source.kwds.items())
+        return f"{self.source.dist.name}({', '.join([*map(str, self.source.args), *named])})"
+
+
+Marginal: TypeAlias = Range | Choice | Distribution

@@ -1,0 +1,86 @@
+"""Evenly spread points of the unit cube, and a model's response at many rows."""
+
+from collections.abc import Iterator, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Capability
+from surrogate_hub.contract.registry import registry
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.flat import Flat
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.tails import draw_widths, faded
+from surrogate_hub.tables.names import listing
+from surrogate_hub.threads import spans
+
+CHUNK_ROWS = 8192
+
+
+def read_count(name: str, count: Any, least: int) -> int:
+    if not isinstance(count, Integral) or int(count) < least:
+        raise SurrogateError(f"{name} must be a whole number, {least} or more, not {count!r}.")
+    return int(count)
+
+
+def read_space(model: Model, stated: Any = None) -> InputSpace:
+    """Return the space that is `stated`. Other inputs range as in the runs that succeeded."""
+    succeeded = ~np.isnan(model.runs.y).all(axis=1)
+    return InputSpace.around(model.schema, model.runs.x[succeeded], stated)
+
+
+def extrapolation_notes(model: Model, space: InputSpace) -> list[str]:
+    if not (far := model.far_inputs(space.extremes())):
+        return []
+    return [f"The values of {listing(far)} reach well outside the range of the training runs."]
+
+
+def unit_chunks(count: int, width: int, rng: np.random.Generator) -> Iterator[FloatArray]:
+    """Yield the first `count` points of a scrambled Sobol sequence, a bounded number at a time."""
+    from scipy.stats import qmc
+
+    engine = qmc.Sobol(width, rng=rng)
+    for span in spans(0, count, CHUNK_ROWS):
+        size = span.stop - span.start
+        yield engine.random(1 << (size - 1).bit_length())[:size]  # It wants a power of two.
+
+
+def unit_points(count: int, width: int, rng: np.random.Generator) -> FloatArray:
+    return np.concatenate(list(unit_chunks(count, width, rng)))
+
+
+def locations(model: Model, j: int, x: FloatArray) -> FloatArray:
+    """Return output j's median at checked rows, on the modelled scale."""
+    chunks = (model.encoding.expand(x[span]) for span in spans(0, len(x), CHUNK_ROWS))
+    return np.concatenate([model.parts[j].location(chunk) for chunk in chunks])
+
+
+def can_draw(model: Model, j: int) -> bool:
+    offered = registry().find(model.parts[j].backend).capabilities
+    return not offered.isdisjoint({Capability.COVARIANCE, Capability.DRAWS})
+
+
+def function_errors(
+    model: Model, j: int, x: FloatArray, count: int, rng: np.random.Generator
+) -> FloatArray:
+    """Return (count, m) calibrated draws of the whole function, less `locations`."""
+    part = model.parts[j]
+    if isinstance(part.posterior, Flat):
+        return np.zeros((count, len(x)))
+    deviations = part.deviations(model.encoding.expand(x), count, rng)
+    tails = np.asarray(part.tails)
+    if part.logged:
+        tails = faded(tails, np.sqrt(np.mean(deviations**2, axis=0)))
+    return deviations * draw_widths(tails, (count, 1), rng)
+
+
+def in_user_units(model: Model, j: int, modelled: FloatArray) -> FloatArray:
+    return np.exp(modelled) if model.parts[j].logged else modelled
+
+
+def stacked(model: Model, by_output: Sequence[Any]) -> Any:
+    """Give results a last axis over the outputs, unless y was one-dimensional."""
+    return by_output[0] if model.is_vector else np.stack(by_output, axis=-1)

@@ -1,0 +1,131 @@
+"""One output's scores in plain words, with what to do next."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtr
+
+from surrogate_hub.arrays import FloatArray
+
+# An error of a tenth, and of about a third, of the output's own spread.
+GOOD_R2, FAIR_R2 = 0.99, 0.9
+_LEAST_SETTINGS = 10
+_CHANCE = 0.01
+_WILD = 4.0
+_HEADLINES = {
+    "good": "Good: it can stand in for the simulator within the range of the runs.",
+    "fair": "Fair: use it for trends and screening, and confirm decisions with the simulator.",
+    "poor": "Poor: do not rely on it.",
+    "unknown": "Unknown: there is too little evidence to judge it.",
+}
+
+
+class Evidence(NamedTuple):
+    """What is known of one output, in the user's units.
+
+    Attributes:
+        settings: How many distinct settings it was judged on.
+        seen: How many of the judged runs were at settings of the training runs.
+        noise_std: The root mean square of the noise that the model predicts at the judged runs.
+        noise_is_known: Whether replicates or the user vouch for that noise.
+        could_log: Whether the output is positive, skewed and not yet logged.
+    """
+
+    r2: float
+    rmse: float
+    coverage: float
+    coverage_50: float
+    standardised: FloatArray
+    settings: int
+    seen: int
+    noise_std: float
+    noise_is_known: bool
+    could_log: bool
+    is_calibrated: bool
+
+
+class Verdict(NamedTuple):
+    """Attributes:
+    grade: "good", "fair", "poor" or "unknown".
+    """
+
+    grade: str
+    findings: tuple[str, ...]
+    advice: tuple[str, ...]
+
+    @property
+    def headline(self) -> str:
+        return _HEADLINES[self.grade]
+
+    def __str__(self) -> str:
+        return " ".join([self.headline, *self.findings, *self.advice])
+
+
+def judge(evidence: Evidence) -> Verdict:
+    """Grade by accuracy; intervals that are too narrow cost a good model its grade."""
+    if np.isnan(evidence.r2):
+        finding = f"The held-out runs all have one value, missed by {evidence.rmse:.3g}."
+        return Verdict(
+            "unknown", (finding,), ("Check that this column is a result that can vary.",)
+        )
+    accuracy, intervals = _accuracy(evidence), _intervals(evidence)
+    grade = "fair" if (accuracy.grade, intervals.grade) == ("good", "poor") else accuracy.grade
+    findings, advice = (
+        [*accuracy.findings, *intervals.findings],
+        [*accuracy.advice, *intervals.advice],
+    )
+    if wild := int(np.sum(np.abs(evidence.standardised) > _WILD)):
+        findings.append(
+            f"{wild} of the runs {'lies' if wild == 1 else 'lie'} far outside the interval."
+        )
+        advice.append("Check the worst-predicted runs for a solver failure or a change of regime.")
+    if evidence.settings < _LEAST_SETTINGS:
+        grade = "unknown"
+        advice = [f"Judge it on {_LEAST_SETTINGS} or more settings; it had {evidence.settings}."]
+    elif evidence.seen:
+        findings.append(f"{evidence.seen} of the test runs repeat a training setting.")
+        if 2 * evidence.seen > len(evidence.standardised):
+            grade, advice = "unknown", ["Test it on settings that it was not fitted to."]
+    return Verdict(grade, tuple(findings), tuple(advice or ["Use it as it is."]))
+
+
+def _accuracy(evidence: Evidence) -> Verdict:
+    r2, rmse = evidence.r2, evidence.rmse
+    share = max(1 - r2, 0) ** 0.5
+    findings = [f"Its typical error is {rmse:.3g}, or {100 * share:.3g}% of the output's spread."]
+    noise = min(evidence.noise_std / rmse, 1.0) ** 2 if rmse else 0.0
+    if evidence.noise_is_known and noise > 0.5 and r2 > 0:
+        # No model predicts the noise, so it is judged on the rest.
+        r2 /= 1 - noise * (1 - r2)
+        findings.append(
+            f"About {noise:.0%} of the squared error is scatter between repeated runs, which no "
+            "model can predict; the grade is for the average response."
+        )
+    grade = "good" if r2 >= GOOD_R2 else "fair" if r2 >= FAIR_R2 else "poor"
+    if grade == "good":
+        return Verdict(grade, tuple(findings), ())
+    advice = ["Add runs, or narrow the ranges of the inputs."]
+    if evidence.could_log:
+        advice.insert(0, "Try the log scale (--log), since the output is positive and skewed.")
+    if noise > 0.5 and not evidence.noise_is_known:
+        advice.append(
+            "The model takes most of its error for noise. If the simulator is random, repeat "
+            "some runs to confirm that; if not, look for a missing input or a jump."
+        )
+    return Verdict(grade, tuple(findings), tuple(advice))
+
+
+def _intervals(evidence: Evidence) -> Verdict:
+    """Call a coverage wrong only if it is off by enough to matter, and beyond chance."""
+
+    def is_rarely_so_low(share: float, expected: float) -> bool:
+        return bool(bdtr(round(share * evidence.settings), evidence.settings, expected) < _CHANCE)
+
+    held = f"Its 95% intervals hold {evidence.coverage:.0%} of the held-out runs"
+    if evidence.coverage < 0.9 and is_rarely_so_low(evidence.coverage, 0.95):
+        remedy = "Allow a wider margin than the intervals give"
+        remedy += "." if evidence.is_calibrated else ", or calibrate them (--backend auto does)."
+        return Verdict("poor", (f"{held}, so they are too narrow.",), (remedy,))
+    if evidence.coverage_50 > 0.7 and is_rarely_so_low(1 - evidence.coverage_50, 0.5):
+        return Verdict("fair", (f"{held}, and for most runs are wider than they need be.",), ())
+    return Verdict("good", (f"{held}.",), ())

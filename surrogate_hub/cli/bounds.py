@@ -1,0 +1,29 @@
+"""The `--bounds` option, for every command that takes a space of inputs."""
+
+from collections.abc import Sequence
+
+import click
+
+
+def _by_name(_: click.Context, __: object, typed: Sequence[str]) -> dict[str, str]:
+    stated: dict[str, str] = {}
+    for text in typed:
+        # A name may hold "=", and so may the arguments of a distribution that ends the text.
+        before = text.rfind("(") if text.endswith(")") else len(text)
+        name = text[:before].rpartition("=")[0]
+        if not name:
+            raise click.BadParameter(f"{text!r} is not NAME=LOW:HIGH, or another NAME=VALUES.")
+        if name in stated:
+            raise click.BadParameter(f"{name!r} is stated twice.")
+        stated[name] = text[len(name) + 1 :]
+    return stated
+
+
+bounds_option = click.option(
+    "--bounds",
+    multiple=True,
+    metavar="NAME=VALUES",
+    callback=_by_name,
+    help="An input's values for the Sobol indices: 1:20, 1:20:log, 1:8:int, 5, a,b,c or "
+    "'norm(5,0.2)'. Repeatable.  [default: as in the runs]",
+)

@@ -1,0 +1,34 @@
+"""Plots. Each draws on the axis `ax`, or else on a new figure, and returns the figure.
+
+`output` and `input` are names or positions; a model of one output, or one input, needs none.
+"""
+
+from surrogate_hub.plots.diagnostics import (
+    calibration,
+    error_histogram,
+    learning_curve,
+    parity,
+    qq,
+    residuals,
+)
+from surrogate_hub.plots.maps import map2d
+from surrogate_hub.plots.response import draws, main_effect, noise, predictive, slice1d
+from surrogate_hub.plots.sensitivity import propagation, relevance, sobol
+
+__all__ = [
+    "calibration",
+    "draws",
+    "error_histogram",
+    "learning_curve",
+    "main_effect",
+    "map2d",
+    "noise",
+    "parity",
+    "predictive",
+    "propagation",
+    "qq",
+    "relevance",
+    "residuals",
+    "slice1d",
+    "sobol",
+]

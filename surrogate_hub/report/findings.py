@@ -1,0 +1,70 @@
+"""The analyses behind a report, sized to cost less than the fit that they describe."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from surrogate_hub.analysis.diagnostics import Diagnostics
+from surrogate_hub.analysis.learning import LearningCurve, learning_curve
+from surrogate_hub.analysis.sobol import SobolIndices, estimate
+from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.model import Model
+
+# Predictions times training runs, for each output's Sobol indices.
+_SOBOL_WORK = 1e7
+_LEAST_SAMPLES, _MOST_SAMPLES = 512, 4096
+_DRAWS, _JOINT_POINTS = 200, 768
+# From here the smaller fits are a third apart, not a half, which makes them about half the work.
+_MANY_RUNS = 400
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model does not know of its own making.
+
+    Attributes:
+        command: What to run to get this report again.
+        files: The SHA-256 of each file that was read, by its name.
+        rows: The training runs' numbers in their table.
+        left_out: Sentences on what that table had and the fit did not use.
+    """
+
+    command: str = ""
+    files: Mapping[str, str] = field(default_factory=dict)
+    rows: np.ndarray | None = None
+    left_out: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Attributes:
+    gaps: Why the diagnostics or the curve are missing, if they are.
+    """
+
+    model: Model
+    diagnostics: Diagnostics | None
+    curve: LearningCurve | None
+    indices: SobolIndices
+    gaps: list[str]
+
+
+def investigate(
+    model: Model, diagnostics: Diagnostics | None, space: InputSpace, progress: bool | None
+) -> Findings:
+    runs, curve, gaps = len(model.runs.x), None, []
+    if diagnostics is None:
+        gaps.append("The model was not scored on held-out runs, so nothing here says it is right.")
+    else:
+        try:
+            ratio = 3.0 if runs >= _MANY_RUNS else 2.0
+            curve = learning_curve(diagnostics, ratio=ratio, progress=progress)
+        except SurrogateError as error:
+            gaps.append(f"There is no learning curve. {error}")
+    affordable = _SOBOL_WORK / runs / (len(model.inputs) + 2)
+    samples = 2 ** int(np.log2(np.clip(affordable, _LEAST_SAMPLES, _MOST_SAMPLES)))
+    indices = estimate(
+        model, space, False, samples, _DRAWS, _JOINT_POINTS, 0.95, model.seed, progress
+    )
+    return Findings(model, diagnostics, curve, indices, gaps)

@@ -1,0 +1,105 @@
+"""Putting the report together, and writing it."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
+from surrogate_hub.analysis.sampling import read_space
+from surrogate_hub.atomic import replacing
+from surrogate_hub.contract.registry import registry
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.model import Model
+from surrogate_hub.progress import progress_bar
+from surrogate_hub.report import sections
+from surrogate_hub.report.findings import Findings, Origin, investigate
+from surrogate_hub.text import printable
+
+
+def write_report(
+    model: Model | Diagnostics,
+    path: str | os.PathLike[str],
+    x: Any = None,
+    y: Any = None,
+    *,
+    noise: Any = None,
+    bounds: Any = None,
+    validate: bool = True,
+    origin: Origin | None = None,
+    progress: bool | None = None,
+) -> None:
+    """Write one HTML file, which needs no network.
+
+    Args:
+        model: A model, or its diagnostics if you have them already.
+        x, y, noise: A test set. Without one the model is cross-validated, if `validate`.
+        bounds: The inputs' space for the Sobol indices, as `sobol` takes it.
+    """
+    has_test = not (x is None and y is None and noise is None)
+    if isinstance(model, Diagnostics) and has_test:
+        raise SurrogateError("Diagnostics bring their own held-out runs, so give no test set.")
+    diagnostics, fitted = (model, model.model) if isinstance(model, Diagnostics) else (None, model)
+    space, origin = read_space(fitted, bounds), origin or Origin()
+    with replacing(path) as file:  # Opened first, so that a bad path is refused before the work.
+        if has_test:
+            diagnostics = diagnose(fitted, x, y, noise=noise)
+        elif diagnostics is None and validate:
+            diagnostics = diagnose(fitted, rows=origin.rows, progress=progress)
+        findings = investigate(fitted, diagnostics, space, progress)
+        file.write(_render(findings, origin, progress).encode())
+
+
+def _render(findings: Findings, origin: Origin, progress: bool | None) -> str:
+    import jinja2
+
+    model, outputs = findings.model, _outputs(findings, progress)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"shown": _shown, "r2": sections.r2}
+    return environment.get_template("page.html.jinja").render(
+        **vars(findings),
+        origin=origin,
+        outputs=outputs,
+        grades=Counter(each["verdict"].grade for each in outputs),
+        description=registry().find(model.backend).description,
+        input_table=sections.inputs(findings),
+        output_table=sections.outputs(model),
+        left_out=sections.left_out(findings, origin),
+        model_tables=sections.model_tables(model),
+        versions=sections.versions(model),
+    )
+
+
+def _outputs(findings: Findings, progress: bool | None) -> list[dict[str, Any]]:
+    from surrogate_hub.report import figures
+
+    outputs, names, diagnostics = [], findings.model.outputs, findings.diagnostics
+    with figures.report_style(), progress_bar("Drawing", len(names), progress) as advance:
+        for j, name in enumerate(names):
+            each: dict[str, Any] = {
+                "name": name,
+                "verdict": sections.verdict(findings, j),
+                "leaders": sections.leading_inputs(findings.indices, j),
+                "sobol": sections.Grid(*findings.indices.table(j)),
+                "sensitivity": figures.sensitivity_images(findings, j),
+                "learning": figures.learning_image(findings, j),
+            }
+            if diagnostics is not None:
+                each["scores"] = diagnostics.outputs[j]
+                each["worst"] = sections.worst_runs(diagnostics, j)
+                each["diagnostics"] = figures.diagnostic_images(diagnostics, j)
+            outputs.append(each)
+            advance()
+    return outputs
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))

@@ -1,0 +1,120 @@
+"""The report's words and tables."""
+
+import platform
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surrogate_hub.analysis.diagnostics import Diagnostics
+from surrogate_hub.analysis.sobol import SobolIndices
+from surrogate_hub.analysis.verdict import Verdict
+from surrogate_hub.contract.registry import registry
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.summary import summary_columns, summary_rows
+from surrogate_hub.report.findings import Findings, Origin
+from surrogate_hub.tables.names import listing
+from surrogate_hub.threads import spans
+
+_MOST_ROWS_NAMED = 20
+_NOTABLE_INDEX = 0.05
+_OUTPUTS_PER_TABLE = 5
+_DISTRIBUTIONS = {"sklearn": "scikit-learn"}
+
+
+class Grid(NamedTuple):
+    header: list[str]
+    rows: list[list[Any]]
+
+
+def verdict(findings: Findings, j: int) -> Verdict:
+    if findings.diagnostics is None:
+        return Verdict("unknown", (), ("Score it on a test set, or by cross-validation.",))
+    found = findings.diagnostics.outputs[j].verdict
+    if findings.curve is None or found.grade == "unknown":
+        return found
+    return found._replace(advice=(*found.advice, findings.curve.outlook(j)))
+
+
+def leading_inputs(indices: SobolIndices, j: int) -> str:
+    total = indices.of_output(j)["total"]
+    leaders = [i for i in indices.ranking(j)[:3] if total[i] >= _NOTABLE_INDEX]
+    return ", ".join(f"{indices.inputs[i]} ({total[i]:.0%})" for i in leaders) or "none"
+
+
+def r2(value: float) -> str:
+    """Round down, so that only a perfect score reads as 1."""
+    if not np.isfinite(value) or value < 0:
+        return "-" if np.isnan(value) else f"{value:.3g}"
+    return f"{np.floor(value * 1e4) / 1e4:.4f}"
+
+
+def inputs(findings: Findings) -> Grid:
+    model, rows = findings.model, []
+    for name, levels, column, space in zip(
+        model.inputs,
+        model.schema.levels,
+        model.runs.x.T,
+        findings.indices.space.marginals,
+        strict=True,
+    ):
+        seen = listing(levels) if levels else f"{column.min():.4g} to {column.max():.4g}"
+        if not np.ptp(column):
+            seen = f"always {listing(levels) if levels else format(column[0], '.4g')}"
+        rows.append([name, seen, len(np.unique(column)), str(space)])
+    return Grid(["Input", "In the runs", "Distinct values", "For the Sobol indices"], rows)
+
+
+def outputs(model: Model) -> Grid:
+    rows = []
+    for j, name in enumerate(model.outputs):
+        y = model.runs.of_output(j)[1]
+        rows.append([name, len(y), model.failed_runs[name], y.min(), np.median(y), y.max()])
+    return Grid(["Output", "Runs used", "Failed", "Least", "Median", "Greatest"], rows)
+
+
+def left_out(findings: Findings, origin: Origin) -> list[str]:
+    model, sentences = findings.model, list(origin.left_out)
+    numbers = np.arange(len(model.runs.y)) if origin.rows is None else origin.rows
+    for name, failed in zip(model.outputs, np.isnan(model.runs.y).T, strict=True):
+        if count := int(failed.sum()):
+            rows = ", ".join(map(str, numbers[failed][:_MOST_ROWS_NAMED]))
+            more = f" and {count - _MOST_ROWS_NAMED:,} more" if count > _MOST_ROWS_NAMED else ""
+            sentences.append(
+                f"Failed, with no value of {name}: row{'s' * (count > 1)} {rows}{more}."
+            )
+    if findings.diagnostics is not None and findings.diagnostics.is_test:
+        for each in findings.diagnostics:
+            if count := len(findings.diagnostics.x) - len(each.x):
+                sentences.append(f"Test runs with no value of {each.name}: {count:,}.")
+    return sentences
+
+
+def model_tables(model: Model) -> list[Grid]:
+    """Return the summary, cut into tables that are narrow enough to print."""
+    columns = summary_columns(model)
+    parts = spans(0, len(columns), _OUTPUTS_PER_TABLE)
+    return [Grid(["", *model.outputs[some]], summary_rows(columns[some])) for some in parts]
+
+
+def worst_runs(diagnostics: Diagnostics, j: int) -> Grid:
+    rows = [
+        [
+            str(run["row"]),
+            *(f"{run[name]:.5g}" for name in ("observed", "predicted")),
+            f"{run['lower']:.5g} to {run['upper']:.5g}",
+            f"{run['standardised']:+.1f}",
+        ]
+        for run in diagnostics.outputs[j].worst()
+    ]
+    return Grid(["Row", "Observed", "Predicted", "95% interval", "Standardised"], rows)
+
+
+def versions(model: Model) -> str:
+    found = [f"Python {platform.python_version()}"]
+    for module in ("surrogate-hub", "numpy", "scipy", *registry().find(model.backend).requires):
+        try:
+            found.append(f"{module} {version(_DISTRIBUTIONS.get(module, module))}")
+        except PackageNotFoundError:  # A module need not be named as its distribution is.
+            continue
+    return ", ".join(found)
