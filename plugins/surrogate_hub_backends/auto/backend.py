@@ -12,10 +12,10 @@ from surrogate_hub.kernels import Fixed, Kernel, Parameter
 from surrogate_hub.threads import parallel_map, serial_blas
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.features import BASES
+from surrogate_hub_backends.auto.large import EXACT_UP_TO, LargeWorkshop
 from surrogate_hub_backends.auto.members import Candidate, Plain, Workshop
 from surrogate_hub_backends.auto.weighing import Family, weigh
 from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.posterior import require_exact_memory
 from surrogate_hub_backends.numpy_gp.varying import find_noise_field, fit_noise_field
 
 # With this many settings for each parameter, leave-one-out no longer flatters a plain GP.
@@ -49,11 +49,11 @@ class Auto:
     ) -> Ensemble:
         x, y = (x.copy(), y.copy()) if self.kernel else (_rounded(x), _rounded(y))
         runs = Runs(x, y, None if noise_variance is None else noise_variance.copy())
-        require_exact_memory(len(runs.settings()), 3 if self.kernel else 10)
         with serial_blas():
             shop = self._workshop(runs, None, rng)
             plains, wholes = self._plain_gps(shop, rng)
-            if (field := self._noise_field(shop, wholes[_likeliest(wholes)])) is not None:
+            likeliest = wholes[shop.likelihoods(wholes).argmax()]
+            if (field := self._noise_field(shop, likeliest)) is not None:
                 shop = self._workshop(runs._replace(noise_variance=field.variance(x)), field, rng)
                 plains, wholes = self._plain_gps(shop, rng)
             return self._assemble(shop, plains, wholes, rng)
@@ -61,7 +61,8 @@ class Auto:
     def _workshop(self, runs: Runs, field: NoiseField | None, rng: np.random.Generator) -> Workshop:
         constant = self.noise if isinstance(self.noise, Parameter) else Parameter()
         noise = constant if runs.noise_variance is None else Fixed(1.0)
-        return Workshop.of(runs, noise, mean_terms(self.mean, runs.x.shape[1]), field, rng)
+        kind = Workshop if runs.has_settings_up_to(EXACT_UP_TO) else LargeWorkshop
+        return kind.of(runs, noise, mean_terms(self.mean, runs.x.shape[1]), field, rng)
 
     def _plain_gps(
         self, shop: Workshop, rng: np.random.Generator
@@ -75,8 +76,8 @@ class Auto:
         if shop.runs.noise_variance is not None or isinstance(self.noise, Parameter):
             return None
         if self.noise == "varying":
-            return fit_noise_field(shop.runs, constant.posterior)
-        return None if self.kernel else find_noise_field(shop.runs, constant.posterior)
+            return fit_noise_field(*shop.exact_sample(constant))
+        return None if self.kernel else find_noise_field(*shop.exact_sample(constant))
 
     def _assemble(
         self, shop: Workshop, plains: list[Plain], wholes: list[Candidate], rng: np.random.Generator
@@ -92,7 +93,7 @@ class Auto:
             starts.append(by_fold or [plain] * shop.fold_count)
             families.append(Family([shop.plain_candidate(each) for each in by_fold], whole))
         wholes = [family.whole for family in families if family.whole]
-        best = wholes[_likeliest(wholes)]
+        best = wholes[shop.likelihoods(wholes).argmax()]
         exact = np.abs(y - best.left_out.mean).mean() <= _ALREADY_EXACT * y.std()
         if self.kernel is None and settings >= _LEAST_FOR_FEATURES and not exact:
             families.append(_feature_family(shop, starts, wholes, rng))
@@ -110,16 +111,12 @@ class Auto:
         return Ensemble.from_state(state)
 
 
-def _likeliest(candidates: list[Candidate]) -> int:
-    return int(np.argmax([each.posterior.log_likelihood() for each in candidates]))
-
-
 def _feature_family(
     shop: Workshop, starts: list[list[Plain]], wholes: list[Candidate], rng: np.random.Generator
 ) -> Family:
     """Tune one feature model for each fold, on the kernel that leads or else on each in turn."""
-    leader, streams = _likeliest(wholes), rng.spawn(shop.fold_count)
-    lead = np.ptp([whole.posterior.log_likelihood() for whole in wholes])
+    likelihoods, streams = shop.likelihoods(wholes), rng.spawn(shop.fold_count)
+    leader, lead = int(likelihoods.argmax()), np.ptp(likelihoods)
     turn = int(lead < _DECISIVE_LEAD * len(shop.settings))
 
     def tuned(fold: int) -> Candidate:

@@ -93,8 +93,8 @@ class Ensemble:
         shared = exact_state(self.runs, self.reference, self.field)
         kernels = dict(shared.kernels)
         members: list[dict[str, Any]] = []
-        for index, (label, kernel, noise) in enumerate(self.members):
-            members.append({"label": label, "noise": noise})
+        for index, (label, kernel, noise, local) in enumerate(self.members):
+            members.append({"label": label, "noise": noise, "local": local})
             if isinstance(kernel, FeatureKernel):
                 members[-1]["features"] = kernel.to_json()
             else:
@@ -117,6 +117,7 @@ class Ensemble:
                 if "features" in saved
                 else state.kernels[f"member {index}"].bind(runs.x.shape[1]),
                 saved["noise"],
+                saved["local"],
             )
             for index, saved in enumerate(state.settings["members"])
         ]

@@ -71,6 +71,11 @@ class FeatureSpace:
         known = [] if self.free[-1] else [self._known_noise]
         return np.concatenate([point[: self._signed], np.exp(point[self._signed :]), known])
 
+    def settled(self, point: FloatArray) -> tuple[FeatureKernel, float]:
+        """Return the kernel and the noise level at a point."""
+        values = self.values(point)
+        return replace(self.kernel, numbers=values[:-1]), float(values[-1])
+
     def with_prior(self, trial: Trial) -> Trial:
         away, expand_likelihood = trial.point - self._prior_mean, trial.expand
         if expand_likelihood is None:
@@ -83,10 +88,8 @@ class FeatureSpace:
         return Trial(trial.point, trial.value + self._precision @ away**2 / 2, expand)
 
 
-def tune_features(
-    space: FeatureSpace, rows: Settings, mean_terms: int
-) -> tuple[FeatureKernel, float]:
-    """Return the kernel and the noise level. `rows` must be in random order.
+def tune_features(space: FeatureSpace, rows: Settings, mean_terms: int) -> FloatArray:
+    """Return the point reached. `rows` must be in random order.
 
     The steps are few on purpose: more of them fit the rows better, and new ones hardly at all.
     """
@@ -95,14 +98,18 @@ def tune_features(
         stages = [(rows.take(np.arange(len(rows) // 2)), _STEPS), (rows, _STEPS_AFTER_HALF)]
     point = space.start
     for subset, steps in stages:
-        likelihood = Likelihood(space, subset, mean_terms)
-        point = minimise(
-            lambda at, of=likelihood: space.with_prior(of(at)),  # type: ignore[misc]
-            point,
-            space.lower,
-            space.upper,
-            tolerance=lambda _: _LEAST_GAIN,
-            max_steps=steps,
-        ).point
-    values = space.values(point)
-    return replace(space.kernel, numbers=values[:-1]), float(values[-1])
+        point = descend(space, Likelihood(space, subset, mean_terms), point, steps)
+    return point
+
+
+def descend(
+    space: FeatureSpace, likelihood: Likelihood, point: FloatArray, steps: int
+) -> FloatArray:
+    return minimise(
+        lambda at: space.with_prior(likelihood(at)),
+        point,
+        space.lower,
+        space.upper,
+        tolerance=lambda _: _LEAST_GAIN,
+        max_steps=steps,
+    ).point

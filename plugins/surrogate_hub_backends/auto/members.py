@@ -2,20 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, SearchSpace, Settings
-from surrogate_hub.folds import split_into_folds
+from surrogate_hub.folds import split_into_folds, without_twins
 from surrogate_hub.kernels import Covariance, Kernel, Parameter
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace, tune_features
+from surrogate_hub_backends.auto.features import FeatureKernel
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
 from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
 from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
+from surrogate_hub_backends.vecchia.posterior import VecchiaPosterior
 
 # More rows than this sharpen a member's predictions, but hardly its parameters.
 MOST_TUNING_ROWS = 1000
@@ -24,11 +26,12 @@ _FRESH_SEARCH_BELOW = 100
 
 
 class Member(NamedTuple):
-    """A tuned GP. `noise` is None where the runs bring their own."""
+    """A tuned GP. `noise` is None where the runs bring their own; `local` ones use neighbours."""
 
     label: str
     kernel: Covariance
     noise: float | None
+    local: bool = False
 
 
 class Plain(NamedTuple):
@@ -39,7 +42,11 @@ class Plain(NamedTuple):
 
 
 def condition(member: Member, runs: Runs, mean_terms: int, field: NoiseField | None) -> Any:
-    return ExactPosterior(runs, member.kernel, member.noise, mean_terms, field)
+    _, kernel, noise, local = member
+    if not local:
+        return ExactPosterior(runs, kernel, noise, mean_terms, field)
+    place = kernel.place if isinstance(kernel, FeatureKernel) else None
+    return VecchiaPosterior(runs, kernel, noise, mean_terms, field, place=place)
 
 
 def _descend(likelihood: Likelihood, point: FloatArray) -> Trial:
@@ -74,6 +81,8 @@ class Workshop:
     judged: IntArray
     judged_folds: IntArray
 
+    local: ClassVar[bool] = False
+
     @classmethod
     def of(
         cls,
@@ -84,10 +93,10 @@ class Workshop:
         rng: np.random.Generator,
     ) -> "Workshop":
         settings = runs.settings_for_tuning()
-        folds, order = split_into_folds(settings.x, rng), rng.permutation(len(settings))
-        judged = np.arange(len(runs.y))
+        folds, order = split_into_folds(settings.x, settings.y, rng), rng.permutation(len(settings))
+        judged = np.flatnonzero(without_twins(runs.x, runs.y))
         shuffled = settings.take(order), folds[order]
-        return cls(runs, noise, mean_terms, field, *shuffled, judged, folds[settings.group])
+        return cls(runs, noise, mean_terms, field, *shuffled, judged, folds[settings.group[judged]])
 
     @cached_property
     def fold_count(self) -> int:
@@ -126,12 +135,37 @@ class Workshop:
 
     def feature_candidate(self, plain: Plain, without: int, rng: np.random.Generator) -> Candidate:
         space = FeatureSpace(plain.space, plain.point, self.settings.x, rng)
-        kernel, level = tune_features(space, self.rows(without), self.mean_terms)
+        point = tune_features(space, self.rows(without), self.mean_terms)
+        kernel, level = space.settled(self.refined(space, point, rng))
         return self._candidate(f"{kernel.base} on features", kernel, level)
 
     def _candidate(self, label: str, kernel: Covariance, level: float) -> Candidate:
         noise = settled_noise(self.noise, level, kernel, self.rows().x)
-        member = Member(label, kernel, noise if self.runs.noise_variance is None else None)
+        own_noise = self.runs.noise_variance is not None
+        member = Member(label, kernel, None if own_noise else noise, self.local)
         posterior = condition(member, self.runs, self.mean_terms, self.field)
-        left_out = Moments(*(part[self.judged] for part in posterior.leave_one_out()))
-        return Candidate(member, posterior, left_out)
+        apart, judge = self._apart, posterior
+        if not apart.all():
+            judge = condition(member, self.runs.take(apart), self.mean_terms, self.field)
+        return Candidate(member, posterior, self.left_out(judge, apart.cumsum()[self.judged] - 1))
+
+    @cached_property
+    def _apart(self) -> BoolArray:
+        return without_twins(self.runs.x, self.runs.y)
+
+    # LargeWorkshop does each of these another way.
+
+    def refined(
+        self, space: FeatureSpace, point: FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        return point
+
+    def left_out(self, posterior: Any, rows: IntArray) -> Moments:
+        return Moments(*(part[rows] for part in posterior.leave_one_out()))
+
+    def likelihoods(self, candidates: list[Candidate]) -> FloatArray:
+        return np.array([each.posterior.log_likelihood() for each in candidates])
+
+    def exact_sample(self, candidate: Candidate) -> tuple[Runs, ExactPosterior]:
+        """Return runs in which to look for varying noise, and a candidate's posterior on them."""
+        return self.runs, candidate.posterior

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, nearly_distinct_rows
+from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows, nearly_distinct_rows
 from surrogate_hub.contract import Hyperparameters, NoiseField, Settings, State
 from surrogate_hub.contract.registry import EXACT_BACKEND
 from surrogate_hub.errors import SurrogateError
@@ -23,6 +23,10 @@ class Runs(NamedTuple):
         least = 1e-30 * (float(np.var(self.y)) or 1.0)  # Precisions must stay finite.
         return Settings.of(self.x, self.y, np.maximum(self.noise_variance, least))
 
+    def take(self, rows: BoolArray) -> "Runs":
+        noise = self.noise_variance
+        return Runs(self.x[rows], self.y[rows], None if noise is None else noise[rows])
+
     def extended(
         self, x: FloatArray, y: FloatArray, noise: FloatArray | None, field: NoiseField | None
     ) -> "Runs":
@@ -34,6 +38,10 @@ class Runs(NamedTuple):
         elif self.noise_variance is not None or noise is not None:
             raise SurrogateError("New rows bring their own noise exactly if the training rows did.")
         return Runs(np.concatenate([self.x, x]), np.concatenate([self.y, y]), noise)
+
+    def has_settings_up_to(self, most: int) -> bool:
+        # The first rows usually settle it, which spares a sort of them all.
+        return all(len(distinct_rows(x)[0]) <= most for x in (self.x[: 2 * most], self.x))
 
     def settings_for_tuning(self) -> Settings:
         """Take near-repeats as repeats.

@@ -5,7 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Fixed, Kernel, Matern52, Parameter
@@ -56,7 +56,7 @@ class VecchiaGP:
         with serial_blas():
             kernel, level = self._tuned(runs, terms, effort, rng)
         by_default = self.neighbours is None and self.landmarks is None
-        if by_default and has_few_settings(runs, EXACT_UP_TO):
+        if by_default and runs.has_settings_up_to(EXACT_UP_TO):
             return ExactPosterior(runs, kernel, level, terms)
         return VecchiaPosterior(runs, kernel, level, terms, effort=effort)
 
@@ -76,8 +76,3 @@ class VecchiaGP:
     @staticmethod
     def restore(state: State) -> VecchiaPosterior:
         return VecchiaPosterior.from_state(state)
-
-
-def has_few_settings(runs: Runs, most: int) -> bool:
-    # The first rows usually settle it, which spares a sort of them all.
-    return all(len(distinct_rows(x)[0]) <= most for x in (runs.x[: 2 * most], runs.x))

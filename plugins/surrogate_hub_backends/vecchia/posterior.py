@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
+from surrogate_hub.folds import FOLDS
 from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import parallel_map, serial_blas, spans
@@ -23,7 +25,7 @@ from surrogate_hub_backends.vecchia.trend import fit_trend
 NEIGHBOURS = 200
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 128, 600
 # More rows than this add next to nothing to the trend. All rows still serve as neighbours.
-_MOST_TREND_ROWS = 100_000
+_MOST_TREND_ROWS, _MOST_REFITTED_ROWS = 50_000, 10_000
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 32, 1024
 
 
@@ -141,7 +143,7 @@ class VecchiaPosterior:
         The trend is fitted again without them all, so keep them to a fraction of the table.
         """
         chosen, back = np.unique(self._of_run[runs], return_inverse=True)
-        others = np.setdiff1d(np.arange(min(len(self._settings), _MOST_TREND_ROWS)), chosen)
+        others = np.setdiff1d(np.arange(min(len(self._settings), _MOST_REFITTED_ROWS)), chosen)
         with serial_blas():
             kriging = self._krige(others, len(self._kriging.trend.mean))
 
@@ -154,6 +156,12 @@ class VecchiaPosterior:
         mean, latent, noise = (part[back] for part in self._by_cell(x, work, (), (), ()))
         given = self._runs.noise_variance
         return Moments(mean, latent, noise if given is None else given[runs])
+
+    def leave_one_out(self) -> Moments:
+        moments, folds = np.empty((3, len(self._of_run))), self._of_run % FOLDS
+        for fold in np.unique(folds):
+            moments[:, folds == fold] = self.leave_out(np.flatnonzero(folds == fold))
+        return Moments(*moments)
 
     def _joint(self, x: FloatArray) -> tuple[Kriged, Chain, IntArray]:
         """Return the distinct points' predictions and errors, and each row's place among them."""
@@ -186,13 +194,25 @@ class VecchiaPosterior:
         return (kriged.mean + (errors + trend).T)[:, back]
 
     def log_likelihood(self) -> float:
-        n, trend = len(self._settings), self._kriging.trend
-        if n > _MOST_TREND_ROWS:
-            with serial_blas():
-                trend = self._krige(np.arange(n), trend.mean).trend
+        if len(self._settings) <= _MOST_TREND_ROWS:
+            return self.estimated_log_likelihood()
+        return self._log_likelihood(self._whole_deviance)
+
+    def estimated_log_likelihood(self) -> float:
+        """Return at no cost what the trend's rows suggest. It serves to compare two kernels."""
+        scale = max(len(self._settings) / _MOST_TREND_ROWS, 1.0)
+        return self._log_likelihood(scale * self._kriging.trend.deviance)
+
+    @cached_property
+    def _whole_deviance(self) -> float:
+        with serial_blas():
+            whole = self._krige(np.arange(len(self._settings)), self._kriging.trend.mean)
+        return whole.trend.deviance
+
+    def _log_likelihood(self, deviance: float) -> float:
         level = self._level or 2 * float(self._split.noise.mean())
         scatter = self._settings.scatter_log_likelihood(level)
-        return float(scatter - (trend.deviance + n * np.log(2 * np.pi)) / 2)
+        return float(scatter - (deviance + len(self._settings) * np.log(2 * np.pi)) / 2)
 
     def condition(
         self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None

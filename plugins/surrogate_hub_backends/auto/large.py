@@ -1,0 +1,87 @@
+"""`auto` on a table too large for exact GPs: members use nearest neighbours, and a sample of
+the settings is set aside to judge them.
+"""
+
+from typing import ClassVar, Self
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.contract import Moments, NoiseField, Settings
+from surrogate_hub.folds import FOLDS, without_twins
+from surrogate_hub.kernels import Kernel, Parameter
+from surrogate_hub_backends.auto.feature_tuning import FeatureSpace, descend
+from surrogate_hub_backends.auto.members import Candidate, Plain, Workshop, condition
+from surrogate_hub_backends.numpy_gp.portable import Runs
+from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
+from surrogate_hub_backends.numpy_gp.tuning import search_space, tune
+from surrogate_hub_backends.vecchia.blocks import shuffled
+from surrogate_hub_backends.vecchia.posterior import NEIGHBOURS, VecchiaPosterior
+from surrogate_hub_backends.vecchia.tuning import Stages, sampled_likelihood
+
+EXACT_UP_TO = 2500
+_MOST_JUDGED, _JUDGED_SHARE = 2000, 0.3
+_NOISE_SETTINGS = 1500
+# The rows scored in refining a feature model grow from none, so its cost does not jump.
+_REFINED_SHARE, _MOST_REFINED, _REFINING_STEPS = 0.5, 3000, 6
+_FEWEST_REFINED = 1000
+
+
+class LargeWorkshop(Workshop):
+    """No member tunes on the judged runs, so `settings` leaves them out."""
+
+    local: ClassVar[bool] = True
+
+    @classmethod
+    def of(
+        cls,
+        runs: Runs,
+        noise: Parameter,
+        mean_terms: int,
+        field: NoiseField | None,
+        rng: np.random.Generator,
+    ) -> Self:
+        settings = runs.settings_for_tuning()
+        order = rng.permutation(len(settings))
+        count = min(_MOST_JUDGED, int(_JUDGED_SHARE * len(order)))
+        judged = np.flatnonzero(
+            np.isin(settings.group, order[:count]) & without_twins(runs.x, runs.y)
+        )
+        folds = np.argsort(order) % FOLDS
+        rest = settings.take(order[count:]), folds[order[count:]]
+        return cls(runs, noise, mean_terms, field, *rest, judged, folds[settings.group[judged]])
+
+    def tune_plain(self, kernel: Kernel, rows: Settings, rng: np.random.Generator) -> Plain:
+        """Tune on all settings, whatever `rows` are: a sparse subset takes detail for noise."""
+        rows, terms = self.settings, self.mean_terms
+        space = search_space(kernel, self.noise, rows, terms)
+        stages = Stages(len(rows), NEIGHBOURS, rng, scored=_scored(len(rows)))
+        return Plain(space, tune(space, rows, terms, None, rng, stages))
+
+    def refined(
+        self, space: FeatureSpace, point: FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        scored = _scored(len(self.settings))
+        if scored < _FEWEST_REFINED:
+            return point
+        place = space.settled(point)[0].place
+        likelihood = sampled_likelihood(
+            space, self.settings, self.mean_terms, place, NEIGHBOURS, scored, rng
+        )
+        return descend(space, likelihood, point, _REFINING_STEPS)
+
+    def left_out(self, posterior: VecchiaPosterior, rows: IntArray) -> Moments:
+        return posterior.leave_out(rows)
+
+    def likelihoods(self, candidates: list[Candidate]) -> FloatArray:
+        return np.array([each.posterior.estimated_log_likelihood() for each in candidates])
+
+    def exact_sample(self, candidate: Candidate) -> tuple[Runs, ExactPosterior]:
+        group = self.runs.settings().group
+        chosen = np.isin(group, shuffled(group.max() + 1)[:_NOISE_SETTINGS])
+        runs = Runs(self.runs.x[chosen], self.runs.y[chosen], None)
+        return runs, condition(candidate.member._replace(local=False), runs, self.mean_terms, None)
+
+
+def _scored(settings: int) -> int:
+    return min(int(_REFINED_SHARE * settings), _MOST_REFINED)
