@@ -23,8 +23,18 @@ def distinct_rows(x: FloatArray) -> tuple[IntArray, IntArray]:
     return first[order], np.argsort(order)[group]
 
 
-def nearly_distinct_rows(x: FloatArray) -> tuple[IntArray, IntArray]:
-    """Like `distinct_rows`, but rows within about 1e-5 of each column's range count as one."""
-    span = np.ptp(x, axis=0)
-    # The offset keeps round numbers away from the cells' edges.
-    return distinct_rows(np.floor((x - x.min(axis=0)) / np.where(span > 0, span, 1) * 1e5 + 0.382))
+def robust_ranges(x: FloatArray) -> FloatArray:
+    """Return each column's range, but no more than a few stray rows would stretch it to."""
+    sample = np.sort(x[:: len(x) // 256 + 1], axis=0)
+    middle = sample[-1 - len(sample) // 8] - sample[len(sample) // 8]
+    ranges = np.ptp(np.asfortranarray(x), axis=0)
+    return np.where(middle > 1e-9 * ranges, np.minimum(ranges, 20 * middle), ranges)
+
+
+def nearly_distinct_rows(
+    x: FloatArray, resolution: float | FloatArray = 1e-5
+) -> tuple[IntArray, IntArray]:
+    """Like `distinct_rows`, but rows within about `resolution` of each range count as one."""
+    ranges = robust_ranges(x)
+    cells = (x - x[0]) / (np.where(ranges > 0, ranges, 1) * resolution)
+    return distinct_rows(np.floor(cells + 0.382))  # Keeps round numbers off the cells' edges.

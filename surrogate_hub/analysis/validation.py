@@ -46,14 +46,14 @@ def validate(
     if method == "loo":
         label = "by leave-one-out (optimistic: the tuning saw every run)"
         return score(model.leave_one_out(), model.runs.y, label)
-    folds = assign_folds(model.runs.x, model.seed)
+    folds = assign_folds(model.runs.x, model.runs.y, model.seed)
     label = f"by {folds.max() + 1}-fold cross-validation"
     return score(cross_predict(model, folds, progress), model.runs.y, label)
 
 
-def assign_folds(x: FloatArray, seed: int) -> IntArray:
+def assign_folds(x: FloatArray, y: FloatArray, seed: int) -> IntArray:
     """Return each row's fold, or refuse if there are too few settings to hold any out."""
-    folds = split_into_folds(x, stream(seed))
+    folds = split_into_folds(x, y, stream(seed))
     if (count := folds.max() + 1) < LEAST_SETTINGS:
         raise SurrogateError(
             f"Cross-validation needs {LEAST_SETTINGS} or more settings, not {count}."

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, robust_ranges
 from surrogate_hub.kernels import Kernel, Parameter
 from surrogate_hub.kernels.parameter import Kind, Slot
 
@@ -39,7 +39,7 @@ class SearchSpace:
         self.kernel, self.noise = kernel, noise
         self.slots = (*kernel.slots, Slot("noise", Kind.NOISE, noise, ()))
         self._x, self._y = x, y
-        self._ranges = np.ptp(x, axis=0)
+        self._ranges = robust_ranges(x)
         self._periods: dict[int, list[float]] = {}
         self.signal = float(np.mean(y**2)) or 1.0
         given = [slot.parameter for slot in self.slots]

@@ -33,6 +33,7 @@ class Scaling:
     ) -> "Scaling":
         """Standardise as far as the bound kernel, and a prior mean that is known, allow."""
         leaves = () if kernel is None else kernel.leaves()
+        x = np.asfortranarray(x)  # Reductions down a column are several times faster this way.
         constant = is_constant(x)
         # A constant column goes, unless it is all that a kernel has or it would change the kernel.
         needed = ~constant
@@ -46,7 +47,8 @@ class Scaling:
             for slot in leaf.slots:
                 if slot.kind in _POWER_OF_X:
                     needed[list(slot.columns)] |= slot.parameter.fixed
-                    group[np.isin(group, group[list(slot.columns)])] = group[slot.columns[0]]
+                    for column in slot.columns[1:]:
+                        group[group == group[column]] = group[slot.columns[0]]
         if not needed.any():
             raise SurrogateError("No input varies between the runs, so there is nothing to learn.")
 

@@ -7,7 +7,7 @@ import numpy as np
 from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub.contract.registry import registry
-from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds
+from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds, without_twins
 from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.calibration import calibrate
 from surrogate_hub.model.flat import Flat
@@ -49,6 +49,7 @@ def _prefers_log(options: Options, x: FloatArray, y: FloatArray, rng: np.random.
     if y.max() < 1.2 * y.min():  # Over so short a range the log is a straight line.
         return False
     rows = rng.permutation(len(first))[setting] < _SETTINGS_TO_CHOOSE_LOG
+    rows[rows] = without_twins(x[rows], y[rows])
     # Between the runs the spread is at its widest.
     pairs = x[rng.integers(len(x), size=(2, 200))]
     between = pairs[0] + rng.random((200, 1)) * (pairs[1] - pairs[0])
@@ -71,15 +72,17 @@ def _calibrated(
     noise: FloatArray | None,
     rng: np.random.Generator,
 ) -> OutputModel:
-    scaling, folds = part.scaling, split_into_folds(x, rng)
+    scaling, folds = part.scaling, split_into_folds(x, y, rng)
     if folds.max() + 1 < LEAST_SETTINGS:
         return part
     if Capability.HELD_OUT in registry().find(options.backend).capabilities:
         rows, held_out = part.posterior.held_out()
     else:
-        rows, predicted = np.arange(len(y)), np.empty((3, len(y)))
-        for fold in range(folds.max() + 1):
-            predicted[:, folds == fold] = _predict_held(options, x, y, noise, folds == fold, rng)
+        rows = np.flatnonzero(without_twins(x, y))
+        runs, folds = (x[rows], y[rows], None if noise is None else noise[rows]), folds[rows]
+        predicted = np.empty((3, len(rows)))
+        for fold in np.unique(folds):
+            predicted[:, folds == fold] = _predict_held(options, *runs, folds == fold, rng)
         held_out = Moments(scaling.y(predicted[0]), *(predicted[1:] / scaling.y_scale) ** 2)
     if noise is not None:
         held_out = held_out._replace(noise_variance=noise[rows] / scaling.y_scale**2)

@@ -85,3 +85,17 @@ def test_the_fewest_runs_give_a_finite_answer(n):
     prediction = sh.fit(*noisy_runs(n)).predict(inner_points())
     assert np.isfinite(prediction.interval()).all()
     assert (prediction.std > 0).all()
+
+
+@pytest.mark.parametrize("gap", [1e-7, 1e-4])
+@pytest.mark.parametrize("backend", ["auto", "numpy"])
+def test_near_twins_flatter_neither_the_intervals_nor_the_scores(gap, backend):
+    rng, coverages = np.random.default_rng(0), []
+    for _ in range(3):
+        x = np.repeat(rng.random((30, 2)), 3, axis=0) + gap * rng.standard_normal((90, 2))
+        model, new = sh.fit(x, smooth(x), backend=backend, calibrate=True), rng.random((300, 2))
+        coverages.append((test := sh.validate(model, new, smooth(new))).coverage)
+    assert np.mean(coverages) > 0.85
+    # The median, since a few corners without runs rule the test set's mean square.
+    own, new = (np.median(abs(s.prediction.mean - s.y[:, 0])) for s in (sh.validate(model), test))
+    assert own > new / 2

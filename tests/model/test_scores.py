@@ -72,7 +72,7 @@ def test_far_tails_and_impossible_values():
 
 def test_folds_keep_repeats_and_near_repeats_together():
     x = np.round(RNG.random((23, 2)), 2)
-    folds = assign_folds(np.vstack([x, x, x + 1e-9]), seed=0).reshape(3, 23)
+    folds = assign_folds(np.vstack([x, x, x + 1e-9]), RNG.random(69), seed=0).reshape(3, 23)
     assert (folds == folds[0]).all()
     assert np.bincount(folds[0]).tolist() == [5, 5, 5, 4, 4]
 
@@ -80,7 +80,7 @@ def test_folds_keep_repeats_and_near_repeats_together():
 def test_cross_validation_tunes_again_without_each_fold():
     x, y = noisy_runs()
     scores = sh.validate(sh.fit(x, y, backend="numpy", seed=4))
-    held = assign_folds(x, seed=4) == 2
+    held = assign_folds(x, y, seed=4) == 2
     alone = sh.fit(x[~held], y[~held], backend="numpy", seed=4)
     assert_allclose(scores.prediction.mean[held], alone.predict_checked(x[held]).mean)
     assert "5-fold" in str(scores)

@@ -147,3 +147,9 @@ def test_one_start_stays_in_the_users_basin():
     options = {"kernel": k.RBF(1.0, 4.0), "noise": Parameter(0.5), "backend": "numpy"}
     assert sh.fit(x, y, starts=1, **options).hyperparameters["y"]["lengthscale"]["x1"] > 0.3
     assert sh.fit(x, y, **options).hyperparameters["y"]["lengthscale"]["x1"] < 0.1
+
+
+def test_one_far_row_does_not_hide_the_others():
+    x, y = noisy_runs(noise=0)
+    model = sh.fit(np.vstack([x, [1e7, 0.5]]), np.r_[y, 0], backend="numpy")
+    assert sh.validate(model, *noisy_runs(noise=0, seed=1)).r2 > 0.99
