@@ -1,7 +1,7 @@
 """The backend under test, called directly."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,12 +39,12 @@ class Subject:
         if taken := sorted(_SET_BY_THE_SUITE & subject.options.keys()):
             raise SurrogateError(f"The suite sets {taken[0]} itself; give only the other options.")
         try:
-            info.build(subject.options)
+            offered = info.offered(subject.options)
         except SurrogateError:
             raise
         except Exception as error:
             raise BackendError(f"The backend {info.name!r} cannot be built: {error!r}.") from error
-        return subject
+        return cls(replace(info, capabilities=offered), subject.options)
 
     def has(self, capability: Capability) -> bool:
         return capability in self.info.capabilities

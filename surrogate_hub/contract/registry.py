@@ -82,6 +82,10 @@ class BackendInfo:
                 )
         return backend(**options)
 
+    def offered(self, options: Mapping[str, Any]) -> frozenset[Capability]:
+        """Return the capabilities, less any that the backend `waives` under its own options."""
+        return self.capabilities - frozenset(getattr(self.build(options), "waives", ()))
+
 
 class Registry:
     """The backends of some plugins. A broken plugin is recorded and harms no other."""

@@ -108,7 +108,7 @@ def _predict_held(
     """
     rest, own = ((x[r], y[r], None if noise is None else noise[r]) for r in (~held, held))
     fitted = fit_output(options, *rest, rng)
-    offered = registry().find(options.backend).capabilities
+    offered = registry().find(options.backend).offered(options.own)
     if {Capability.CONDITIONING, Capability.LEAVE_ONE_OUT} <= offered and fitted.can_absorb(x, y):
         left_out = fitted.conditioned(*own).leave_one_out(np.vstack([rest[0], own[0]]))
         return Normal(*(part[len(rest[0]) :] for part in left_out))

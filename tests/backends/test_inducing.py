@@ -122,3 +122,9 @@ def test_the_cpu_can_be_named(autodiff_library):
         for options in ({"device": "cpu:0"}, {})
     )
     assert named.log_likelihood == default.log_likelihood
+
+
+def test_can_be_calibrated_without_leave_one_out():
+    pytest.importorskip("gpytorch")
+    model = sh.fit(*noisy_runs(100), backend="gpytorch", inducing=15, steps=5, calibrate=True)
+    assert 0.85 < sh.validate(model, *noisy_runs(500, seed=1)).coverage <= 1

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.contract import SearchSpace, State, mean_terms
+from surrogate_hub.contract import Capability, SearchSpace, State, mean_terms
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.kernels import Kernel, Parameter, Periodic, ProductMatern32, ProductMatern52
 from surrogate_hub.memory import require_memory
@@ -70,6 +70,11 @@ class InducingGP(LibraryGP):
                 f"{self.device!r} ({reason}). Use device='cpu', or install a build of the "
                 "library for that device."
             ) from e
+
+    @property
+    def waives(self) -> set[Capability]:
+        exact_only = Capability.EXACT, Capability.LIKELIHOOD, Capability.LEAVE_ONE_OUT
+        return {*exact_only, Capability.REPLICATES} if self.inducing else set()
 
     @abstractmethod
     def find_device(self) -> Any:
