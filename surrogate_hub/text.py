@@ -11,6 +11,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in text)
 
 
+def significant(value: float, digits: int) -> str:
+    """Round to some digits, writing 300 and not 3e+02."""
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
+
+
 def format_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Align a table: numbers to four digits and to the right, the rest to the left."""
     cells = [

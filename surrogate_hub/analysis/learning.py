@@ -1,12 +1,14 @@
 """How a model's error falls as runs are added, and what more of them would buy."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose, root_mean_square
-from surrogate_hub.arrays import FloatArray, IntArray, nearly_distinct_rows
+from surrogate_hub.analysis.sampling import stacked
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, nearly_distinct_rows
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import FOLDS
 from surrogate_hub.model.fitting import map_fits, refit
@@ -14,8 +16,7 @@ from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import stream
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.progress import progress_bar
-from surrogate_hub.text import printable
-from surrogate_hub.threads import spans
+from surrogate_hub.text import printable, significant
 
 _STEPS = 3
 _LEAST_SETTINGS = 5
@@ -66,8 +67,9 @@ class LearningCurve:
         """Say what twice the runs would buy for one output."""
         doubled = 2 * self.fitted_runs
         now, then = (np.ravel(self.expected_rmse(n))[j] for n in (self.fitted_runs, doubled))
-        if then < 0.95 * now:
-            return f"Twice the runs ({doubled:,}) should bring the error down to about {then:.2g}."
+        if then < 0.9 * now:
+            error = significant(then, 2)
+            return f"Twice the runs ({doubled:,}) should bring the error down to about {error}."
         is_noise = np.ravel(self.floor)[j] > 0.7 * now
         cause = "the model takes most of the error for noise" if is_noise else "it is not falling"
         return f"Twice the runs ({doubled:,}) would hardly cut the error: {cause}."
@@ -98,28 +100,37 @@ def learning_curve(
     place, sizes = _order_and_sizes(fitted, ratio)
     if not isinstance(held := model, Diagnostics):
         held = diagnose(fitted, x, y, noise=noise, progress=progress)
-    # Without a test set each half of the settings is judged by fits within the other.
-    places, judges = [place], [np.arange(len(held.x))]
-    if not held.is_test:
-        places.append(place.max() - place)
-        judges = [np.flatnonzero(2 * place >= place.max()), np.flatnonzero(2 * place < place.max())]
-    plan, truth = replace(fitted, parts=()), held.scores.y
+    halves = [(place, np.arange(len(held.x)))]
+    if not held.is_test:  # Each half of the settings is judged by fits within the other.
+        is_late = 2 * place >= place.max()
+        halves = [(place, np.flatnonzero(is_late)), (place.max() - place, np.flatnonzero(~is_late))]
+    plan, points, truth = replace(fitted, parts=()), held.x, held.scores.y
+    outputs = range(len(fitted.outputs))
+    tasks = list(product(reversed(sizes), outputs, range(len(halves))))  # The slowest first.
 
     def misses(task: int) -> FloatArray:
-        size, half = divmod(task, len(places))
-        smaller, rows = refit(plan, plan.runs.take(places[half] < sizes[size])), judges[half]
-        return _misses(smaller.predict_checked(held.x[rows]), truth[rows])
+        size, j, half = tasks[task]
+        order, judges = halves[half]
+        smaller = _refit_output(plan, j, order < size)
+        return _misses(smaller.predict_checked(points[judges]).of_output(0), truth[judges, j])
 
-    with progress_bar("Learning curve", tasks := len(sizes) * len(places), progress) as advance:
-        found = map_fits(plan, misses, tasks, advance)
-    by_size = [np.concatenate(found[each]) for each in spans(0, tasks, len(places))]
-    by_size.append(_misses(held.scores.prediction, truth))
+    with progress_bar("Learning curve", len(tasks), progress) as advance:
+        found = dict(zip(tasks, map_fits(plan, misses, len(tasks), advance), strict=True))
+    by_output = []
+    for j in outputs:
+        by_size = [np.hstack([found[size, j, h] for h in range(len(halves))]) for size in sizes]
+        by_size.append(_misses(held.scores.prediction.of_output(j), truth[:, j]))
+        by_output.append(np.transpose([list(map(root_mean_square, each)) for each in by_size]))
     count = len(fitted.runs.x)
-    runs = [np.mean([np.sum(each < size) for each in places]) for size in sizes]
+    runs = [float(np.mean([np.sum(order < size) for order, _ in halves])) for size in sizes]
     runs.append(count * (1 - 1 / FOLDS) if "fold" in held.scores.method else count)
-    figures = np.apply_along_axis(lambda e: root_mean_square(e[~np.isnan(e)]), 1, np.array(by_size))
-    by_figure = np.swapaxes(figures[..., 0] if fitted.is_vector else figures, 0, 1)
-    return LearningCurve(fitted.outputs, count, np.array(runs, float), *by_figure)
+    return LearningCurve(fitted.outputs, count, np.array(runs), *stacked(fitted, by_output))
+
+
+def _refit_output(plan: Model, j: int, rows: BoolArray) -> Model:
+    only, runs = slice(j, j + 1), plan.runs.take(rows)
+    alone = replace(plan, outputs=plan.outputs[only], options=plan.options[only])
+    return refit(alone, replace(runs, y=runs.y[:, only], noise=runs.noise[:, only]))
 
 
 def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:
@@ -144,7 +155,6 @@ def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:
 
 
 def _misses(prediction: Prediction, y: FloatArray) -> FloatArray:
-    """Return (m, 3, outputs) errors, latent stds and noise stds; NaN where a run failed."""
-    parts = prediction.mean, prediction.latent_std, prediction.noise_std
-    mean, latent, noise = (part.reshape(y.shape) for part in parts)
-    return np.where(np.isnan(y[:, None]), np.nan, np.stack([y - mean, latent, noise], axis=1))
+    """Return one output's (3, m) errors, latent stds and noise stds, at the runs that succeeded."""
+    parts = np.array([y - prediction.mean, prediction.latent_std, prediction.noise_std])
+    return parts[:, ~np.isnan(y)]

@@ -1,6 +1,6 @@
 """Evenly spread points of the unit cube, and a model's response at many rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -81,6 +81,6 @@ def in_user_units(model: Model, j: int, modelled: FloatArray) -> FloatArray:
     return np.exp(modelled) if model.parts[j].logged else modelled
 
 
-def stacked(model: Model, by_output: Sequence[Any]) -> Any:
+def stacked(model: Model, by_output: Any) -> Any:
     """Give results a last axis over the outputs, unless y was one-dimensional."""
     return by_output[0] if model.is_vector else np.stack(by_output, axis=-1)

@@ -14,15 +14,17 @@ from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
+from surrogate_hub.model.fitting import fits_side_by_side
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import read_log, read_seed, stream
 from surrogate_hub.model.scaling import is_constant
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables.names import listing, quote
 from surrogate_hub.text import format_table, printable
+from surrogate_hub.threads import parallel_map
 
-# Independent scrambles of the Sobol sequence. A bootstrap would ignore how even its points are.
-_SCRAMBLES = 8
+# Consecutive parts of a Sobol sequence are each evenly spread, which a bootstrap would ignore.
+_PARTS = 8
 _LEAST_JOINT_ROWS = 16
 KINDS = ("first", "total")
 
@@ -127,7 +129,7 @@ def sobol(
     bounds: Any = None,
     *,
     log: Any = False,
-    samples: int = 4096,
+    samples: int = 8192,
     draws: int = 200,
     joint_points: int = 1536,
     level: float = 0.95,
@@ -140,7 +142,7 @@ def sobol(
         bounds: (low, high) pairs, levels or SciPy distributions, in order or by name.
             An input that is left out ranges as the training runs do.
         log: The outputs whose logarithm to analyse, by name or position; True for all.
-        samples: Base points, each of which takes inputs + 2 predictions.
+        samples: Base points, rounded up to a power of two. Each takes inputs + 2 predictions.
         draws: Posterior functions for the model's own error; 0 to do without.
         joint_points: The most points at which those are drawn. More narrow that interval.
     """
@@ -164,7 +166,7 @@ def estimate(
 ) -> SobolIndices:
     """Do the work of `sobol`, without warnings."""
     logs, root = tuple(map(bool, read_log(log, model.outputs))), read_seed(seed)
-    each = -(-sampling.read_count("samples", samples, 8 * _SCRAMBLES) // _SCRAMBLES)
+    samples = 1 << (sampling.read_count("samples", samples, 8 * _PARTS) - 1).bit_length()
     draws = sampling.read_count("draws, unless 0,", draws, 20) if draws != 0 else 0
     if not 0 < level < 1:
         raise SurrogateError(f"level must lie between 0 and 1, as 0.95 does, but is {level!r}.")
@@ -176,32 +178,34 @@ def estimate(
         unit = sampling.unit_points(count, 2 * d, stream(root, 0, key))
         return np.array([space.at(unit[:, :d]), space.at(unit[:, d:])])
 
-    base = np.concatenate([pair(each, key) for key in range(_SCRAMBLES)], axis=1)
+    base = pair(samples, 0)
     drawing = draws > 0 and all(sampling.can_draw(model, j) for j in outputs)
-    joint = pair(max(joint_rows, _LEAST_JOINT_ROWS), _SCRAMBLES) if drawing else None
-    sampled, shifts = [], []
+    joint = pair(max(joint_rows, _LEAST_JOINT_ROWS), 1) if drawing else None
+
+    def of_output(j: int) -> FloatArray:
+        response = _Response(model, j, logs[j])
+        found = _sampled(response, base, level)
+        if joint is not None:
+            # Both ways: a drawn function gains interactions from the error, and so may the fit.
+            changes = np.abs(_changes(response, joint, draws, stream(root, 1, j)))
+            found = np.array([*found, np.quantile(changes, level, axis=0)])
+        advance()
+        return found
+
     with progress_bar("Sobol indices", len(outputs), progress) as advance:
-        for j in outputs:
-            sampled.append(_sampled(_Response(model, j, logs[j]), base, level))
-            if joint is not None:
-                changes = _changes(_Response(model, j, logs[j]), joint, draws, stream(root, 1, j))
-                shifts.append(np.quantile(changes, [(1 - level) / 2, (1 + level) / 2], axis=0))
-            advance()
-    values, reach = sampling.stacked(model, sampled)
+        by_output = parallel_map(of_output, outputs, worthwhile=fits_side_by_side(model))
+    values, reach, *own_reach = sampling.stacked(model, by_output)
     notes = _notes(model, space, values, lacks_draws=draws > 0 and not drawing)
-    own = [None, None]
-    if drawing:
-        below, above = sampling.stacked(model, shifts)
-        own = _intervals(values + np.minimum(below, 0), values + np.maximum(above, 0))
+    own = _intervals(values, own_reach[0]) if drawing else [None, None]
     return SobolIndices(
         space,
         model.outputs,
         logs,
         level,
-        base.shape[1],
+        samples,
         tuple(notes),
         *values.clip(0, 1),
-        *_intervals(values - reach, values + reach),
+        *_intervals(values, reach),
         *own,
     )
 
@@ -251,14 +255,14 @@ def _indices(values: FloatArray) -> FloatArray:
 
 
 def _sampled(response: _Response, base: FloatArray, level: float) -> FloatArray:
-    """Return the (2, inputs) indices, and their intervals' half widths by a jackknife."""
+    """Return the (2, inputs) indices, and their intervals' half widths by a jackknife of parts."""
     values = response.analysed(np.array([response.modelled(rows) for rows in _blocks(base)]))
     if is_constant(values.ravel()):
         return np.zeros((2, 2, base.shape[2]))
-    scramble = np.repeat(np.arange(_SCRAMBLES), base.shape[1] // _SCRAMBLES)
-    without = [_indices(values[:, scramble != left_out]) for left_out in range(_SCRAMBLES)]
-    error = np.std(without, axis=0) * np.sqrt(_SCRAMBLES - 1)
-    return np.array([_indices(values), stdtrit(_SCRAMBLES - 1, (1 + level) / 2) * error])
+    part = np.repeat(np.arange(_PARTS), base.shape[1] // _PARTS)
+    without = [_indices(values[:, part != left_out]) for left_out in range(_PARTS)]
+    error = np.std(without, axis=0) * np.sqrt(_PARTS - 1)
+    return np.array([_indices(values), stdtrit(_PARTS - 1, (1 + level) / 2) * error])
 
 
 def _changes(
@@ -278,8 +282,10 @@ def _changes(
     return _indices(drawn) - _indices(response.analysed(modelled))
 
 
-def _intervals(lower: FloatArray, upper: FloatArray) -> list[Any]:
-    return [Interval(*ends) for ends in zip(lower.clip(0, 1), upper.clip(0, 1), strict=True)]
+def _intervals(values: FloatArray, reach: FloatArray) -> list[Any]:
+    """Return the first-order and the total interval, around values that lie within [0, 1]."""
+    ends = values.clip(0, 1) + np.array([-reach, reach])
+    return [Interval(*each) for each in ends.clip(0, 1).swapaxes(0, 1)]
 
 
 def _combined(value: FloatArray, sampled: Interval, own: Interval | None) -> Interval:
@@ -302,7 +308,9 @@ def _notes(model: Model, space: InputSpace, values: FloatArray, lacks_draws: boo
             f"The backend {model.backend!r} cannot draw whole functions, so the intervals show "
             "the sampling error only, and not the model's own."
         )
-    varies = values.reshape(-1, len(model.outputs)).any(axis=0)
-    if flat := [name for name, each in zip(model.outputs, varies, strict=True) if not each]:
+    by_output = values.reshape(-1, len(model.outputs)).T
+    if flat := [
+        name for name, each in zip(model.outputs, by_output, strict=True) if not each.any()
+    ]:
         notes.append(f"The prediction of {listing(flat)} does not vary, so every index is 0.")
     return notes

@@ -114,7 +114,7 @@ def _numbers(stated: Any) -> Marginal:
     if hasattr(stated, "ppf") or hasattr(stated, "icdf"):
         return Distribution(stated)
     if _is_pair(stated):
-        return Range(*map(float, stated))
+        return Range(float(stated[0]), float(stated[1]))
     if isinstance(stated, Real | Set | Mapping):
         weights = _weighted(stated)
         if all(isinstance(value, Real) for value in weights):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.text import significant
 
 # An error of a tenth, and of about a third, of the output's own spread.
 GOOD_R2, FAIR_R2 = 0.99, 0.9
@@ -91,8 +92,8 @@ def judge(evidence: Evidence) -> Verdict:
 
 def _accuracy(evidence: Evidence) -> Verdict:
     r2, rmse = evidence.r2, evidence.rmse
-    share = max(1 - r2, 0) ** 0.5
-    findings = [f"Its typical error is {rmse:.3g}, or {100 * share:.3g}% of the output's spread."]
+    error, share = significant(rmse, 3), significant(100 * max(1 - r2, 0) ** 0.5, 2)
+    findings = [f"Its typical error is {error}, or {share}% of the output's spread."]
     noise = min(evidence.noise_std / rmse, 1.0) ** 2 if rmse else 0.0
     if evidence.noise_is_known and noise > 0.5 and r2 > 0:
         # No model predicts the noise, so it is judged on the rest.

@@ -18,7 +18,7 @@ from surrogate_hub.text import format_table
 @click.argument("file")
 @bounds_option
 @click.option("--log", multiple=True, metavar="NAME", help="Analyse this output's logarithm.")
-@click.option("--samples", default=4096, show_default=True, metavar="N", help="Base points.")
+@click.option("--samples", default=8192, show_default=True, metavar="N", help="Base points.")
 @click.option(
     "--draws",
     default=200,

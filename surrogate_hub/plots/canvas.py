@@ -1,8 +1,9 @@
 """What the plots share: axes made without pyplot, colours, and a user's words kept as text."""
 
 import io
+import textwrap
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import matplotlib as mpl
@@ -33,9 +34,9 @@ class _Figure(Figure):
         return image.getvalue()
 
 
-def axes(ax: Axes | None, height: float = 3.6) -> Axes:
+def axes(ax: Axes | None, height: float = 3.6, width: float = 5) -> Axes:
     if ax is None:
-        ax = _Figure((5, height), layout="constrained").add_subplot()
+        ax = _Figure((width, height), layout="constrained").add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -45,7 +46,7 @@ def finish(ax: Axes, x_label: str, y_label: str, *, legend: bool = False) -> Fig
     ax.set_ylabel(**words(y_label, key="ylabel"))
     if legend:
         ax.legend(frameon=False, fontsize="small")
-    return ax.figure.figure  # type: ignore[return-value]  # A subfigure's is the whole figure.
+    return ax.figure.figure  # A subfigure's is the whole figure.
 
 
 def position(key: Key, names: Sequence[str], role: str) -> int:
@@ -100,9 +101,9 @@ def input_axis(axis: Axis, schema: InputSchema, i: int) -> str:
         step, turn = -(-len(levels) // _MOST_LEVEL_LABELS), {}
         if axis is axis.axes.xaxis and sum(map(len, levels)) > 24:
             turn = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
-        name_ticks(axis, range(0, len(levels), step), levels[::step], 10, **turn)
+        name_ticks(axis, range(0, len(levels), step), levels[::step], 14, **turn)
         axis.set_view_interval(-0.5, len(levels) - 0.5)
-    return short(schema.names[i])
+    return textwrap.fill(short(schema.names[i], 52), 28)
 
 
 def log_if_wide(axis: Axis, values: FloatArray, wanted: bool = True) -> None:
@@ -111,7 +112,7 @@ def log_if_wide(axis: Axis, values: FloatArray, wanted: bool = True) -> None:
     if wanted and 0 < 10 * low <= high:
         axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
         axis.set_major_locator(LogLocator(subs=(1, 3) if high < 200 * low else (1,), numticks=6))
-        axis.set_major_formatter("{x:g}")
+        axis.set_major_formatter(partial(_tick_label, axis))
         axis.set_minor_locator(NullLocator())
 
 
@@ -119,11 +120,21 @@ def few_ticks(ax: Axes) -> None:
     """Suit a small panel's numbers to its size. Call it before drawing."""
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    ax.ticklabel_format(scilimits=(-3, 5))
+        # A common factor would collide with the label.
+        axis.set_major_formatter(partial(_tick_label, axis))
+
+
+def _tick_label(axis: Axis, value: float, _: object) -> str:
+    is_zero = axis.get_scale() == "linear" and abs(value) < 1e-9 * np.ptp(axis.get_view_interval())
+    value = 0.0 if is_zero else float(f"{value:.10g}")
+    if value == 0 or 1e-3 <= abs(value) < 1e5:
+        return f"{value:.10g}"
+    return np.format_float_scientific(value, trim="-", exp_digits=1).replace("+", "")
 
 
 def scatter(ax: Axes, x: FloatArray, y: FloatArray, **style: Any) -> None:
     many = len(x) > _MOST_VECTOR_POINTS
+    look: dict[str, Any]
     look = {"color": BLUE, "ms": 2.5 if many else 3.5, "alpha": 0.5 if many else 0.7, "mew": 0}
     ax.plot(x, y, "o", rasterized=many, **look | style)
 

@@ -1,5 +1,7 @@
 """Plots of which inputs matter, and of what their uncertainty does to an output."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,10 +14,17 @@ from surrogate_hub.model.model import Model
 from surrogate_hub.plots import canvas
 from surrogate_hub.plots.canvas import BLUE, GREY, ORANGE, Key, short
 
+LONGEST_BAR_NAME = 50
 
-def _bar_axes(ax: Axes | None, names: list[str], most: int) -> Axes:
-    ax = canvas.axes(ax, height=max(2.4, 1.2 + 0.32 * len(names)))
-    canvas.name_ticks(ax.yaxis, range(len(names)), names, most)
+
+def names_width(names: Sequence[str]) -> float:
+    """Return about how many inches the bars' names take."""
+    return 0.075 * min(max(map(len, names)), LONGEST_BAR_NAME)
+
+
+def _bar_axes(ax: Axes | None, names: list[str]) -> Axes:
+    ax = canvas.axes(ax, max(2.4, 1.2 + 0.32 * len(names)), 4.5 + names_width(names))
+    canvas.name_ticks(ax.yaxis, range(len(names)), names, LONGEST_BAR_NAME)
     ax.set_ylim(max(len(names), 3) - 0.4, -0.6)
     return ax
 
@@ -26,7 +35,7 @@ def sobol(
     """The `top` inputs' indices. Thin lines are the sampling intervals, wide ones the model's."""
     j = canvas.position(output, indices.outputs, "output")
     found, order = indices.of_output(j), indices.ranking(j)[: read_count("top", top, 1)]
-    ax = _bar_axes(ax, [indices.inputs[i] for i in order], 20)
+    ax = _bar_axes(ax, [indices.inputs[i] for i in order])
     bars = ("first", "Alone (first order)", -0.2, "#7fb0dc"), ("total", "Total", 0.2, ORANGE)
     lines = ("surrogate", "Surrogate's error", 3.5, GREY), ("sampling", "Sampling error", 0.8, "k")
     for kind, label, offset, colour in bars:
@@ -34,11 +43,13 @@ def sobol(
         ax.barh(places, found[kind][order], 0.38, color=colour, label=label)
         for error, name, width, shade in lines:
             if f"{kind}_{error}_lower" in found:
-                ends = (found[f"{kind}_{error}_{end}"][order] for end in ("lower", "upper"))
-                ax.hlines(places, *ends, lw=width, color=shade, label=name * (kind == "total"))
+                lower, upper = (found[f"{kind}_{error}_{end}"][order] for end in ("lower", "upper"))
+                ax.hlines(
+                    places, lower, upper, lw=width, color=shade, label=name * (kind == "total")
+                )
     ax.set_xlim(0, None)
     ax.legend(frameon=False, fontsize="small", loc="lower right")
-    name = "log " * indices.log[j] + short(indices.outputs[j], 24)
+    name = "log " * indices.log[j] + short(indices.outputs[j])
     return canvas.finish(ax, f"Share of the variance of {name}", "")
 
 
@@ -57,7 +68,7 @@ def relevance(model: Model, output: Key = None, *, top: int = 15, ax: Axes | Non
             f"The model of {name!r} has no lengthscale for each input. Plot its Sobol indices."
         )
     labels = sorted(found, key=lambda label: -found[label])[: read_count("top", top, 1)]
-    ax = _bar_axes(ax, labels, 30)
+    ax = _bar_axes(ax, labels)
     ax.barh(range(len(labels)), [found[label] for label in labels], 0.7, color=BLUE)
     return canvas.finish(ax, f"Range over lengthscale, for {short(name)}", "")
 

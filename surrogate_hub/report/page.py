@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from surrogate_hub.model.model import Model
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.report import sections
 from surrogate_hub.report.findings import Findings, Origin, investigate
-from surrogate_hub.text import printable
+from surrogate_hub.text import printable, significant
 
 
 def write_report(
@@ -71,7 +72,7 @@ def _render(findings: Findings, origin: Origin, progress: bool | None) -> str:
         input_table=sections.inputs(findings),
         output_table=sections.outputs(model),
         left_out=sections.left_out(findings, origin),
-        model_tables=sections.model_tables(model),
+        model_tables=partial(sections.model_tables, model),
         versions=sections.versions(model),
     )
 
@@ -101,5 +102,5 @@ def _outputs(findings: Findings, progress: bool | None) -> list[dict[str, Any]]:
 
 def _shown(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:.4g}"
+        return significant(value, 4)
     return f"{value:,}" if isinstance(value, int) else printable(str(value))

@@ -14,6 +14,7 @@ from surrogate_hub.model.model import Model
 from surrogate_hub.model.summary import summary_columns, summary_rows
 from surrogate_hub.report.findings import Findings, Origin
 from surrogate_hub.tables.names import listing
+from surrogate_hub.text import significant
 from surrogate_hub.threads import spans
 
 _MOST_ROWS_NAMED = 20
@@ -58,7 +59,7 @@ def inputs(findings: Findings) -> Grid:
         findings.indices.space.marginals,
         strict=True,
     ):
-        seen = listing(levels) if levels else f"{column.min():.4g} to {column.max():.4g}"
+        seen = listing(levels) if levels else " to ".join(_told_apart(column.min(), column.max()))
         if not np.ptp(column):
             seen = f"always {listing(levels) if levels else format(column[0], '.4g')}"
         rows.append([name, seen, len(np.unique(column)), str(space)])
@@ -90,24 +91,32 @@ def left_out(findings: Findings, origin: Origin) -> list[str]:
     return sentences
 
 
-def model_tables(model: Model) -> list[Grid]:
+def model_tables(model: Model, *, per_input: bool) -> list[Grid]:
     """Return the summary, cut into tables that are narrow enough to print."""
-    columns = summary_columns(model)
+    omitted = () if per_input else tuple(f" {label}" for label in model.encoding.labels)
+    columns = [
+        {name: value for name, value in column.items() if not name.endswith(omitted)}
+        for column in summary_columns(model)
+    ]
     parts = spans(0, len(columns), _OUTPUTS_PER_TABLE)
     return [Grid(["", *model.outputs[some]], summary_rows(columns[some])) for some in parts]
 
 
 def worst_runs(diagnostics: Diagnostics, j: int) -> Grid:
-    rows = [
-        [
-            str(run["row"]),
-            *(f"{run[name]:.5g}" for name in ("observed", "predicted")),
-            f"{run['lower']:.5g} to {run['upper']:.5g}",
-            f"{run['standardised']:+.1f}",
-        ]
-        for run in diagnostics.outputs[j].worst()
-    ]
+    rows = []
+    for run in diagnostics.outputs[j].worst():
+        values = _told_apart(*(run[name] for name in ("observed", "predicted", "lower", "upper")))
+        rows.append(
+            [str(run["row"]), *values[:2], " to ".join(values[2:]), f"{run['standardised']:+.1f}"]
+        )
     return Grid(["Row", "Observed", "Predicted", "95% interval", "Standardised"], rows)
+
+
+def _told_apart(*values: float) -> list[str]:
+    """Write numbers with the digits that it takes to see how they differ."""
+    share = (np.ptp(values) / np.abs(values).max()) if np.ptp(values) else 1.0
+    digits = int(np.clip(np.nan_to_num(3 - np.log10(share)), 4, 9))
+    return [significant(value, digits) for value in values]
 
 
 def versions(model: Model) -> str:

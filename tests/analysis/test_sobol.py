@@ -76,7 +76,7 @@ def test_samples_narrow_one_interval_and_runs_the_other(ishigami):
         ]
 
     sampling, surrogate = widths(ishigami, 256)
-    more_samples = widths(ishigami, 4096)
+    more_samples = widths(ishigami, 8192)
     assert more_samples[0] < sampling / 3
     assert more_samples[1] == pytest.approx(surrogate)
     assert widths(fit_ishigami(60, 0), 256)[1] > 5 * surrogate
@@ -91,10 +91,11 @@ def test_the_surrogates_interval_comes_from_whole_functions():
     kernel = sh.kernels.Linear(sh.Fixed(4.0))
     model = sh.fit(x, y, backend="numpy", kernel=kernel, noise=1.0, mean="zero")
     covariance = np.linalg.inv(x.T @ x + np.eye(2) / 4)
-    slopes = rng.multivariate_normal(covariance @ x.T @ y, covariance, 100_000)
-    exact = np.quantile(
-        slopes**2 / np.sum(slopes**2, axis=1, keepdims=True), [0.025, 0.975], axis=0
-    )
+    mean = covariance @ x.T @ y
+    slopes = rng.multivariate_normal(mean, covariance, 100_000)
+    centre, drawn = (each**2 / np.sum(each**2, axis=-1, keepdims=True) for each in (mean, slopes))
+    reach = np.quantile(np.abs(drawn - centre), 0.95, axis=0)
+    exact = np.clip([centre - reach, centre + reach], 0, 1)
     found = sh.sobol(model, [(-1, 1)] * 2, draws=4000)
     assert_allclose(found.first_surrogate, exact, atol=0.02)
     assert_allclose(found.total_surrogate, exact, atol=0.02)

@@ -62,7 +62,8 @@ def test_names_stay_text_in_the_page_and_its_figures(page):
     assert not re.search("<(b|i|script)>", page)
     images = (base64.b64decode(each) for each in re.findall(r'base64,([^"]*)', page))
     texts = {e.text for svg in images for e in ElementTree.fromstring(svg).iterfind(".//{*}text")}
-    assert {"<b>p</b>", "$\\frac{gap$", "合金", "$x^$", "<script>", "цинк", COST} <= texts
+    assert {"<b>p</b>", "$\\frac{gap$", "合金", "$x^$", "<script>", "цинк"} <= texts
+    assert f"Share of the variance of {COST}" in texts
 
 
 def test_runs_are_named_by_their_row_in_the_file(page):
