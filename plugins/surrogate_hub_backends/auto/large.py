@@ -22,6 +22,8 @@ from surrogate_hub_backends.vecchia.tuning import Stages, sampled_likelihood
 EXACT_UP_TO = 2500
 _MOST_JUDGED, _JUDGED_SHARE = 2000, 0.3
 _NOISE_SETTINGS = 1500
+# Each fold has a feature model, which costs more on a larger table and adds less.
+_ONE_FOLD_FEWER_FROM = (20_000, 50_000)
 # The rows scored in refining a feature model grow from none, so its cost does not jump.
 _REFINED_SHARE, _MOST_REFINED, _REFINING_STEPS = 0.5, 3000, 6
 _FEWEST_REFINED = 1000
@@ -47,7 +49,7 @@ class LargeWorkshop(Workshop):
         judged = np.flatnonzero(
             np.isin(settings.group, order[:count]) & without_twins(runs.x, runs.y)
         )
-        folds = np.argsort(order) % FOLDS
+        folds = np.argsort(order) % (FOLDS - np.searchsorted(_ONE_FOLD_FEWER_FROM, len(order)))
         rest = settings.take(order[count:]), folds[order[count:]]
         return cls(runs, noise, mean_terms, field, *rest, judged, folds[settings.group[judged]])
 

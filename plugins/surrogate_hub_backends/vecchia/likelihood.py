@@ -83,7 +83,7 @@ class BlockLikelihood(Likelihood):
         traces, shifts, stretches = zip(*parts, strict=True)
         free, white = self.space.free, np.concatenate([each.white for each in solved])
         shift, stretch = (np.concatenate(each)[:, free] for each in (shifts, stretches))
-        gradient = sum(traces)[free] - (white @ less_mean) @ (2 * shift + stretch) / scale
+        gradient = np.sum(traces, axis=0)[free] - (white @ less_mean) @ (2 * shift + stretch) / scale
         information = (2 * shift.T @ shift + stretch.T @ stretch) / scale
         return self._with_repeats(gradient, information, values[-1] * scale)
 

@@ -37,14 +37,15 @@ def fit_trend(split: Split, y: FloatArray, blocks: list[Block], mean: FloatArray
     rank, terms = len(split.landmarks), mean if isinstance(mean, int) else len(mean)
     triangle, log_determinant = _regress(split, y, blocks, terms)
     of_v, of_mean = triangle[:rank, rank:], triangle[rank:, rank:]
-    if isinstance(mean, int):  # A category's columns sum to the intercept's, hence the cut-off.
-        mean = np.linalg.lstsq(of_mean[:, :-1], of_mean[:, -1], rcond=1e-12)[0]
-    less_mean = np.append(-mean, 1.0)
+    # A category's columns sum to the intercept's, hence the cut-off.
+    likeliest = np.linalg.lstsq(of_mean[:, :-1], of_mean[:, -1], rcond=1e-12)[0]
+    chosen = np.asarray(likeliest if isinstance(mean, int) else mean, dtype=np.float64)
+    less_mean = np.append(-chosen, 1.0)
     precision = Cholesky(triangle[:rank, :rank].T.copy(), rank)
     coefficients = precision.backward((of_v @ less_mean)[:, None])[:, 0]
     misfit = float(np.sum((of_mean @ less_mean) ** 2))
     deviance = log_determinant + precision.log_determinant() + misfit
-    return Trend(mean, coefficients, precision, deviance)
+    return Trend(chosen, coefficients, precision, deviance)
 
 
 def _regress(
