@@ -48,13 +48,16 @@ def found(x, y):
     return find_noise_field(Runs(x, y, None), NumpyGP().fit(x, y, rng=np.random.default_rng(0)))
 
 
-@pytest.mark.parametrize(("settings", "repeats"), [(300, 1), (60, 8)])
+@pytest.mark.parametrize(("settings", "repeats"), [(200, 1), (60, 8)])
 def test_quiet_and_noisy_regions_are_each_covered(settings, repeats):
     x, y = runs(4000, seed=1)
-    prediction = fit(*runs(settings, repeats=repeats)).predict(x)
+    # One table's quiet third pins its noise down to only some 10%, so several are pooled.
+    predictions = [fit(*runs(settings, fanning, repeats, seed)).predict(x) for seed in range(2, 22)]
+    inside = np.mean([covered(each, y) for each in predictions], axis=0)
+    ratio = np.mean([each.noise_std for each in predictions], axis=0) / fanning(x)
     for region in (x[:, 1] < 0.3, x[:, 1] > 0.7):
-        assert 0.9 < covered(prediction, y)[region].mean() < 0.99
-        assert 0.75 < np.median((prediction.noise_std / fanning(x))[region]) < 1.33
+        assert 0.93 < inside[region].mean() < 0.97
+        assert 0.85 < np.median(ratio[region]) < 1.18
 
 
 def test_constant_noise_loses_next_to_nothing():

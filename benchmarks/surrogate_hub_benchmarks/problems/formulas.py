@@ -4,7 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub_benchmarks.problems.problem import Problem, simulated
+from surrogate_hub.model.options import stream
+from surrogate_hub_benchmarks.problems.problem import Problem, Split, simulated
 
 _CUSTOMERS = 100
 
@@ -29,6 +30,22 @@ def _oscillator(x: FloatArray, rng: Generator) -> FloatArray:
 
 def _sine(x: FloatArray, rng: Generator) -> FloatArray:
     return rng.normal(np.sin(2 * np.pi * x[:, 0]), 0.2)
+
+
+def _sine_against_truth(size: int, seed: int) -> Split:
+    """Evenly spaced noisy runs, tested on the sine itself, so only the error means anything."""
+    rng, x_test = stream(seed), np.linspace(0, 1, 50)[:, None]
+    x = (np.arange(size)[:, None] + rng.random()) / size
+    return Split(x, _sine(x, rng), x_test, np.sin(2 * np.pi * x_test[:, 0]))
+
+
+def _jump(x: FloatArray, rng: Generator) -> FloatArray:
+    """The jump lies across all the inputs."""
+    return rng.normal(np.sin(5 * x[:, 0]) + 1.5 * (x.mean(axis=1) > 0.4), 0.05)
+
+
+def _chirp(x: FloatArray, rng: Generator) -> FloatArray:
+    return rng.normal(np.sin(1.5 / (x[:, 0] + 0.08)), 0.05)
 
 
 def _fanning_sine(x: FloatArray, rng: Generator) -> FloatArray:
@@ -58,6 +75,10 @@ PROBLEMS = (
     Problem("oscillator", "Damped oscillation with noise", 50, simulated(_oscillator, 1)),
     Problem("sine", "Sine with constant noise", 100, simulated(_sine, 1)),
     Problem("sine-replicated", "The same, five runs per setting", 50, simulated(_sine, 1, 5)),
+    Problem("sine-truth", "The noisy sine, tested without its noise", 100, _sine_against_truth),
+    Problem("jump", "Sine with a jump", 200, simulated(_jump, 1)),
+    Problem("jump-2d", "Sine with an oblique jump", 400, simulated(_jump, 2)),
+    Problem("chirp", "Waves whose length changes a hundredfold", 300, simulated(_chirp, 1)),
     Problem("sine-fanning", "Sine whose noise grows 20-fold", 150, simulated(_fanning_sine, 1)),
     Problem("queue", "Simulated queue, five runs per setting", 400, simulated(_queue, 2, 5)),
     *(

@@ -15,7 +15,8 @@ from surrogate_hub_backends.dmgp.posterior import Box, DeepPosterior, gradients,
 from surrogate_hub_backends.dmgp.training import Schedule, train
 
 # A sparse grid grows far faster with both than a row of dyadic designs does.
-_WIDTH_AND_LEVEL = {"additive": (6, 6), "tensor": (2, 5)}
+_WIDTH_AND_TOP_LEVEL = {"additive": (6, 7), "tensor": (3, 4)}
+_ROWS_PER_POINT = 5
 _LIMITS = {"depth": 20, "width": 1000, "level": 30, "steps": 10**9, "batch_size": 10**9}
 
 
@@ -26,7 +27,8 @@ class DeepGP:
     Attributes:
         depth: The number of GP layers; 1 is a shallow GP.
         width: The outputs of each hidden layer.
-        level: Each input gets 2^level - 1 inducing points.
+        level: Each input gets 2^level - 1 inducing points. By default it rises with the rows,
+            since more points than they can settle only follow the noise.
         layers: "additive" or "tensor".
         steps: Of Adam. By default 200 and two for each row, up to 5,000.
     """
@@ -41,7 +43,7 @@ class DeepGP:
     learning_rate: float = 0.05
 
     def __post_init__(self) -> None:
-        if self.layers not in tuple(_WIDTH_AND_LEVEL):
+        if self.layers not in tuple(_WIDTH_AND_TOP_LEVEL):
             raise SurrogateError(f"layers must be 'additive' or 'tensor', not {self.layers!r}.")
         for name, most in _LIMITS.items():
             value = getattr(self, name)
@@ -53,8 +55,9 @@ class DeepGP:
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < np.inf):
             raise SurrogateError(f"learning_rate must be positive, not {self.learning_rate!r}.")
 
-    def _shape(self, inputs: int) -> Shape:
-        width, level = _WIDTH_AND_LEVEL[self.layers]
+    def _shape(self, rows: int, inputs: int) -> Shape:
+        width, top = _WIDTH_AND_TOP_LEVEL[self.layers]
+        level = min(max(int(np.log2(rows / _ROWS_PER_POINT)), 3), top)
         width, level = int(self.width or width), int(self.level or level)
         return Shape(inputs, int(self.depth), width, level, self.layers)
 
@@ -70,7 +73,7 @@ class DeepGP:
         schedule = Schedule(steps, min(int(self.batch_size), len(y)), self.learning_rate)
         box, seed = Box.around(x), int(rng.integers(2**63))
         with gradients(True):
-            network = new_network(self._shape(x.shape[1]), schedule.batch_size, seed)
+            network = new_network(self._shape(*x.shape), schedule.batch_size, seed)
             inputs, outputs = box.nearest(x)[0], torch.from_numpy(y.copy())
             noise = (
                 self.noise if noise_variance is None else torch.from_numpy(noise_variance.copy())

@@ -72,7 +72,7 @@ class FlipoutLinear(nn.Module):
         return times(features, self.mean), times(squares, torch.exp(2 * self.log_std))
 
     def kl(self) -> Tensor:
-        """Return the weights' divergence from their prior, at its best variances if it has groups."""
+        """Return the divergence from the prior, at its best variances if it has groups."""
         squares = torch.addcmul(torch.exp(2 * self.log_std), self.mean, self.mean)
         if self.groups is None:
             return (squares - 1).sum() / 2 - self.log_std.sum()

@@ -1,6 +1,6 @@
 """A GP for the logarithm of the noise, fitted to the scatter at each setting.
 
-Fisher scoring turns the chi-squared likelihood into a regression with known variances 2 / count
+Fisher scoring turns the chi-squared likelihood into a regression with known variances 2 / degrees
 (penalised quasi-likelihood), which the exact GP's own likelihood and solver then fit.
 """
 
@@ -17,7 +17,7 @@ from surrogate_hub_backends.numpy_gp.scatter import Scatter
 from surrogate_hub_backends.numpy_gp.system import factorise, panels, solve
 
 _VARIANCE = Parameter(1.0, (1e-3, 30.0))
-# Multiplies the variances 2 / count. Heavy tails and roughness raise it above one.
+# Multiplies the variances 2 / degrees. Heavy tails and roughness raise it above one.
 _DISPERSION = Parameter(1.5, (1.0, 1e3))
 # Of the normal prior on each log lengthscale. Squares are too noisy to settle many without one.
 _LENGTH_SPREAD = 1.0
@@ -49,7 +49,7 @@ class LogNoise:
         k = len(self._sites)
         alone = Settings.of(np.arange(k, dtype=float)[:, None], np.zeros(k), None)
         working = replace(
-            alone, x=self._sites, y=self._response(scatter), relative_noise=2 / scatter.count
+            alone, x=self._sites, y=self._response(scatter), relative_noise=2 / scatter.degrees
         )
         likelihood, space = Likelihood(self._space, working, 1), self._space
         self._point = minimise(
@@ -72,12 +72,12 @@ class LogNoise:
         return Trial(trial.point, trial.value + precision @ excess**2 / 2, trial.expand and expand)
 
     def _response(self, scatter: Scatter) -> FloatArray:
-        return self.at_sites + scatter.squares / scatter.count * np.exp(-self.at_sites) - 1
+        return self.at_sites + scatter.squares / scatter.degrees * np.exp(-self.at_sites) - 1
 
     def refit(self, scatter: Scatter) -> None:
         """Find the likeliest log variances. Every scoring step uses the same factor."""
         values = self._space.values(self._point)
-        noise = 2 * values[-1] / scatter.count
+        noise = 2 * values[-1] / scatter.degrees
         self._factor = factorise(self._kernel, values[:-1], self._sites, noise, np.empty((0, 0)))
         ones = np.ones((len(noise), 1))
 

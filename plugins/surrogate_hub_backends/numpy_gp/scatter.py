@@ -16,7 +16,7 @@ _NEIGHBOURS = 6
 
 
 class Scatter(NamedTuple):
-    """At each of k settings, `squares` is about the noise variance times a chi-squared(`count`).
+    """At each of k settings, `squares` is about the noise variance times a chi-squared(`degrees`).
 
     A setting's average counts for the share of its leave-one-out variance that is noise, and
     each further run for one. Their likelihood then has the same slope in the log noise as the
@@ -31,7 +31,7 @@ class Scatter(NamedTuple):
 
     x: FloatArray
     squares: FloatArray
-    count: FloatArray
+    degrees: FloatArray
     noise: FloatArray
     share: FloatArray
     surprise: float
@@ -44,26 +44,26 @@ class Scatter(NamedTuple):
         errors, variances = settings.y - mean, latent + noise * settings.relative_noise + 1e-300
         share = np.maximum(1 - latent / variances, 1e-6)
         squares = share * noise * errors**2 / variances + settings.scatter
-        count = share + settings.repeats * settings.scatter.any()
-        squares += _QUIETEST * count * squares.sum() / count.sum()
+        degrees: FloatArray = share + settings.repeats.astype(float) * bool(settings.scatter.any())
+        squares += _QUIETEST * degrees * squares.sum() / degrees.sum()
         surprise = float(np.sum(errors**2 / variances + np.log(variances))) / 2
-        return cls(settings.x, squares, count, noise, share, surprise)
+        return cls(settings.x, squares, degrees, noise, share, surprise)
 
     def loss(self, log_noise: FloatArray) -> float:
         """Return the negative log likelihood of (k,) log variances, less a constant."""
-        return float(self.count @ log_noise + self.squares @ np.exp(-log_noise)) / 2
+        return float(self.degrees @ log_noise + self.squares @ np.exp(-log_noise)) / 2
 
     def best_shift(self, log_noise: FloatArray) -> float:
         """Return the constant to add to (k,) log variances that makes them likeliest."""
-        return float(np.log(self.squares @ np.exp(-log_noise) / self.count.sum()))
+        return float(np.log(self.squares @ np.exp(-log_noise) / self.degrees.sum()))
 
     def chance_of_pattern(self) -> float:
         """Return about how often constant noise leaves squares whose size so follows the inputs.
 
         The tests are on ranks, so that a few outliers make no pattern.
         """
-        weights = np.sqrt(self.count / self.count.mean())
-        sizes = weights * _ranks(chdtr(self.count, self.squares / self.noise)) ** 2
+        weights = np.sqrt(self.degrees / self.degrees.mean())
+        sizes = weights * _ranks(chdtr(self.degrees, self.squares / self.noise)) ** 2
         sizes -= weights * (sizes @ weights / len(sizes))
         sizes /= sizes.std() or 1.0
         unit = _ranks(self.x)
