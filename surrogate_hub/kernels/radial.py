@@ -52,11 +52,12 @@ class Radial(Leaf):
         left[:, :-2], left[:, -2] = a, np.vecdot(a, a)
         right[:, :-2], right[:, -1] = -2 * b, b_norms
         right *= self._MULTIPLE
-        return left @ right.T
+        # The solves want the longer side first, and this spares them a transposing copy.
+        return left @ right.T if len(a) >= len(b) else (right @ left.T).T
 
     def _pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
         lengthscale = values[: 1 if self.isotropic else a.shape[1]]
-        centre = b.sum(axis=0) / len(b)
+        centre = np.full(len(b), 1 / len(b)) @ b
         a, b = (a - centre) / lengthscale, (b - centre) / lengthscale
         profile = self.profile(self.squares(a, b), values)
 

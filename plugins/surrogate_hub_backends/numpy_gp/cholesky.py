@@ -77,33 +77,34 @@ class Cholesky:
         return weights
 
 
-def _blocks(lower: FloatArray, rhs: FloatArray) -> list[slice]:
-    n = len(lower)
-    whole = rhs.shape[1] < 32 and lower.flags.c_contiguous
-    return spans(0, n, n if whole else 64 if n <= 3000 else 256)
+def _half(lower: FloatArray, rhs: FloatArray) -> int:
+    """Return where to split a solve, or 0 to leave it to BLAS. Halves make the largest products."""
+    assert rhs.flags.c_contiguous
+    if len(lower) <= 72 or (rhs.shape[1] < 32 and lower.flags.c_contiguous):
+        return 0
+    return len(lower) // 16 * 8
 
 
-def _solve_block(block: FloatArray, rhs: FloatArray, transposed: bool) -> None:
+def _solve_block(block: FloatArray, rhs: FloatArray, transposed: bool) -> FloatArray:
     # The transposes are Fortran-ordered views, so BLAS works in place.
     if rhs.shape[1] == 1:
         rhs[:, 0] = blas.dtrsv(block.T, rhs[:, 0], trans=not transposed)
-    else:
+    elif rhs.size:
         blas.dtrsm(1.0, block.T, rhs.T, side=1, trans_a=transposed, overwrite_b=True)
+    return rhs
 
 
 def _forward(lower: FloatArray, rhs: FloatArray) -> FloatArray:
-    assert rhs.flags.c_contiguous
-    for rows in _blocks(lower, rhs):
-        if rows.start:
-            rhs[rows] -= lower[rows, : rows.start] @ rhs[: rows.start]
-        _solve_block(lower[rows, rows], rhs[rows], transposed=False)
+    if not (h := _half(lower, rhs)):
+        return _solve_block(lower, rhs, transposed=False)
+    rhs[h:] -= lower[h:, :h] @ _forward(lower[:h, :h], rhs[:h])
+    _forward(lower[h:, h:], rhs[h:])
     return rhs
 
 
 def _backward(lower: FloatArray, rhs: FloatArray) -> FloatArray:
-    assert rhs.flags.c_contiguous
-    for rows in reversed(_blocks(lower, rhs)):
-        if rows.stop < len(lower):
-            rhs[rows] -= lower[rows.stop :, rows].T @ rhs[rows.stop :]
-        _solve_block(lower[rows, rows], rhs[rows], transposed=True)
+    if not (h := _half(lower, rhs)):
+        return _solve_block(lower, rhs, transposed=True)
+    rhs[:h] -= lower[h:, :h].T @ _backward(lower[h:, h:], rhs[h:])
+    _backward(lower[:h, :h], rhs[:h])
     return rhs
