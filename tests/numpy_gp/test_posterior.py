@@ -1,5 +1,7 @@
 """At fixed hyperparameters, in awkward units, against scikit-learn and SciPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -12,6 +14,7 @@ import surrogate_hub as sh
 from surrogate_hub import Fixed
 from surrogate_hub import kernels as k
 
+fit = partial(sh.fit, backend="numpy")
 UNITS, SCALES = np.array([1e3, 1e-2]), np.array([300, 0.006])
 KERNEL = k.Matern52(Fixed(SCALES), Fixed(170.0))
 REFERENCE = 170 * reference.Matern(SCALES, nu=2.5)
@@ -42,7 +45,7 @@ def with_noise(kind, n):
 def test_is_the_textbook_posterior(kernel, expected_kernel, kind, n):
     x, y = runs(n)
     noise = with_noise(kind, len(y))
-    model = sh.fit(x, y, kernel=kernel, noise=noise, mean="zero")
+    model = fit(x, y, kernel=kernel, noise=noise, mean="zero")
     expected = GaussianProcessRegressor(expected_kernel, alpha=noise, optimizer=None).fit(x, y)
     mean, covariance = expected.predict(NEW, return_cov=True)
     assert_allclose(model.predict(NEW).mean, mean, rtol=1e-9)
@@ -54,7 +57,7 @@ def test_is_the_textbook_posterior(kernel, expected_kernel, kind, n):
 @pytest.mark.parametrize("mean", ["constant", "linear", 38.0])
 def test_the_mean_is_a_least_squares_plug_in(mean):
     x, y = runs()
-    model = sh.fit(x, y, kernel=KERNEL, noise=0.8, mean=mean)
+    model = fit(x, y, kernel=KERNEL, noise=0.8, mean=mean)
     covariance = REFERENCE(x) + 0.8 * np.eye(len(y))
     learned = model.hyperparameters["y"]
     slopes = np.array(list(learned.get("mean_slope", {1: 0, 2: 0}).values()))
@@ -77,10 +80,10 @@ def test_leave_one_out_equals_refitting_without_the_setting(mean, kind):
     x, y = runs(15, 8)
     noise = np.broadcast_to(with_noise(kind, len(y)), len(y))
     given = 0.8 if kind == "constant" else noise
-    closed = sh.fit(x, y, kernel=KERNEL, noise=given, mean=mean).leave_one_out()
+    closed = fit(x, y, kernel=KERNEL, noise=given, mean=mean).leave_one_out()
     for row in range(len(y)):
         others = (x != x[row]).any(axis=1)
-        refit = sh.fit(x[others], y[others], kernel=KERNEL, noise=noise[others], mean=mean)
+        refit = fit(x[others], y[others], kernel=KERNEL, noise=noise[others], mean=mean)
         expected = refit.predict(x[row], noise=noise[row])
         assert_allclose([closed.mean[row], closed.std[row]], [*expected.mean, *expected.std])
 
@@ -93,10 +96,10 @@ def test_conditioning_equals_fitting_all_rows(n, first, kind, repeats):
     first = min(first, len(y) - 1)
     noise = with_noise(kind, len(y))
     old, new = (noise, None) if kind == "constant" else np.split(noise, [first])
-    before = sh.fit(x[:first], y[:first], kernel=KERNEL, noise=old)
+    before = fit(x[:first], y[:first], kernel=KERNEL, noise=old)
     unchanged = before.predict(NEW).mean
     after = before.condition(x[first:], y[first:], noise=new)
-    whole = sh.fit(x, y, kernel=KERNEL, noise=noise)
+    whole = fit(x, y, kernel=KERNEL, noise=noise)
     assert_allclose(after.predict(NEW).mean, whole.predict(NEW).mean, rtol=1e-9)
     assert_allclose(after.covariance(NEW), whole.covariance(NEW), atol=1e-9)
     assert after.log_likelihood == pytest.approx(whole.log_likelihood)
@@ -111,7 +114,7 @@ def test_conditioning_evaluates_only_the_new_covariances():
         return REFERENCE(a, b)
 
     x, y = runs(600, 0)
-    model = sh.fit(x[1:], y[1:], kernel=counted, noise=0.8)
+    model = fit(x[1:], y[1:], kernel=counted, noise=0.8)
     evaluated.clear()
     model.condition(x[:1], y[:1])
     assert sum(evaluated) < 600**2 / 10
@@ -119,7 +122,7 @@ def test_conditioning_evaluates_only_the_new_covariances():
 
 def test_zero_noise_interpolates():
     x, y = runs(repeats=0)
-    prediction = sh.fit(x, y, noise=0).predict(x)
+    prediction = fit(x, y, noise=0).predict(x)
     assert_allclose(prediction.mean, y, atol=1e-4)
     assert (prediction.noise_std == 0).all()
 
@@ -127,4 +130,4 @@ def test_zero_noise_interpolates():
 def test_a_function_that_is_no_covariance_is_refused():
     x, y = noisy_runs()
     with pytest.raises(sh.SurrogateError, match="not a valid covariance"):
-        sh.fit(x, y, kernel=lambda a, b: np.abs(a[:, :1] - b[:, 0]), noise=1e-6)
+        fit(x, y, kernel=lambda a, b: np.abs(a[:, :1] - b[:, 0]), noise=1e-6)
