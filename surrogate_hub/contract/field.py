@@ -6,6 +6,9 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.kernels import Kernel
+from surrogate_hub.threads import spans
+
+_CHUNK_ROWS = 4096
 
 
 class NoiseField(NamedTuple):
@@ -17,8 +20,10 @@ class NoiseField(NamedTuple):
     offset: float
 
     def log_variance(self, x: FloatArray) -> FloatArray:
-        cross = self.kernel.pairs(self.kernel.values(), x, self.sites).matrix
-        return self.offset + cross @ self.weights
+        values, logs = self.kernel.values(), np.full(len(x), float(self.offset))
+        for rows in spans(0, len(x), _CHUNK_ROWS):
+            logs[rows] += self.kernel.pairs(values, x[rows], self.sites).matrix @ self.weights
+        return logs
 
     def variance(self, x: FloatArray) -> FloatArray:
         return np.exp(self.log_variance(x))
