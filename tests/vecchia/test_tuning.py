@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from samples import noisy_runs
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
+from surrogate_hub_backends.numpy_gp.newton import minimise
 from surrogate_hub_backends.numpy_gp.tuning import search_space
 from surrogate_hub_backends.vecchia.blocks import Block, plan_blocks
 from surrogate_hub_backends.vecchia.likelihood import BlockLikelihood
@@ -40,6 +41,19 @@ def test_the_gradient_is_the_slope_of_sampled_blocks(kernel):
     rises = [likelihood(trial.point + s).value - likelihood(trial.point - s).value for s in steps]
     assert_allclose(gradient, np.array(rises) / 2e-5, rtol=1e-4, atol=1e-4)
     assert np.linalg.eigvalsh(information).min() > 0
+
+
+def test_noise_that_fewer_rows_left_at_zero_is_found_again():
+    space, rows, point = problem(Matern12(), 300)
+    rows = rows.take(np.arange(30, 300))  # Without replicates, which would reveal it.
+    likelihood = BlockLikelihood(space, rows, 1, plan_blocks(rows.x, 30))
+    point[-1] = -40
+    found = [
+        minimise(likelihood, start, space.lower, space.upper, tolerance=lambda _: 0.01)
+        for start in (point, likelihood.revived(point))
+    ]
+    assert found[1].value < found[0].value - 1
+    assert 0.001 < np.exp(found[1].point[-1]) < 0.02
 
 
 @pytest.mark.parametrize(("n", "d", "neighbours"), [(1, 1, 5), (700, 1, 30), (500, 8, 1)])

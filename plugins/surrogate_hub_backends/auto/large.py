@@ -70,7 +70,7 @@ class LargeWorkshop(Workshop):
         likelihood = sampled_likelihood(
             space, self.settings, self.mean_terms, place, NEIGHBOURS, scored, rng
         )
-        return descend(space, likelihood, point, _REFINING_STEPS)
+        return descend(space, likelihood, likelihood.revived(point), _REFINING_STEPS)
 
     def left_out(self, posterior: VecchiaPosterior, rows: IntArray) -> Moments:
         return posterior.leave_out(rows)

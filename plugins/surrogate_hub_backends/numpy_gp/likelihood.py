@@ -93,6 +93,10 @@ class Likelihood:
         trial, scale = self._profiled(point, factor.log_determinant(), solution.misfit, residuals)
         return trial._replace(expand=partial(self._expand, blocks, factor, solution, values, scale))
 
+    def revived(self, point: FloatArray) -> FloatArray:
+        """Return where to resume a search that fewer rows left at `point`."""
+        return point
+
     def _profiled(
         self, point: FloatArray, log_determinant: float, misfit: float, residuals: FloatArray
     ) -> tuple[Trial, float]:

@@ -148,7 +148,7 @@ class _Stage:
         prior = self._space.kernel.diagonal(values[:-1], self._rows.x[:32]).mean()
         ratio = values[-1] * self._rows.relative_noise.mean() / prior + noise_floor(len(self._rows))
         verge = self._log_sizes + max(-np.log(ratio) / 2, 1.0)
-        return np.where(self._lengths, np.minimum(point, verge), point)
+        return self._likelihood.revived(np.where(self._lengths, np.minimum(point, verge), point))
 
     def retry_shorter(self) -> None:
         """Under heavy noise a subset sees only the trend, and a finer optimum appears later."""

@@ -19,6 +19,7 @@ _CELLS_PER_NEIGHBOURHOOD = 10
 class Neighbourhood(NamedTuple):
     """The positions of some new points, and of the training rows that predict them."""
 
+    cell: int
     points: IntArray
     neighbours: IntArray
 
@@ -41,4 +42,4 @@ class Cells:
         order = np.argsort(cells, kind="stable")
         distinct, starts = np.unique(cells[order], return_index=True)
         nearest = self.rows.nearest(self._centres[distinct], self.neighbours)
-        return map(Neighbourhood, np.split(order, starts[1:]), nearest)
+        return map(Neighbourhood, distinct.tolist(), np.split(order, starts[1:]), nearest)

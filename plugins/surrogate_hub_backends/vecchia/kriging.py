@@ -49,10 +49,11 @@ class _Weighted(NamedTuple):
     variance: FloatArray
 
 
-class Kriging(NamedTuple):
-    split: Split
-    trend: Trend
-    y: FloatArray
+class Kriging:
+    def __init__(self, split: Split, trend: Trend, y: FloatArray) -> None:
+        self.split, self.trend, self.y = split, trend, y
+        # Analyses ask for the mean in batch after batch. A cell's weights are small enough to keep.
+        self._weights_by_cell: dict[int, tuple[FloatArray, FloatArray]] = {}
 
     def _prior_mean(self, x: FloatArray) -> FloatArray:
         return mean_basis(x, len(self.trend.mean)) @ self.trend.mean
@@ -105,11 +106,15 @@ class Kriging(NamedTuple):
 
     def mean(self, x: FloatArray, near: Iterable[Neighbourhood]) -> FloatArray:
         """Return the mean alone, for which no system is solved point by point."""
-        mean, by_landmark = self._prior_mean(x), self.split.covariance(x, self.split.landmarks)
-        for points, neighbours in near:
-            direct, of_loadings = self._mean_weights(system := self._system(neighbours))
-            mean[points] += self.split.covariance(x[points], system.rows.x) @ direct
-            mean[points] += by_landmark[points] @ self.split.on_landmarks(of_loadings[None])[0]
+        split = self.split
+        mean, by_landmark = self._prior_mean(x), split.covariance(x, split.landmarks)
+        for cell, points, neighbours in near:
+            if cell not in self._weights_by_cell:
+                direct, of_loadings = self._mean_weights(self._system(neighbours))
+                self._weights_by_cell[cell] = direct, split.on_landmarks(of_loadings[None])[0]
+            direct, of_landmarks = self._weights_by_cell[cell]
+            mean[points] += split.covariance(x[points], split.x[neighbours]) @ direct
+            mean[points] += by_landmark[points] @ of_landmarks
         return mean
 
     def gradients(self, x: FloatArray, near: Iterable[Neighbourhood]) -> FloatArray:

@@ -20,6 +20,8 @@ from surrogate_hub_backends.numpy_gp.system import noise_floor
 from surrogate_hub_backends.vecchia.blocks import Block
 from surrogate_hub_backends.vecchia.split import LARGEST_SYSTEM
 
+_NOTICEABLE = 0.03
+
 
 class _Solved(NamedTuple):
     """One block's system, solved for the columns of the mean's basis and then y.
@@ -57,6 +59,21 @@ class BlockLikelihood(Likelihood):
         trial, scale = self._profiled(point, log_determinant, residuals @ residuals, residuals)
         return trial._replace(expand=partial(self._expand_blocks, solved, less_mean, values, scale))
 
+    def revived(self, point: FloatArray) -> FloatArray:
+        """Raise a noise so small that it is lost among the rows' conditional variances.
+
+        The likelihood is flat down there, so noise that denser rows reveal could not return.
+        """
+        if not self.space.free[-1]:
+            return point
+        try:
+            finest = self._solve(self.space.values(point), block := self._blocks[-1])
+        except LinAlgError:
+            return point
+        variances = finest.whitening[block.given :].diagonal() ** -2
+        verge = _NOTICEABLE * np.median(variances / self._table.relative_noise[block.own])
+        return np.append(point[:-1], np.clip(np.log(verge), point[-1], self.space.upper[-1]))
+
     def _solve(self, values: FloatArray, block: Block) -> _Solved:
         (rows, given), table = block, self._table
         x = table.x[rows]
@@ -83,7 +100,9 @@ class BlockLikelihood(Likelihood):
         traces, shifts, stretches = zip(*parts, strict=True)
         free, white = self.space.free, np.concatenate([each.white for each in solved])
         shift, stretch = (np.concatenate(each)[:, free] for each in (shifts, stretches))
-        gradient = np.sum(traces, axis=0)[free] - (white @ less_mean) @ (2 * shift + stretch) / scale
+        gradient = (
+            np.sum(traces, axis=0)[free] - (white @ less_mean) @ (2 * shift + stretch) / scale
+        )
         information = (2 * shift.T @ shift + stretch.T @ stretch) / scale
         return self._with_repeats(gradient, information, values[-1] * scale)
 
