@@ -25,6 +25,10 @@ _LEAST_FOR_FEATURES = 15
 _ALREADY_EXACT = 1e-5
 # A lead in log likelihood, per setting, at which all feature models take the leader's kernel.
 _DECISIVE_LEAD = 0.03
+# Inputs per setting from which a restrained GP joins in, and its head start at one per setting.
+_CROWDED, _RESTRAINT = 0.08, 0.25
+# Feature models are judged one at a time, but used together, which is about this much better.
+_GAIN_FROM_AVERAGING = 1.1
 _THREADED_FROM = 150
 
 
@@ -97,6 +101,12 @@ class Auto:
         exact = np.abs(y - best.left_out.mean).mean() <= _ALREADY_EXACT * y.std()
         if self.kernel is None and settings >= _LEAST_FOR_FEATURES and not exact:
             families.append(_feature_family(shop, starts, wholes, rng))
+        crowding = shop.runs.x.shape[1] / settings
+        if self.kernel is None and crowding > _CROWDED and shop.fold_count >= LEAST_SETTINGS:
+            *members_by_fold, whole = map(
+                shop.restrained_candidate, [*range(shop.fold_count), None]
+            )
+            families.append(Family(members_by_fold, whole, 1 + _RESTRAINT * min(crowding, 1)))
         chosen, weights, held_out = weigh(families, y, shop.judged_folds, settings)
         if self.kernel:
             chosen, weights = wholes, np.ones(1)
@@ -124,7 +134,8 @@ def _feature_family(
         return shop.feature_candidate(start, fold, streams[fold])
 
     threaded = len(shop.settings) >= _THREADED_FROM
-    return Family(parallel_map(tuned, range(shop.fold_count), worthwhile=threaded))
+    by_fold = parallel_map(tuned, range(shop.fold_count), worthwhile=threaded)
+    return Family(by_fold, None, _GAIN_FROM_AVERAGING)
 
 
 def _rounded(values: FloatArray) -> FloatArray:

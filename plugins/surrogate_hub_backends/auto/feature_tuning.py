@@ -9,10 +9,10 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import SearchSpace, Settings
 from surrogate_hub_backends.auto.coordinates import RIDGES
 from surrogate_hub_backends.auto.features import MOST_IN_FOCUS, FeatureKernel
+from surrogate_hub_backends.auto.priors import Prior
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
 
-_STEPS, _STEPS_AFTER_HALF, _LEAST_GAIN = 24, 10, 0.3
+_STEPS, _STEPS_AFTER_HALF = 24, 10
 # An input whose lengthscale is this many times its range has next to no effect.
 _INERT = 100.0
 _HALVED_FROM = 450
@@ -55,11 +55,11 @@ class FeatureSpace:
         ]
         if plain.free[-1]:
             blocks.append((np.array([left]), (plain.lower[-1], plain.upper[-1]), 0, flat))
-        start, self.lower, self.upper, self._prior_mean, deviation = np.concatenate(
+        start, self.lower, self.upper, prior_mean, deviation = np.concatenate(
             [np.broadcast_arrays(first, *bounds, *prior) for first, bounds, *prior in blocks],
             axis=1,
         )
-        self.start, self._precision = start.clip(self.lower, self.upper), deviation**-2
+        self.start, self.prior = start, Prior(prior_mean, deviation**-2)
         self.noise, self.signal, self._known_noise = plain.noise, plain.signal, noise
         count = len(start) - plain.free[-1]
         self.free = np.r_[np.ones(count, dtype=bool), plain.free[-1]]
@@ -76,17 +76,6 @@ class FeatureSpace:
         values = self.values(point)
         return replace(self.kernel, numbers=values[:-1]), float(values[-1])
 
-    def with_prior(self, trial: Trial) -> Trial:
-        away, expand_likelihood = trial.point - self._prior_mean, trial.expand
-        if expand_likelihood is None:
-            return trial
-
-        def expand() -> tuple[FloatArray, FloatArray]:
-            gradient, curvature = expand_likelihood()
-            return gradient + self._precision * away, curvature + np.diag(self._precision)
-
-        return Trial(trial.point, trial.value + self._precision @ away**2 / 2, expand)
-
 
 def tune_features(space: FeatureSpace, rows: Settings, mean_terms: int) -> FloatArray:
     """Return the point reached. `rows` must be in random order.
@@ -98,18 +87,5 @@ def tune_features(space: FeatureSpace, rows: Settings, mean_terms: int) -> Float
         stages = [(rows.take(np.arange(len(rows) // 2)), _STEPS), (rows, _STEPS_AFTER_HALF)]
     point = space.start
     for subset, steps in stages:
-        point = descend(space, Likelihood(space, subset, mean_terms), point, steps)
+        point = space.prior.descend(Likelihood(space, subset, mean_terms), point, steps)
     return point
-
-
-def descend(
-    space: FeatureSpace, likelihood: Likelihood, point: FloatArray, steps: int
-) -> FloatArray:
-    return minimise(
-        lambda at: space.with_prior(likelihood(at)),
-        point,
-        space.lower,
-        space.upper,
-        tolerance=lambda _: _LEAST_GAIN,
-        max_steps=steps,
-    ).point

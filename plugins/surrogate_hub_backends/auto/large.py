@@ -10,7 +10,7 @@ from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, Settings
 from surrogate_hub.folds import FOLDS, without_twins
 from surrogate_hub.kernels import Kernel, Parameter
-from surrogate_hub_backends.auto.feature_tuning import FeatureSpace, descend
+from surrogate_hub_backends.auto.feature_tuning import FeatureSpace
 from surrogate_hub_backends.auto.members import Candidate, Plain, Workshop, condition
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
@@ -70,7 +70,7 @@ class LargeWorkshop(Workshop):
         likelihood = sampled_likelihood(
             space, self.settings, self.mean_terms, place, NEIGHBOURS, scored, rng
         )
-        return descend(space, likelihood, likelihood.revived(point), _REFINING_STEPS)
+        return space.prior.descend(likelihood, likelihood.revived(point), _REFINING_STEPS)
 
     def left_out(self, posterior: VecchiaPosterior, rows: IntArray) -> Moments:
         return posterior.leave_out(rows)

@@ -9,9 +9,10 @@ import numpy as np
 from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, SearchSpace, Settings
 from surrogate_hub.folds import split_into_folds, without_twins
-from surrogate_hub.kernels import Covariance, Kernel, Parameter
+from surrogate_hub.kernels import RBF, Covariance, Fixed, Kernel, Parameter
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace, tune_features
 from surrogate_hub_backends.auto.features import FeatureKernel
+from surrogate_hub_backends.auto.priors import Prior
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
 from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
 from surrogate_hub_backends.numpy_gp.portable import Runs
@@ -127,11 +128,19 @@ class Workshop:
         better = found.value < likelihood(plain.point).value - 0.1
         return Plain(plain.space, found.point) if better else None
 
-    def plain_candidate(self, plain: Plain) -> Candidate:
+    def restrained_candidate(self, without: int | None) -> Candidate:
+        """Tune a GP whose priors keep every input in play, for runs too few to pick among them."""
+        kernel = RBF(variance=Fixed(self.settings.y.var() or 1.0)).bind(self.runs.x.shape[1])
+        space = search_space(kernel, self.noise, self.settings, self.mean_terms)
+        prior, rows = Prior.restraining(space), self.rows(without)
+        point = prior.descend(Likelihood(space, rows, self.mean_terms), prior.mean, steps=50)
+        return self.plain_candidate(Plain(space, point), "restrained")
+
+    def plain_candidate(self, plain: Plain, kind: str = "plain") -> Candidate:
         values = plain.space.within_bounds(plain.space.values(plain.point))
         kernel = plain.space.kernel.fixed_at(values[:-1])
         names = ", ".join(leaf.name for leaf in kernel.leaves())
-        return self._candidate(f"plain {names}", kernel, values[-1])
+        return self._candidate(f"{kind} {names}", kernel, values[-1])
 
     def feature_candidate(self, plain: Plain, without: int, rng: np.random.Generator) -> Candidate:
         space = FeatureSpace(plain.space, plain.point, self.settings.x, rng)

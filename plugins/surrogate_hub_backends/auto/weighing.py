@@ -11,8 +11,6 @@ from surrogate_hub_backends.auto.ensemble import mixed
 from surrogate_hub_backends.auto.members import Candidate
 
 _LEAST_WEIGHT = 0.02
-# Feature models are judged one at a time, but used together, which is about this much better.
-_GAIN_FROM_AVERAGING = 1.1
 # Held-out errors are those of single members. Moving this far towards the whole ensemble's
 # leave-one-out, which is too good, makes them about the size of its errors on new runs.
 _TOWARDS_ENSEMBLE = 0.3
@@ -28,10 +26,12 @@ class Family(NamedTuple):
     Attributes:
         by_fold: For each fold, one that did not tune on it.
         whole: One tuned on all folds. Feature models have none.
+        head_start: Divides its held-out error.
     """
 
     by_fold: Sequence[Candidate]
     whole: Candidate | None = None
+    head_start: float = 1.0
 
 
 class _Record(NamedTuple):
@@ -62,10 +62,8 @@ def _record(family: Family, y: FloatArray, folds: IntArray, settings: int) -> _R
     weights = (sizes / sizes.min()) ** (-2.5 * settings / (settings + _HALF_TRUST))
     weights /= weights.sum()
     held, size = errors[judge, np.arange(len(y))], weights @ sizes
-    loss = np.abs(held * size / sizes[judge]).mean() + rounding
-    if family.whole is None:
-        loss /= _GAIN_FROM_AVERAGING
-    elif family.by_fold:
+    loss = (np.abs(held * size / sizes[judge]).mean() + rounding) / family.head_start
+    if family.whole is not None and family.by_fold:
         share = 1.0 if settings >= _FOLDS_AGREE else 0.4
         members, weights = [family.whole, *members], np.r_[share, (1 - share) * weights]
     return _Record(members, weights, held, sizes[judge], size, loss)
