@@ -105,7 +105,7 @@ def _accuracy(evidence: Evidence) -> Verdict:
     grade = "good" if r2 >= GOOD_R2 else "fair" if r2 >= FAIR_R2 else "poor"
     if grade == "good":
         return Verdict(grade, tuple(findings), ())
-    advice = ["Add runs, or narrow the ranges of the inputs."]
+    advice = ["Add runs while the learning curve falls, or narrow the ranges of the inputs."]
     if evidence.could_log:
         advice.insert(0, "Try the log scale (--log), since the output is positive and skewed.")
     if noise > 0.5 and not evidence.noise_is_known:

@@ -147,8 +147,8 @@ class Model:
 
     def far_inputs(self, x: FloatArray) -> list[str]:
         """Name the inputs in which some checked row lies well outside the training runs."""
-        far = self._range.outside(self.encoding.expand(x), well=True).any(axis=0)
-        return [self.inputs[i] for i in np.flatnonzero(self._range.by_input(far))]
+        far = self._range.outside(self.encoding.expand(x), well=True)
+        return [self.inputs[i] for i in np.flatnonzero(self._range.by_input(far).any(axis=0))]
 
     def sample(self, x: Any, count: int = 1, *, seed: int | None = 0, noise: Any = False) -> Any:
         """Return (count, m) joint draws of the average response, or of new runs if `noise`.
