@@ -69,7 +69,7 @@ class Prediction:
             return self.tails
         return np.where(self.logged, faded(self.tails, self._spread * self.logged), self.tails)
 
-    def _growth(self, std: FloatArray) -> FloatArray:
+    def _growth(self, std: FloatArray) -> Any:
         """Return E exp(std Z) - 1 for the standardised distribution Z."""
         parts = components(self.shape_of_tails)
         return sum(share * np.expm1((width * std) ** 2 / 2) for share, width in parts)
@@ -143,7 +143,7 @@ class Prediction:
     def cdf(self, y: Any) -> FloatArray:
         """Return the probability that a new run gives y or less."""
         z = self._standardised(y)[1]
-        probability = sum(p * ndtr(z / width) for p, width in components(self.shape_of_tails))
+        probability: Any = sum(p * ndtr(z / width) for p, width in components(self.shape_of_tails))
         return self._either(probability, lambda: probability)
 
     def log_density(self, y: Any) -> FloatArray:

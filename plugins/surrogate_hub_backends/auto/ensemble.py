@@ -45,7 +45,8 @@ class Ensemble:
         for member, weight in zip(self.members, self.weights, strict=True):
             totals[f"weight of {member.label}"] += weight
         notes = {name: f"{totals[name]:.2f}" for name in sorted(totals)}
-        return notes | {"noise": "varying"} if self.field else notes
+        notes |= {"noise": "varying"} if self.field else {}
+        return notes | {"kernel below is of": "best plain GP"}
 
     def predict(self, x: FloatArray) -> Moments:
         with serial_blas():

@@ -2,6 +2,7 @@
 the settings is set aside to judge them.
 """
 
+import math
 from typing import ClassVar, Self
 
 import numpy as np
@@ -45,7 +46,7 @@ class LargeWorkshop(Workshop):
     ) -> Self:
         settings = runs.settings_for_tuning()
         order = rng.permutation(len(settings))
-        count = min(_MOST_JUDGED, int(_JUDGED_SHARE * len(order)))
+        count = min(_MOST_JUDGED, math.ceil(_JUDGED_SHARE * len(order)))
         judged = np.flatnonzero(
             np.isin(settings.group, order[:count]) & without_twins(runs.x, runs.y)
         )

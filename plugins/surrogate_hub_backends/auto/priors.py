@@ -38,7 +38,7 @@ class Prior(NamedTuple):
             gradient, curvature = expand_likelihood()
             return gradient + self.precision * away, curvature + np.diag(self.precision)
 
-        return Trial(trial.point, trial.value + self.precision @ away**2 / 2, expand)
+        return Trial(trial.point, trial.value + float(self.precision @ away**2) / 2, expand)
 
     def descend(self, likelihood: Likelihood, point: FloatArray, steps: int) -> FloatArray:
         """Move towards the most probable point."""

@@ -6,14 +6,13 @@ from typing import Literal
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import SearchSpace, State, mean_basis, mean_terms
+from surrogate_hub.contract import State, mean_terms
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import RBF, Fixed, Kernel, Parameter, ProductMatern32
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior, require_exact_memory
-from surrogate_hub_backends.numpy_gp.system import noise_floor
-from surrogate_hub_backends.numpy_gp.tuning import tune
+from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
 from surrogate_hub_backends.numpy_gp.varying import fit_noise_field
 from surrogate_hub_backends.numpy_gp.widening import widened
 
@@ -68,20 +67,14 @@ class NumpyGP:
         noise = constant if runs.noise_variance is None else Fixed(1.0)
         terms = mean_terms(self.mean, runs.x.shape[1])
         with serial_blas():
-            basis = mean_basis(settings.x, terms)
-            varying = settings.y - basis @ np.linalg.lstsq(basis, settings.y)[0]
-            # The solver has a floor of its own, so the search needs none.
-            space = SearchSpace(kernel, noise, settings.x, varying, least_noise=1e-24)
-            point = space.lower
-            if len(point):
-                point = tune(space, settings, terms, self.starts and int(self.starts), rng)
-            values = space.values(point)
-            if not noise.fixed:
-                prior = kernel.diagonal(values[:-1], settings.x).mean()
-                values[-1] += noise_floor(len(settings)) * prior
-            values = space.within_bounds(values)
-            level = float(values[-1]) if runs.noise_variance is None else None
-            return ExactPosterior(runs, kernel.fixed_at(values[:-1]), level, terms)
+            space = search_space(kernel, noise, settings, terms)
+            point = tune(space, settings, terms, self.starts and int(self.starts), rng)
+            values = space.within_bounds(space.values(point))
+            fitted = kernel.fixed_at(values[:-1])
+            level = settled_noise(noise, values[-1], fitted, settings.x)
+            return ExactPosterior(
+                runs, fitted, level if runs.noise_variance is None else None, terms
+            )
 
     def _varying(self, runs: Runs, rng: np.random.Generator) -> ExactPosterior:
         constant = self._tuned(runs, rng)

@@ -9,6 +9,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import (
     Hyperparameters,
     Moments,
+    NoiseField,
     State,
     mean_basis,
 )
@@ -18,7 +19,7 @@ from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import Result, parallel_map, serial_blas, spans
 from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
-from surrogate_hub_backends.numpy_gp.portable import NoiseField, Runs, exact_state, read_exact_state
+from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
 from surrogate_hub_backends.numpy_gp.system import factorise, noise_floor, panels, solve
 
 _NOTHING = np.empty((0, 0))
