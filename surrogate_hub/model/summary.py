@@ -19,6 +19,9 @@ from surrogate_hub.text import format_table, printable
 if TYPE_CHECKING:
     from surrogate_hub.model.model import Model
 
+# Beyond this the likelihood is another pass over the runs, too slow for a summary.
+_MOST_RUNS_FOR_LIKELIHOOD = 50_000
+
 
 def describe_output(part: OutputModel, labels: Sequence[str]) -> dict[str, Any]:
     """Return the hyperparameters by name; one that is per input is a dict by input.
@@ -84,7 +87,7 @@ def summary_columns(model: "Model") -> list[dict[str, Any]]:
                 each = value.items() if isinstance(value, dict) else [("", value)]
                 column |= {f"{name.replace('_', ' ')} {key}".strip(): v for key, v in each}
         columns.append(column)
-    if Capability.LIKELIHOOD in offered:
+    if Capability.LIKELIHOOD in offered and len(model.runs.y) <= _MOST_RUNS_FOR_LIKELIHOOD:
         with suppress(BackendError):  # Under some options, a backend has only a bound on it.
             for column, value in zip(columns, np.ravel(model.log_likelihood), strict=True):
                 column["log likelihood"] = f"{value:.2f}"

@@ -153,3 +153,12 @@ def test_one_far_row_does_not_hide_the_others():
     x, y = noisy_runs(noise=0)
     model = sh.fit(np.vstack([x, [1e7, 0.5]]), np.r_[y, 0], backend="numpy")
     assert sh.validate(model, *noisy_runs(noise=0, seed=1)).r2 > 0.99
+
+
+def test_noise_that_a_subset_misses_is_found_on_all_the_rows():
+    for seed in (3, 4):
+        rng = np.random.default_rng(seed)
+        x = rng.random((1100, 6))
+        y = np.sin(3 * x @ np.linspace(1, 0.3, 6)) + np.cos(4 * x[:, 0] * x[:, 1])
+        model = sh.fit(x, rng.normal(y, 0.02), backend="numpy", kernel="matern52")
+        assert 0.005 < model.predict(x[:1]).noise_std[0] < 0.03

@@ -44,18 +44,12 @@ class LibraryLikelihood(Likelihood):
         except np.linalg.LinAlgError:
             return Trial(point, np.inf)
         weights = evaluation.solve(residuals)
-        count = len(weights) + self._repeats
         misfit = max(float(residuals @ weights), 0.0)
-        value = -2 * evaluation.log_likelihood - misfit
-        if self._repeats:
-            misfit += self._scatter / values[-1]
-            value += self._repeats * np.log(values[-1])
-        point, shift = self._at_best_scale(point, misfit / count)
-        value += count * shift + misfit * np.exp(-shift)
-        if value < self._least:
-            self._least = value
-            self.best_residuals = weights * np.sqrt(values[-1] * self.settings.relative_noise)
-        return Trial(point, value / 2, partial(self._slopes, values, evaluation, weights, shift))
+        standardised = weights * np.sqrt(values[-1] * self.settings.relative_noise)
+        spread = -2 * evaluation.log_likelihood - misfit
+        trial, scale = self._profiled(point, spread, misfit, standardised)
+        slopes = partial(self._slopes, values, evaluation, weights, np.log(scale))
+        return trial._replace(expand=slopes)
 
     def _prior(self, kernel_values: FloatArray) -> float:
         return float(self.space.kernel.diagonal(kernel_values, self.settings.x).mean())
@@ -84,11 +78,7 @@ class LibraryLikelihood(Likelihood):
         gradient = -2 * by_library[free] + weights @ products * (1 - 1 / scale)
         products = self._trend.removed_from(products, evaluation.solve)
         information = products.T @ evaluation.solve(products) / scale
-        if self._repeats:
-            scatter = self._scatter / values[-1] / scale
-            gradient[-1] += self._repeats - scatter
-            information[-1, -1] += scatter
-        return gradient / 2, (information + information.T) / 4
+        return self._with_repeats(gradient, (information + information.T) / 2, values[-1] * scale)
 
     def _jitter_slopes(self, kernel_values: FloatArray) -> FloatArray:
         """Return d log jitter / d log value. The prior variance is linear in each amplitude."""

@@ -21,6 +21,7 @@ from surrogate_hub_backends.numpy_gp.system import noise_floor
 _FINAL_GAIN, _ROUGH_GAIN = 0.01, 0.3
 _FIRST_SUBSET = 250
 _LARGEST_RETRY = 2000
+_AUDIBLE_SHARE = 0.01
 _MOST_STARTS = 8
 _SCREENED_STARTS = 64
 
@@ -137,7 +138,17 @@ class _Stage:
         """Return the best point, and another optimum if more rows might yet prefer it."""
         best = self._found[0]
         close = (t.point for t in self._found if 1 < t.value - best.value < 10)
-        return [best.point, *close][:2]
+        return [best.point if self._final else self._audible(best.point), *close][:2]
+
+    def _audible(self, point: FloatArray) -> FloatArray:
+        """Raise a noise so small that the likelihood is flat in it, or more rows could not find it.
+
+        The residuals' mean square is about the noise's share of a row's conditional variance.
+        """
+        share = float(np.mean(self._likelihood.best_residuals**2))
+        if not (self._space.free[-1] and 0 < share < _AUDIBLE_SHARE):
+            return point
+        return np.append(point[:-1], point[-1] + np.log(_AUDIBLE_SHARE / share))
 
     def revived(self, point: FloatArray) -> FloatArray:
         """Shorten any lengthscale so long that its input is lost in the noise.
