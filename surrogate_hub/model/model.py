@@ -117,10 +117,22 @@ class Model:
                 for whole, piece in zip(modelled, part.predict(chunk), strict=True):
                     whole[span, j] = piece
         if noise is not None:
-            known = row_variances(noise_by_output(noise, self.outputs), rows)
+            known = self._known_noise(noise, rows)
             np.sqrt(known, out=modelled.noise_std, where=~np.isnan(known))
         self._warn_of(far)
         return self._prediction(modelled, x.index if hasattr(x, "iloc") else None)
+
+    def _known_noise(self, noise: Any, rows: int) -> FloatArray:
+        """Return the (rows, outputs) variances of new runs, NaN where none is given."""
+        known = row_variances(noise_by_output(noise, self.outputs), rows)
+        for j, name in enumerate(self.outputs):
+            if self.logged[j] and self.options[j].logged is None and (known[:, j] > 0).any():
+                raise SurrogateError(
+                    f"The fit chose the log scale for {name!r}, which changes the units of its "
+                    "noise. To give the noise, fit with log=False (--no-auto-log) or, for a "
+                    "variance of the logarithm, name the output in log= (--log)."
+                )
+        return known
 
     def _prediction(self, modelled: Normal, index: Any = None) -> Prediction:
         fits = index is not None and len(index) == len(modelled.location)
@@ -161,8 +173,7 @@ class Model:
         size = 8 * count * len(rows) * (2 * len(self.parts) + 3)
         require_memory(size, f"{count:,} draws at {len(rows):,} points", "Draw fewer.")
         is_switch = noise is None or isinstance(noise, bool | np.bool_)
-        given = [None] * len(self.parts) if is_switch else noise_by_output(noise, self.outputs)
-        known, root = row_variances(given, len(rows)), read_seed(seed)
+        known, root = self._known_noise(None if is_switch else noise, len(rows)), read_seed(seed)
         noisy = not is_switch or bool(noise)
         return self._stacked(
             [

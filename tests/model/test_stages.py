@@ -115,3 +115,13 @@ def test_the_default_chooses_the_log_unless_told_and_gives_it_up_if_it_must():
     assert model.logged == (True,)
     assert sh.fit(x, np.exp(2 * y), log=False).logged == (False,)
     assert model.condition([[0.5, 0.5]], [-1.0]).logged == (False,)
+
+
+def test_a_chosen_log_never_changes_the_units_of_a_given_noise():
+    x, y = noisy_runs(40, 0.05)
+    chosen, asked = (sh.fit(x, np.exp(2 * y), backend="numpy", log=log) for log in ("auto", True))
+    for method in (chosen.predict, chosen.sample):
+        with pytest.raises(sh.SurrogateError, match="chose the log scale for 'y'"):
+            method(x, noise=4.0)
+    assert not chosen.predict(x, noise=0).noise_std.any()
+    assert_allclose(asked.predict(x, noise=0.04).modelled.noise_std, 0.2)
