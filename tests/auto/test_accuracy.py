@@ -99,3 +99,10 @@ def test_near_twins_flatter_neither_the_intervals_nor_the_scores(gap, backend):
     # The median, since a few corners without runs rule the test set's mean square.
     own, new = (np.median(abs(s.prediction.mean - s.y[:, 0])) for s in (sh.validate(model), test))
     assert own > new / 2
+
+
+def test_a_repeat_added_later_leaves_together_with_its_setting():
+    x, y = noisy_runs(20)
+    model = sh.fit(x, y)
+    left_out = model.condition(x[:1], y[:1] + 5).leave_one_out().mean
+    assert_allclose(left_out[[0, -1]], model.leave_one_out().mean[0], atol=1e-5)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import logsumexp
 
 from surrogate_hub.arrays import FloatArray, IntArray
@@ -16,12 +17,26 @@ from surrogate_hub_backends.auto.features import FeatureKernel
 from surrogate_hub_backends.auto.members import Member, condition
 from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
 
+# The fit's rounding moves an input by less than this share of its range.
+_ROUNDING = 2.0**-28
+
 
 def mixed(parts: Sequence[Moments], weights: FloatArray) -> Moments:
     """Return the moments of a mixture. Disagreement between members counts as lack of data."""
     means, latents, noises = np.array(parts).swapaxes(0, 1)
     mean = weights @ means
     return Moments(mean, weights @ (latents + (means - mean) ** 2), weights @ noises)
+
+
+def _snapped(x: FloatArray, known: FloatArray) -> FloatArray:
+    """Move rows onto any known row that they repeat, which the fit may have rounded."""
+    ranges = np.ptp(known, axis=0)
+    ranges[ranges == 0] = 1.0
+    tree = KDTree((known - known[0]) / ranges)
+    gaps, nearest = tree.query((x - known[0]) / ranges, p=np.inf, distance_upper_bound=_ROUNDING)
+    repeats, snapped = np.isfinite(gaps), x.copy()
+    snapped[repeats] = known[nearest[repeats]]
+    return snapped
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +101,7 @@ class Ensemble:
     def condition(
         self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
     ) -> "Ensemble":
+        x = _snapped(x, self.runs.x)
         posteriors = [each.condition(x, y, noise_variance) for each in self.posteriors]
         runs = self.runs.extended(x, y, noise_variance, self.field)
         return replace(self, runs=runs, posteriors=posteriors)
