@@ -85,7 +85,7 @@ def _calibrated(
             predicted[:, folds == fold] = _predict_held(options, *runs, folds == fold, rng)
         held_out = Moments(scaling.y(predicted[0]), *(predicted[1:] / scaling.y_scale) ** 2)
     if noise is not None:
-        held_out = held_out._replace(noise_variance=noise[rows] / scaling.y_scale**2)
+        held_out = held_out._replace(noise_variance=noise[rows] / scaling.y_scale / scaling.y_scale)
     given = options.noise
     stated = given == PER_ROW or (isinstance(given, Parameter) and given != Parameter())
     with serial_blas():

@@ -125,3 +125,11 @@ def test_a_chosen_log_never_changes_the_units_of_a_given_noise():
             method(x, noise=4.0)
     assert not chosen.predict(x, noise=0).noise_std.any()
     assert_allclose(asked.predict(x, noise=0.04).modelled.noise_std, 0.2)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_calibration_takes_noise_per_row_in_any_units(unit):
+    x, y = noisy_runs(20)
+    options = {"backend": "numpy", "calibrate": True, "noise": np.zeros(20)}
+    usual, extreme = (sh.fit(x, y * u, **options).predict(inner_points()) for u in (1, unit))
+    assert_allclose(extreme.std / unit, usual.std, rtol=1e-2)
