@@ -1,7 +1,7 @@
 """What the user asked of a fit, checked against what the backend offers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -105,6 +105,8 @@ def read_log(log: Any, names: Sequence[str]) -> list[bool | None]:
         return [None] * len(names)
     if isinstance(log, bool | np.bool_):
         return [bool(log)] * len(names)
+    if isinstance(log, Mapping) or not isinstance(log, Iterable | Integral):
+        raise SurrogateError(f"log must be True, False, 'auto' or a list of outputs, not {log!r}.")
     given: list[Any] = [log] if isinstance(log, str | Integral) else list(log)
     if given and all(isinstance(each, bool | np.bool_) for each in given):
         if len(given) != len(names):

@@ -213,6 +213,8 @@ X, Y = noisy_runs(10)
         ({"backend": "nunpy"}, "Did you mean 'numpy'"),
         ({"backend": "numpy", "start": 2}, "no option 'start'. Did you mean 'starts'"),
         ({"seed": -1}, "seed must be"),
+        ({"y": np.exp(Y), "log": {"y": False}}, "log must be"),
+        ({"log": 1.5}, "log must be"),
     ],
 )
 def test_mistakes_are_named(arguments, message):
