@@ -10,6 +10,7 @@ from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Parameter
 from surrogate_hub.tables import Outputs, as_table, find_column
+from surrogate_hub.tables.names import matching_columns
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def noise_by_output(noise: Any, names: Sequence[str]) -> list[Any]:
     table = as_table(noise, "noise")
     if len(table.names) not in (1, len(names)):
         raise SurrogateError(f"noise has {len(table.names)} columns for {len(names)} outputs.")
-    if set(table.names) == set(names):
+    if all(matching_columns(name, table.names) for name in names):
         table = table.select(names)
     columns = [table.numbers(j) for j in range(len(table.names))]
     for j, column in enumerate(columns):

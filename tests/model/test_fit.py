@@ -220,3 +220,9 @@ X, Y = noisy_runs(10)
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(sh.SurrogateError, match=message):
         sh.fit(**{"x": X, "y": Y} | arguments)
+
+
+def test_columns_of_noise_are_matched_in_any_letter_case():
+    y, noise = pd.DataFrame({"p": Y, "q": 2 * Y}), pd.DataFrame({"Q": [4.0] * 10, "P ": 1.0})
+    model = sh.fit(X, y, noise=noise, backend="numpy")
+    assert_allclose(model.predict(X[:1]).noise_std, [[1, 2]])
