@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.arrays import FloatArray, distinct_rows
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
@@ -92,6 +93,10 @@ def fit(
         each.check()
     per_row = [given if isinstance(given, np.ndarray) else None for given in noises]
     runs = Runs.checked(encoding.schema.read(x), outputs, logged, per_row)
+    if options[0].mean == "linear":
+        for j, name in enumerate(outputs.names):
+            rows, values, _ = runs.of_output(j)
+            _require_residuals(encoding.expand(rows), values, name)
     plan = Model(encoding, outputs.names, outputs.is_vector, options, read_seed(seed), runs, ())
     with progress_bar("Fitting outputs", len(options), progress) as advance:
         model = refit(plan, runs, advance)
@@ -103,6 +108,18 @@ def fit(
             stacklevel=2,
         )
     return model
+
+
+def _require_residuals(x: FloatArray, y: FloatArray, name: str) -> None:
+    """Refuse a linear mean that would fit any y, and so claim to be exact everywhere."""
+    x = x[distinct_rows(np.column_stack([x, y]))[0]]
+    if 2 <= len(x) <= x.shape[1] + 1:
+        ranges = np.ptp(x, axis=0)
+        if np.linalg.matrix_rank((x - x[0]) / np.where(ranges > 0, ranges, 1)) == len(x) - 1:
+            raise SurrogateError(
+                f"A linear mean passes through all {len(x)} distinct runs of {name!r}, which "
+                "leaves nothing to learn its error from. Use a constant mean, or more runs."
+            )
 
 
 def refit(model: Model, runs: Runs, advance: Callable[[], object] = lambda: None) -> Model:
