@@ -99,8 +99,11 @@ class Kernel(Covariance):
     def __call__(self, a: ArrayLike, b: ArrayLike | None = None) -> FloatArray:
         """Return the (n, m) covariances at the parameters' values, taking 1 where none is set."""
         rows = _as_rows(a)
+        others = rows if b is None else _as_rows(b)
+        if others.shape[1] != rows.shape[1]:
+            raise SurrogateError(f"a has {rows.shape[1]} inputs, but b has {others.shape[1]}.")
         bound = self.bind(rows.shape[1])
-        return bound.pairs(bound.values(), rows, rows if b is None else _as_rows(b)).matrix
+        return bound.pairs(bound.values(), rows, others).matrix
 
     def sample_prior(self, x: ArrayLike, count: int = 1, *, seed: int | None = 0) -> FloatArray:
         """Return (count, m) joint draws of the zero-mean prior at the rows of x."""

@@ -138,3 +138,8 @@ def test_names_compose():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(SurrogateError, match=message):
         mistake()
+
+
+def test_rows_of_another_width_are_refused():
+    with pytest.raises(SurrogateError, match="a has 3 inputs, but b has 1"):
+        k.RBF()(A, B[0])
