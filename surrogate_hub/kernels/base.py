@@ -137,7 +137,7 @@ class Leaf(Kernel):
 
     def __post_init__(self) -> None:
         if self.inputs is not None:
-            inputs = tuple([self.inputs] if isinstance(self.inputs, str | int) else self.inputs)
+            inputs = tuple([self.inputs] if np.isscalar(self.inputs) else self.inputs)
             if not inputs:
                 raise SurrogateError(f"{self.name} was given an empty list of inputs.")
             object.__setattr__(self, "inputs", inputs)

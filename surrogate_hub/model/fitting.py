@@ -45,7 +45,7 @@ def fit(
     noise: Any = None,
     log: Any = None,
     calibrate: bool | None = None,
-    categories: Iterable[str | int] = (),
+    categories: Iterable[str | int] | None = None,
     seed: int | None = 0,
     progress: bool | None = None,
     **backend_options: Any,
@@ -74,6 +74,7 @@ def fit(
     if calibrate not in (None, False, True):
         raise SurrogateError(f"calibrate must be True or False, not {calibrate!r}.")
     calibrate = "calibrate" in info.stages if calibrate is None else bool(calibrate)
+    categories = () if categories is None else categories
     encoding, outputs = Encoding(InputSchema.infer(x, categories)), read_outputs(y)
     bound = None if kernel is None else as_kernel(kernel).bind(encoding.layout())
     noises, logged = noise_by_output(noise, outputs.names), read_log(log, outputs.names)

@@ -31,7 +31,7 @@ class InputSchema:
     def infer(cls, data: Any, categories: Iterable[str | int] = ()) -> "InputSchema":
         """Describe training data. Text columns are categories, as are those in `categories`."""
         table = whole_table(data, "x")
-        chosen = [categories] if isinstance(categories, str | int) else categories
+        chosen: Any = [categories] if np.isscalar(categories) else categories
         declared = {table.names[table.find(name)] for name in chosen} | table.categorical
         levels = tuple(
             _infer_levels(table, position, name in declared)

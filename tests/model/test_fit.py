@@ -227,3 +227,11 @@ def test_columns_of_noise_are_matched_in_any_letter_case():
     y, noise = pd.DataFrame({"p": Y, "q": 2 * Y}), pd.DataFrame({"Q": [4.0] * 10, "P ": 1.0})
     model = sh.fit(X, y, noise=noise, backend="numpy")
     assert_allclose(model.predict(X[:1]).noise_std, [[1, 2]])
+
+
+def test_an_input_is_named_by_any_integer_and_categories_may_be_none():
+    x, first = np.c_[np.arange(10) % 2, X], np.int64(0)
+    model = sh.fit(x, Y, backend="numpy", categories=first, kernel=k.RBF(inputs=first + 1))
+    assert model.schema.levels[0] is not None
+    assert list(model.hyperparameters["y"]["lengthscale"]) == ["x2"]
+    assert not any(sh.fit(x, Y, backend="numpy", categories=None).schema.levels)
