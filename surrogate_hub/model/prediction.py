@@ -206,5 +206,9 @@ class Prediction:
 
 
 def _check_probability(name: str, value: float) -> None:
+    if np.ndim(value) or np.asarray(value).dtype.kind not in "fiu":
+        raise SurrogateError(
+            f"{name} must be one number, such as 0.95, not {type(value).__name__}."
+        )
     if not 0 < value < 1:
         raise SurrogateError(f"{name} must lie between 0 and 1, as 0.95 does, but is {value!r}.")

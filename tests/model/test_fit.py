@@ -235,3 +235,9 @@ def test_an_input_is_named_by_any_integer_and_categories_may_be_none():
     assert model.schema.levels[0] is not None
     assert list(model.hyperparameters["y"]["lengthscale"]) == ["x2"]
     assert not any(sh.fit(x, Y, backend="numpy", categories=None).schema.levels)
+
+
+@pytest.mark.parametrize("probability", [[0.1, 0.9], np.array([0.1, 0.9]), "95%"])
+def test_a_probability_is_one_number(probability):
+    with pytest.raises(sh.SurrogateError, match="probability must be one number"):
+        sh.fit(X, Y, backend="numpy").predict(X).quantile(probability)
