@@ -34,6 +34,8 @@ def validate(
         method: "folds" fits again five times, each without a fifth of the settings.
             "loo" is the closed-form leave-one-out: quick, but optimistic.
     """
+    if not isinstance(model, Model):
+        raise SurrogateError("validate takes a fitted model first: sh.validate(sh.fit(x, y)).")
     if method not in ("folds", "loo"):
         raise SurrogateError(f"method must be 'folds' or 'loo', not {method!r}.")
     if x is not None and y is not None and method == "folds":

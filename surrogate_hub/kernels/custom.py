@@ -66,8 +66,13 @@ class Custom(Leaf):
     def _evaluate(self, values: FloatArray, a: FloatArray, b: FloatArray) -> FloatArray:
         keywords: dict[str, Real] = dict(zip(self.parameters, values.tolist(), strict=True))
         # A search visits extreme values; the solver turns away any that are not finite.
-        with np.errstate(all="ignore"):
-            matrix = np.array(self.function(a.copy(), b.copy(), **keywords), dtype=np.float64)
+        try:
+            with np.errstate(all="ignore"):
+                matrix = np.array(self.function(a.copy(), b.copy(), **keywords), dtype=np.float64)
+        except Exception as error:
+            raise SurrogateError(
+                f"The kernel {self.name} failed on a {a.shape} and b {b.shape}: {error!r}."
+            ) from error
         if matrix.shape != (len(a), len(b)):
             raise SurrogateError(
                 f"The kernel {self.name} returned shape {matrix.shape} for a {a.shape} and "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,11 @@ def noise_by_output(noise: Any, names: Sequence[str]) -> list[Any]:
         raise SurrogateError(f"noise has {len(table.names)} columns for {len(names)} outputs.")
     if all(matching_columns(name, table.names) for name in names):
         table = table.select(names)
+    elif table.is_named and len(table.names) < len(names) and table.names[0] in names:
+        raise SurrogateError(
+            f"noise is named after {table.names[0]!r}, but would apply to every output. "
+            "Give a dict by output, or an unnamed array for all of them."
+        )
     columns = [table.numbers(j) for j in range(len(table.names))]
     for j, column in enumerate(columns):
         for row in np.flatnonzero((column < 0) | np.isinf(column))[:1]:
@@ -93,6 +99,6 @@ def row_variances(noise: Sequence[Any], rows: int) -> FloatArray:
 
 
 def known_variance(given: Any) -> float:
-    if isinstance(given, str | bool | Parameter) or not 0 <= given < np.inf:
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= float(given) < np.inf:
         raise SurrogateError(f"noise must be a finite variance, zero or more, not {given!r}.")
     return float(given)
