@@ -89,9 +89,11 @@ def parallel_map(
             errors.append(error)
             failed.set()
 
+    # A cancelled task stays queued while the pool is busy, and must not keep the results alive.
+    job = [drain]
     with serial_blas() as threads:
         helpers = [
-            _pool(threads - 1).submit(copy_context().run, drain)
+            _pool(threads - 1).submit(copy_context().run, _run_any, job)
             for _ in range(min(threads, len(items)) - 1)
         ]
         try:
@@ -99,9 +101,15 @@ def parallel_map(
             wait([helper for helper in helpers if not helper.cancel()])
         finally:
             failed.set()
+            job.clear()
     if errors:
         raise errors[0]
     return results
+
+
+def _run_any(job: list[Callable[[], None]]) -> None:
+    for task in job[:1]:
+        task()
 
 
 def spans(start: int, stop: int, size: int) -> list[slice]:

@@ -69,6 +69,19 @@ def test_the_answer_does_not_depend_on_threads_and_their_count_is_restored():
     assert all((answer == answers[0]).all() for answer in answers)
 
 
+def test_nested_results_are_freed_while_the_other_thread_is_busy():
+    both = threading.Barrier(2, timeout=20)
+
+    def work(_):
+        both.wait()
+        for _ in range(50):
+            parallel_map(np.ones, [100_000, 100_000])
+        both.wait()
+
+    with threadpool_limits(2, "blas"):
+        assert peak_bytes(lambda: parallel_map(work, [0, 1])) < 10e6
+
+
 def test_an_interrupt_reaches_work_in_another_thread():
     both_began, stopped = threading.Barrier(2, timeout=20), threading.Event()
 
