@@ -10,8 +10,9 @@ demo: .venv/.plain
 		--log deflection_mm --save build/demo/model.npz
 	$(BIN)/surrogate-hub predict build/demo/model.npz build/demo/new_designs.csv
 
+# One BLAS thread for each worker, since the libraries' own threads would spin against each other.
 test: .venv/.dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -95,7 +95,13 @@ def summary_columns(model: "Model") -> list[dict[str, Any]]:
 
 
 def summary_rows(columns: Sequence[dict[str, Any]]) -> list[list[Any]]:
-    names = dict.fromkeys(name for column in columns for name in column)
+    names: list[str] = []
+    for column in columns:  # A row that only a later output has goes after its neighbour there.
+        place = 0
+        for name in column:
+            if name not in names:
+                names.insert(place, name)
+            place = names.index(name) + 1
     return [[name, *(column.get(name, "-") for column in columns)] for name in names]
 
 
