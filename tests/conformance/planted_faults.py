@@ -69,6 +69,8 @@ class Sound:
         restored.gp, restored.noise_model = NumpyGP.restore(state), state.settings["noise_model"]
         return restored
 
+    waives = ()
+
     def __getattr__(self, name):
         return getattr(vars(self)["gp"], name)
 
