@@ -26,6 +26,7 @@ class Calibration:
 
     Attributes:
         limits: The logarithm of that function stays within these, as it did on the runs.
+        ceiling: The most that the latent variance becomes.
         scales_noise: False where the user stated the noise.
     """
 
@@ -34,6 +35,7 @@ class Calibration:
     scales_noise: bool
     local: NoiseField | None = None
     limits: tuple[float, float] = (0.0, 0.0)
+    ceiling: float | None = None
 
     def multiplier(self, x: FloatArray, mean: FloatArray) -> FloatArray:
         if self.local is None:
@@ -41,11 +43,16 @@ class Calibration:
         exponent = self.local.log_variance(np.column_stack([x, mean]))
         return self.factor * np.exp(np.clip(exponent, *self.limits))
 
+    def capped(self, latent: FloatArray) -> FloatArray:
+        return latent if self.ceiling is None else np.minimum(latent, self.ceiling)
+
     def apply(self, x: FloatArray, moments: Moments) -> Moments:
         mean, latent, noise = moments
         multiplier = self.multiplier(x, mean)
         return Moments(
-            mean, multiplier * latent, multiplier * noise if self.scales_noise else noise
+            mean,
+            self.capped(multiplier * latent),
+            multiplier * noise if self.scales_noise else noise,
         )
 
     def apply_to_gradients(self, x: FloatArray, moments: Moments, slopes: Moments) -> Moments:
@@ -60,6 +67,8 @@ class Calibration:
             multiplier * (slope + log_slope * variance[:, None])
             for slope, variance in zip(slopes[1:], moments[1:], strict=True)
         )
+        uncapped = multiplier * moments.latent_variance[:, None]
+        latent = latent * (self.capped(uncapped) == uncapped)
         return Moments(slopes.mean, latent, noise if self.scales_noise else slopes.noise_variance)
 
 

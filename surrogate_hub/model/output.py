@@ -91,7 +91,10 @@ class OutputModel:
         """Return what calibration multiplies the latent standard deviation by."""
         if self.calibration is None:
             return np.ones(len(scaled))
-        return np.sqrt(self.calibration.multiplier(scaled, self._mean(scaled)))
+        mean, latent, _ = self._predicted(scaled)
+        latent = np.maximum(latent, 1e-100)
+        wanted = self.calibration.capped(self.calibration.multiplier(scaled, mean) * latent)
+        return np.sqrt(wanted / latent)
 
     def _exponential_mean(self, x: FloatArray) -> FloatArray:
         # The given variances scatter around the smooth fit, and it is their mean that is wanted.

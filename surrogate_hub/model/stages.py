@@ -90,6 +90,10 @@ def _calibrated(
     stated = given == PER_ROW or (isinstance(given, Parameter) and given != Parameter())
     with serial_blas():
         learned = calibrate(scaling.x(x[rows]), scaling.y(y[rows]), held_out, stated, rng)
+    if part.logged:
+        # The mean grows as exp(variance / 2), so one vague corner would make it astronomical.
+        widest = max(1.0, float(y.std()))
+        learned = replace(learned, ceiling=(widest / scaling.y_scale) ** 2)
     return replace(part, calibration=learned)
 
 

@@ -133,3 +133,14 @@ def test_calibration_takes_noise_per_row_in_any_units(unit):
     options = {"backend": "numpy", "calibrate": True, "noise": np.zeros(20)}
     usual, extreme = (sh.fit(x, y * u, **options).predict(inner_points()) for u in (1, unit))
     assert_allclose(extreme.std / unit, usual.std, rtol=1e-2)
+
+
+def test_a_vague_region_does_not_make_a_logged_mean_astronomical():
+    x, y = noisy_runs(60, 0)
+    kernel = sh.kernels.RBF(Fixed(0.3), Fixed(1e4))
+    model = sh.fit(x, np.exp(y), backend="numpy", log=True, calibrate=True, kernel=kernel)
+    far = np.array([[30.0, -30.0], [0.5, 0.5]])
+    prediction = model.predict(far)
+    assert 1.2 < prediction.mean[0] / prediction.median[0] < 2
+    assert_allclose(model.covariance(far).diagonal(), prediction.latent_std**2, rtol=1e-6)
+    assert np.log(model.sample(far, 4000)[:, 0]).std() == pytest.approx(1, abs=0.1)
