@@ -9,7 +9,7 @@ from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.model.tails import draw_widths
 
 
-def _prediction(part: OutputModel, modelled: Normal) -> Prediction:
+def prediction_of(part: OutputModel, modelled: Normal) -> Prediction:
     columns = Normal(*(each[:, None] for each in modelled))
     return Prediction(columns, ["y"], [part.logged], is_vector=True, tails=part.tails)
 
@@ -25,7 +25,7 @@ def draws(
     location, latent, scatter = part.predict(x)
     if noise is not None:
         scatter = np.where(np.isnan(noise), scatter, np.sqrt(noise))
-    prediction = _prediction(part, Normal(location, latent, scatter))
+    prediction = prediction_of(part, Normal(location, latent, scatter))
     tails = prediction.shape_of_tails.ravel()
     # A whole function shares one width, so that it stays as smooth as the kernel.
     values = location + part.deviations(x, count, rng) * draw_widths(tails, (count, 1), rng)
@@ -48,7 +48,7 @@ def covariance(part: OutputModel, x: FloatArray) -> FloatArray:
         return matrix
     relative = np.expm1(matrix)
     own = np.sqrt(np.maximum(relative.diagonal(), np.finfo(float).tiny))
-    scale = _prediction(part, part.predict(x)).latent_std / own
+    scale = prediction_of(part, part.predict(x)).latent_std / own
     return relative * scale * scale[:, None]
 
 
@@ -62,7 +62,7 @@ def slope(part: OutputModel, x: FloatArray, of: str) -> FloatArray:
     location, *stds = part.predict(x)
 
     def value(stds: list[FloatArray]) -> FloatArray:
-        return getattr(_prediction(part, Normal(location, *stds)), of)[:, None]
+        return getattr(prediction_of(part, Normal(location, *stds)), of)[:, None]
 
     # A logged output is exp(location) times a closed form in the two variances, whose partial
     # derivatives a central difference gives to about nine digits.

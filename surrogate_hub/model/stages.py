@@ -11,9 +11,9 @@ from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds, without_twins
 from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.calibration import calibrate
 from surrogate_hub.model.flat import Flat
+from surrogate_hub.model.joint import prediction_of
 from surrogate_hub.model.options import PER_ROW, PLAIN_GP, Options
 from surrogate_hub.model.output import Normal, OutputModel, fit_output
-from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.threads import serial_blas
 
 _SETTINGS_TO_CHOOSE_LOG = 250
@@ -43,10 +43,12 @@ def fit_with_stages(
 def _prefers_log(options: Options, x: FloatArray, y: FloatArray, rng: np.random.Generator) -> bool:
     """Compare plain GPs of y and of its logarithm, by left-out CRPS in the user's units."""
     stated = options.kernel, options.noise, options.known_mean  # The log would change their units.
-    first, setting = distinct_rows(x)
-    if any(each is not None for each in stated) or len(first) < 8 or y.min() <= 0:
+    if any(each is not None for each in stated) or y.min() <= 0:
         return False
     if y.max() < 1.2 * y.min():  # Over so short a range the log is a straight line.
+        return False
+    first, setting = distinct_rows(x)
+    if len(first) < 8:
         return False
     rows = rng.permutation(len(first))[setting] < _SETTINGS_TO_CHOOSE_LOG
     rows[rows] = without_twins(x[rows], y[rows])
@@ -56,8 +58,8 @@ def _prefers_log(options: Options, x: FloatArray, y: FloatArray, rng: np.random.
     x, y, losses, likelihoods = x[rows], y[rows], [], []
     for logged in (False, True):
         part = fit_output(PLAIN_GP, x, np.log(y) if logged else y, None, rng)
-        left_out = Normal(*(each[:, None] for each in part.leave_one_out(x)))
-        losses.append(Prediction(left_out, ["y"], [logged], is_vector=True).crps(y).mean())
+        left_out = prediction_of(replace(part, logged=logged), part.leave_one_out(x))
+        losses.append(left_out.crps(y).mean())
         likelihoods.append(part.log_likelihood(len(y)) - logged * np.log(y).sum())
     widest = np.hypot(*part.predict(np.vstack([x, between]))[1:]).max()
     better = losses[1] < losses[0] and likelihoods[1] > likelihoods[0] + _FIRM_EVIDENCE
