@@ -28,12 +28,16 @@ from surrogate_hub.model.files import load
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.planning.design import design
+from surrogate_hub.planning.incumbent import Best, best
+from surrogate_hub.planning.suggestion import suggest
 from surrogate_hub.report import write_report
 from surrogate_hub.tables import read_table
 
 __all__ = [
     "BackendError",
     "BackendInfo",
+    "Best",
     "Capability",
     "Comparison",
     "Diagnostics",
@@ -53,7 +57,9 @@ __all__ = [
     "SurrogateError",
     "SurrogateWarning",
     "backends",
+    "best",
     "compare",
+    "design",
     "diagnose",
     "fit",
     "hookimpl",
@@ -63,6 +69,7 @@ __all__ = [
     "propagate",
     "read_table",
     "sobol",
+    "suggest",
     "validate",
     "write_report",
 ]

@@ -1,4 +1,8 @@
-"""What one input may take. Each kind maps the unit interval onto its values."""
+"""What one input may take. Each kind maps the unit interval onto its values with `at`.
+
+`position` maps them back, to somewhere outside the interval if the value is not one of its own.
+`grid` has a position for each value, or is None if there are too many to list.
+"""
 
 import math
 from collections.abc import Sequence
@@ -14,6 +18,7 @@ from surrogate_hub.tables.names import listing
 
 # The quantiles of an unbounded distribution are infinite at 0 and 1.
 _EDGE = 1e-12
+MOST_LISTED = 4096
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,24 @@ class Range:
         if self.integer and (low % 1 or high % 1):
             raise SurrogateError(f"those of an integer must be whole, not {low:g} and {high:g}.")
 
+    @property
+    def _ends(self) -> tuple[float, float]:
+        return self.low - self.integer / 2, self.high + self.integer / 2
+
     def at(self, unit: FloatArray) -> FloatArray:
-        low, high = self.low - self.integer / 2, self.high + self.integer / 2
+        low, high = self._ends
         values = low * (high / low) ** unit if self.log else low + (high - low) * unit
         return np.clip(np.round(values) if self.integer else values, self.low, self.high)
+
+    def position(self, values: FloatArray) -> FloatArray:
+        low, high = self._ends
+        if self.log:
+            return np.log(np.maximum(values / low, _EDGE)) / np.log(high / low)
+        return (values - low) / (high - low)
+
+    def grid(self) -> FloatArray | None:
+        is_few = self.integer and self.high - self.low < MOST_LISTED
+        return self.position(np.arange(self.low, self.high + 1.0)) if is_few else None
 
     def __str__(self) -> str:
         kind = ("log-uniform" if self.log else "uniform") + self.integer * " whole numbers"
@@ -67,6 +86,16 @@ class Choice:
         return np.array(self.values, float)[
             np.searchsorted(edges, np.minimum(unit, 1 - _EDGE), "right")
         ]
+
+    def position(self, values: FloatArray) -> FloatArray:
+        shares = np.array(self.weights) / sum(self.weights)
+        centres = np.where(shares > 0, shares.cumsum() - shares / 2, -1.0)
+        same = np.isclose(values[:, None], self.values, rtol=1e-9, atol=0)
+        return np.where(same.any(axis=1), centres[same.argmax(axis=1)], -1.0)
+
+    def grid(self) -> FloatArray | None:
+        centres = self.position(np.array(self.values, float))
+        return centres[centres >= 0]
 
     def __str__(self) -> str:
         numbers = ", ".join(f"{value:.6g}" for value in self.values)
@@ -97,6 +126,15 @@ class Distribution:
     def at(self, unit: FloatArray) -> FloatArray:
         quantile = self.source.ppf if hasattr(self.source, "ppf") else self.source.icdf
         return np.asarray(quantile(np.clip(unit, _EDGE, 1 - _EDGE)), float)
+
+    def position(self, values: FloatArray) -> FloatArray:
+        low, high = self.source.support()
+        # A discrete value owns a stretch of the interval, and takes the middle of it.
+        middle = (self.source.cdf(np.nextafter(values, -np.inf)) + self.source.cdf(values)) / 2
+        return np.where((low <= values) & (values <= high), middle, -1.0)
+
+    def grid(self) -> FloatArray | None:
+        return None
 
     def __str__(self) -> str:
         if not hasattr(self.source, "dist"):

@@ -1,21 +1,26 @@
 """The one way to state where inputs lie: bounds, levels or distributions, by name or in order."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import product
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.marginals import Choice, Distribution, Marginal, Range
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.analysis.marginals import MOST_LISTED, Choice, Distribution, Marginal, Range
+from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import InputSchema, find_column
 from surrogate_hub.tables.cells import label_of
+from surrogate_hub.tables.convert import numbered
 from surrogate_hub.tables.names import listing, matching_columns, quote
 
 _CALL = re.compile(r"(\w+)\((.*)\)")
+# Starts with a letter, or is a grade such as 316L; "1-20" and "1 to 5" are mistyped numbers.
+_WORD = re.compile(r"^\s*([^\W\d]|\d+[A-DF-Z]|\d+-[^\W\d])")
 _FORMS = "LOW:HIGH, LOW:HIGH:log, LOW:HIGH:int, numbers with commas between, or norm(MEAN,SD)"
 Levels = Sequence[str] | None
 
@@ -31,6 +36,22 @@ class InputSpace:
     schema: InputSchema
     marginals: tuple[Marginal, ...]
     assumed: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, stated: Any) -> "InputSpace":
+        """Read bounds that stand without a model. An input whose values are text is a category."""
+        if isinstance(stated, Mapping):
+            names, given = tuple(map(str, stated)), list(stated.values())
+        else:
+            _require_list(stated)
+            given = [stated] if _is_pair(stated) else list(stated)
+            names = numbered("x", len(given))
+            _by_position(stated, names)
+        if not given:
+            raise SurrogateError("The bounds are empty. State at least one input.")
+        levels = tuple(map(_labels, given))
+        schema = InputSchema(names, levels, isinstance(stated, Mapping))
+        return cls(schema, tuple(map(_read, names, given, levels)))
 
     @classmethod
     def around(cls, schema: InputSchema, x: FloatArray, stated: Any = None) -> "InputSpace":
@@ -50,6 +71,37 @@ class InputSpace:
         """Map (m, inputs) points of the unit cube to rows."""
         return np.column_stack([m.at(u) for m, u in zip(self.marginals, unit.T, strict=True)])
 
+    def positions(self, rows: FloatArray) -> FloatArray:
+        """Undo `at`. A row that the space does not hold falls outside the unit cube."""
+        return np.column_stack([m.position(x) for m, x in zip(self.marginals, rows.T, strict=True)])
+
+    def holds(self, rows: FloatArray) -> BoolArray:
+        # A value on a bound may have been rounded on its way through a file.
+        return (np.abs(self.positions(rows) - 0.5) <= 0.5 + 1e-6).all(axis=1)
+
+    def grid(self) -> FloatArray | None:
+        """Return the position of every setting, if there are few enough to list."""
+        axes = [axis for each in self.marginals if (axis := each.grid()) is not None]
+        if len(axes) < len(self.marginals) or math.prod(map(len, axes)) > MOST_LISTED:
+            return None
+        return np.array(list(product(*axes)))
+
+    def columns(self, rows: FloatArray) -> dict[str, Any]:
+        """Return rows by input, with labels for categories and integers where those were asked."""
+        columns = self.schema.decode(rows)
+        for name, each in zip(self.schema.names, self.marginals, strict=True):
+            if isinstance(each, Range) and each.integer and max(-each.low, each.high) < 2**53:
+                columns[name] = columns[name].astype(np.int64)
+        return columns
+
+    def table(self, rows: FloatArray) -> Any:
+        """Return rows as a user would give them: an array, unless there are names or labels."""
+        if not self.schema.is_named and not any(self.schema.levels):
+            return rows
+        import pandas as pd
+
+        return pd.DataFrame(self.columns(rows))
+
     def extremes(self) -> FloatArray:
         """Return two rows that bracket the space, or 98% of each distribution."""
         margin = np.array([0.01 * isinstance(each, Distribution) for each in self.marginals])
@@ -57,6 +109,32 @@ class InputSpace:
 
     def describe(self) -> dict[str, str]:
         return dict(zip(self.schema.names, map(str, self.marginals), strict=True))
+
+
+def _require_list(stated: Any) -> None:
+    if not isinstance(stated, list | tuple) and not np.ndim(stated):
+        raise SurrogateError(f"Bounds are a list or a dict by input, not {stated!r}.")
+    if hasattr(stated, "columns"):  # Its rows could be inputs, or the two ends.
+        raise SurrogateError("Bounds are a list or a dict by input, not a data frame.")
+    if not len(stated):
+        raise SurrogateError("The bounds are empty. State at least one input.")
+
+
+def _labels(stated: Any) -> tuple[str, ...] | None:
+    """Return the levels that are stated, or None for what is meant as numbers."""
+    if isinstance(stated, str):
+        if ":" in stated or _CALL.fullmatch(stated.strip()):
+            return None
+        stated = stated.split(",")
+    if not isinstance(stated, list | tuple | Set | Mapping | np.ndarray):
+        return None
+    if not any(isinstance(each, str) and _WORD.search(each) for each in stated):
+        return None
+    return tuple(sorted({_label(each) for each in stated} - {""}))
+
+
+def _label(value: Any) -> str:
+    return label_of(float(value)) if isinstance(value, Real) else str(value).strip()
 
 
 def _by_position(stated: Any, names: Sequence[str]) -> dict[int, Any]:
@@ -69,10 +147,7 @@ def _by_position(stated: Any, names: Sequence[str]) -> dict[int, Any]:
                 raise SurrogateError(f"The input {quote(names[position])} is stated twice.")
             given[position] = each
         return given
-    if not isinstance(stated, list | tuple) and not np.ndim(stated):
-        raise SurrogateError(f"Bounds are a list or a dict by input, not {stated!r}.")
-    if hasattr(stated, "columns"):  # Its rows could be inputs, or the two ends.
-        raise SurrogateError("Bounds are a list or a dict by input, not a data frame.")
+    _require_list(stated)
     if len(names) == 1 and _is_pair(stated):
         return {0: stated}
     if len(stated) != len(names) or all(isinstance(each, Real) for each in stated):
@@ -140,8 +215,7 @@ def _levels(stated: Any, levels: Sequence[str]) -> Choice:
         stated = stated.split(",")
     weights = {}
     for value, weight in _weighted(stated).items():
-        label = label_of(float(value)) if isinstance(value, Real) else str(value)
-        if len(found := matching_columns(label, levels)) != 1:
+        if len(found := matching_columns(label := _label(value), levels)) != 1:
             raise SurrogateError(f"it is a category of {listing(levels)}, without {quote(label)}.")
         weights[found[0]] = weight
     chosen = sorted(weights)

@@ -1,0 +1,1 @@
+"""Choosing the runs: first designs, the next batch for a goal, and a loop around both."""

@@ -1,0 +1,93 @@
+"""What is known of one output, and would be once the planned runs were in.
+
+Everything is on the modelled scale, less the runs' mean and over their spread. The value of a
+planned run is taken to be its prediction, so planning shrinks variances and moves no mean.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Capability
+from surrogate_hub.contract.registry import registry
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.options import need
+from surrogate_hub.threads import spans
+
+LEAST_VARIANCE = 1e-20
+# Added to a planned run's variance, as a share of it, so that runs close together can be solved.
+_JITTER = 1e-6
+_DRAWS = 512
+_CHUNK_ROWS = 128
+
+
+class Forecast(NamedTuple):
+    """Each part is (m,). `variance` is of the average response, and `noise` of a run about it."""
+
+    mean: FloatArray
+    variance: FloatArray
+    noise: FloatArray
+
+
+class Belief:
+    def __init__(self, model: Model, output: int, rng: np.random.Generator) -> None:
+        self._model, self.part, self._rng = model, model.parts[output], rng
+        self.x, y, _ = model.runs.of_output(output)
+        y = np.log(y) if self.part.logged else y
+        self._centre, self._spread = y.mean(), y.std() or abs(y[0]) or 1.0
+        self.y = (y - self._centre) / self._spread
+        self._offered = registry().find(self.part.backend).offered(model.options[output].own)
+
+    def require_joint(self) -> None:
+        need(self.part.backend, Capability.COVARIANCE, Capability.DRAWS)
+
+    def standardised(self, value: float) -> float:
+        """Convert from the user's units."""
+        if self.part.logged:
+            value = np.log(value) if value > 0 else -np.inf
+        return float((value - self._centre) / self._spread)
+
+    def _forecast(self, location: FloatArray, latent: FloatArray, noise: FloatArray) -> Forecast:
+        variances = ((std / self._spread) ** 2 + LEAST_VARIANCE for std in (latent, noise))
+        return Forecast((location - self._centre) / self._spread, *variances)
+
+    def now(self, rows: FloatArray) -> Forecast:
+        return self._forecast(*self.part.predict(self._model.encoding.expand(rows)))
+
+    def left_out(self) -> Forecast | None:
+        """Predict each run from the others, if the backend can."""
+        if Capability.LEAVE_ONE_OUT not in self._offered:
+            return None
+        return self._forecast(*self.part.leave_one_out(self._model.encoding.expand(self.x)))
+
+    def covariance(self, rows: FloatArray) -> FloatArray:
+        encoded = self._model.encoding.expand(rows)
+        if Capability.COVARIANCE in self._offered:
+            return self.part.covariance(encoded) / self._spread / self._spread
+        draws = self.part.deviations(encoded, _DRAWS, self._rng) / self._spread
+        return draws.T @ draws / _DRAWS
+
+    def after(self, planned: FloatArray, rows: FloatArray) -> Forecast:
+        if not len(planned):
+            return self.now(rows)
+        count = len(planned)
+        mean, variance, noise = self.now(np.vstack([planned, rows]))
+        remaining = np.empty(len(rows))
+        for span in spans(0, len(rows), max(_CHUNK_ROWS, count)):
+            joint = self.covariance(np.vstack([planned, rows[span]]))
+            explained = explained_by_first(joint, noise[:count])[:, count:]
+            own = joint.diagonal()[count:] + LEAST_VARIANCE
+            remaining[span] = 1 - np.einsum("pm,pm->m", explained, explained) / own
+        variance = variance[count:] * np.maximum(remaining, 0) + LEAST_VARIANCE
+        return Forecast(mean[count:], variance, noise[count:])
+
+
+def explained_by_first(covariance: FloatArray, noise: FloatArray) -> FloatArray:
+    """Return E such that runs at the first len(noise) points leave the covariance less E'E."""
+    count = len(noise)
+    own = covariance[:count, :count]
+    values, vectors = np.linalg.eigh(own + np.diag(noise + _JITTER * np.abs(own.diagonal())))
+    # Rounding can leave directions with no variance, or less, which explain nothing.
+    kept = values > 1e-12 * values[-1] + 10 * max(-values[0], 0) + LEAST_VARIANCE
+    return (vectors[:, kept] / np.sqrt(values[kept])).T @ covariance[:count]

@@ -1,0 +1,100 @@
+"""`best`: the best setting so far."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.analysis.sampling import read_space
+from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.joint import prediction_of
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.options import stream
+from surrogate_hub.planning.belief import Belief
+from surrogate_hub.planning.goals import Goal
+from surrogate_hub.planning.improvement import Improvement
+from surrogate_hub.planning.suggestion import require_model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Best:
+    """The best of the settings that have been run.
+
+    Attributes:
+        value: The model's estimate of the output there; for a logged output, of its median.
+        interval: For that estimate, at 95%. One more run would scatter by the noise as well.
+        observed: What the runs at this setting gave.
+        chance_within_limits: Under a half only if no run is likely to keep to the limits.
+    """
+
+    output: str
+    value: float
+    interval: tuple[float, float]
+    observed: FloatArray
+    chance_within_limits: float
+    _space: InputSpace
+    _row: FloatArray
+
+    @property
+    def inputs(self) -> Any:
+        """The setting as a table of one row, which `predict` takes."""
+        return self._space.table(self._row[None])
+
+    @property
+    def setting(self) -> dict[str, Any]:
+        """The setting by name."""
+        return {name: c.tolist()[0] for name, c in self._space.columns(self._row[None]).items()}
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        setting = ", ".join(
+            f"{name} = {value:{'' if isinstance(value, str) else '.6g'}}"
+            for name, value in self.setting.items()
+        )
+        chance = self.chance_within_limits
+        lead = "Best so far" if chance > 0.5 else "No run is likely within the limits. Nearest"
+        return (
+            f"{lead}: {self.output} = {self.value:.6g} (95% interval {low:.6g} to {high:.6g}) "
+            f"at {setting}" + (chance < 0.995) * f"; within the limits with chance {chance:.0%}"
+        )
+
+
+def best(
+    model: Model,
+    bounds: Any = None,
+    *,
+    goal: str = "minimize",
+    output: Any = None,
+    limits: Any = None,
+) -> Best:
+    """Return the best setting that was run within the bounds. Arguments are those of `suggest`."""
+    require_model(model)
+    wanted = Goal.read(model.outputs, goal, output, None, limits)
+    if not wanted.optimises:
+        raise SurrogateError(f"There is a best setting only to minimize or maximize, not {goal}.")
+    if (found := find_best(model, read_space(model, bounds), wanted)) is None:
+        raise SurrogateError("No run that succeeded lies within the bounds.")
+    return found
+
+
+def find_best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
+    beliefs = {j: Belief(model, j, stream(model.seed)) for j in goal.outputs}
+    rows, chances = Improvement(goal, beliefs, space).ranking()
+    if not len(rows):
+        return None
+    part = model.parts[target := goal.targets[0]]
+    modelled = part.predict(model.encoding.expand(rows[:1]))
+    estimate = prediction_of(part, modelled._replace(noise_std=np.zeros(1)))
+    (low,), (high,) = estimate.interval(0.95)
+    x, y, _ = model.runs.of_output(target)
+    return Best(
+        model.outputs[target],
+        float(estimate.median[0]),
+        (float(low), float(high)),
+        y[(x == rows[0]).all(axis=1)],
+        float(chances[0]),
+        space,
+        rows[0],
+    )
