@@ -1,38 +1,26 @@
 """`surrogate-hub check`. It imports the suite only when run, as Hypothesis is an extra."""
 
-import ast
 import sys
 from importlib.util import find_spec
 from typing import Any
 
 import click
 
+from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.console import show
 from surrogate_hub.errors import SurrogateError
 
 
-def _read_option(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise SurrogateError(f"--option takes KEY=VALUE, not {text!r}.")
-    try:
-        return key, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
-    except (ValueError, SyntaxError):
-        return key, value
-
-
 @click.command()
 @click.argument("name")
-@click.option(
-    "--option", "options", multiple=True, metavar="KEY=VALUE", help="One of the backend's options."
-)
+@backend_options
 @click.option("--only", multiple=True, metavar="CHECK", help="Run this check, or group of checks.")
 @click.option("--thorough", is_flag=True, help="Try many more examples, kernels and shapes.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Try other examples.")
 @click.option("--example", metavar="JSON", help="Replay the example of a failure, with --only.")
 def check(
     name: str,
-    options: tuple[str, ...],
+    backend_options: dict[str, Any],
     only: tuple[str, ...],
     thorough: bool,
     seed: int,
@@ -54,7 +42,7 @@ def check(
     if example is not None and len(checks) != 1:
         raise SurrogateError("--example replays one check; name it with --only.")
     case = None if example is None else Case.from_json(example)
-    subject = Subject.of(name, dict(map(_read_option, options)))
+    subject = Subject.of(name, backend_options)
     show(report.HEADER)
     outcomes = []
     for each in checks:

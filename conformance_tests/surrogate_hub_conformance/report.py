@@ -1,5 +1,6 @@
 """Outcomes as text."""
 
+import json
 import re
 import shlex
 import textwrap
@@ -42,7 +43,7 @@ def explanation(outcome: Outcome, subject: Subject) -> str:
     assert case is not None
     replay = ["surrogate-hub", "check", subject.info.name, "--only", outcome.check.name]
     for name, value in subject.options.items():
-        replay += ["--option", f"{name}={value!r}"]
+        replay += ["--option", f"{name}={json.dumps(value, default=repr)}"]
     lines = [
         f"Promise: {outcome.check.promise}",
         f"Broken:  {outcome.detail}",

@@ -119,9 +119,8 @@ class _Trials:
         if self._simplest is not None:
             return Outcome(check, Status.FAILED, self._failed[self._simplest], self._simplest)
         if passed:
-            detail = f"{passed} example{'s' * (passed > 1)}" + f", {refused} refused" * bool(
-                refused
-            )
+            detail = f"{passed} example{'s' * (passed > 1)}"
+            detail += f", {refused} refused" if refused else ""
             return Outcome(check, Status.PASSED, detail)
         if refused:
             reason = next(iter(self._refused.values()))

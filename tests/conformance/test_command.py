@@ -131,7 +131,7 @@ def test_a_seed_settles_the_examples_and_thorough_tries_more():
         (["numpy", "--option", "starts"], "KEY=VALUE"),
         (["numpy", "--option", "start=2"], "Did you mean 'starts'?"),
         (["numpy", "--option", "starts=many"], "not 'many'"),
-        (["numpy", "--option", "noise=varying"], "The suite sets noise itself"),
+        (["numpy", "--option", "noise=varying"], "'noise' is not an option of a backend"),
         (["numpy", "--example", "{}"], "name it with --only"),
         (["numpy", "--only", "shapes", "--example", '{"kernel": "Nope"}'], "no kernel Nope"),
         (["numpy", "--only", "shapes", "--example", "[1"], "is not an example"),
@@ -139,7 +139,8 @@ def test_a_seed_settles_the_examples_and_thorough_tries_more():
 )
 def test_a_mistake_gets_one_line(check, arguments, message):
     result = check(*arguments)
-    assert (result.exit_code, result.stdout) == (1, "")
+    assert result.exit_code != 0
+    assert result.stdout == ""
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
 
