@@ -46,20 +46,24 @@ def test_both_objectives_are_titsias_bound(autodiff_library):
     promised = sum(np.vdot(a, b) for a, b in zip(gradient, step, strict=True))
     assert engine.collapsed_bound(moved, rows)[0] - bound == pytest.approx(promised, rel=1e-3)
     # At the best q(u), the uncollapsed bound touches the collapsed one.
-    best = engine.informed(model, Belief.prior(9), rows)
+    best = Belief.given(model, engine.evidence(model, rows))
     for ours, theirs in zip(engine.batch_gradient(model, best, rows, 64), gradient, strict=True):
         assert_allclose(ours, theirs, rtol=1e-5, atol=1e-4)
 
 
-def test_is_the_exact_gp_when_every_run_is_an_inducing_input(autodiff_library):
+@pytest.mark.parametrize("mean", ["zero", "linear"])
+def test_is_the_exact_gp_when_every_run_is_an_inducing_input(autodiff_library, mean):
     (x, y), new = noisy_runs(30), inner_points()
     kernel = k.Matern32(Fixed([0.3, 0.6]), Fixed(1.7)) + k.Linear(Fixed(0.5))
-    options = {"kernel": kernel, "noise": 0.01, "mean": "zero"}
+    options = {"kernel": kernel, "noise": 0.01, "mean": mean}
     ours = sh.fit(x, y, backend=autodiff_library, inducing=1000, **options)
     exact = sh.fit(x, y, backend="numpy", **options)
     assert_allclose(ours.predict(new).mean, exact.predict(new).mean, atol=1e-4)
     assert_allclose(ours.covariance(new), exact.covariance(new), atol=1e-4)
     assert_allclose(ours.gradient(new, "std"), exact.gradient(new, "std"), atol=1e-3)
+    # Further runs at the inducing inputs, on another slope: the prior mean must follow them.
+    ours, exact = (each.condition(x, y + 5 * x[:, 0] + 3) for each in (ours, exact))
+    assert_allclose(ours.predict(new).mean, exact.predict(new).mean, atol=1e-3)
 
 
 @pytest.mark.parametrize("batch_size", [None, 128])

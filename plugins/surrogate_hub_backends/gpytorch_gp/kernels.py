@@ -146,8 +146,7 @@ class LinkedKernel:
     def _linked(self, kind: Any, slots: dict[str, list[int]], **options: Any) -> Any:
         module = kind(**options, **{f"{name}_constraint": on_log_scale() for name in slots})
         for name, own in slots.items():
-            squared = (
-                kind is PeriodicKernel and name == "lengthscale"
-            )  # Its formula has l, not l^2.
+            # Its periodic formula has l, not l^2.
+            squared = kind is PeriodicKernel and name == "lengthscale"
             self._links.append(_Link(module, f"raw_{name}", own, 2 if squared else 1))
         return module

@@ -7,9 +7,10 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings, mean_terms
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import BackendError
 from surrogate_hub.kernels import Kernel, Parameter, ProductMatern32
-from surrogate_hub_backends.library_gp.backend import LibraryGP, blas_threads, check_count
+from surrogate_hub_backends.library_gp.backend import LibraryGP, blas_threads
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
 from surrogate_hub_backends.library_gp.trend import Trend
@@ -44,8 +45,10 @@ class HetGPyGP(LibraryGP):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("steps", self.steps)
-        if self.steps is not None and self.noise != "varying":
+        if self.steps is None:
+            return
+        read_count("steps", self.steps)
+        if self.noise != "varying":
             raise BackendError("steps= is an option of varying noise: add noise='varying'.")
 
     def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:

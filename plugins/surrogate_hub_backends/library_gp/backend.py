@@ -4,15 +4,14 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import Capability, SearchSpace, Settings, State, mean_terms
+from surrogate_hub.contract import Capability, Settings, State, mean_terms
 from surrogate_hub.contract.registry import registry
-from surrogate_hub.errors import SurrogateError
+from surrogate_hub.counts import read_count
 from surrogate_hub.kernels import RBF, Fixed, Kernel, Parameter
 from surrogate_hub.kernels.catalogue import names_in
 from surrogate_hub.threads import serial_blas
@@ -23,7 +22,7 @@ from surrogate_hub_backends.library_gp.trend import Trend
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior, require_exact_memory
 from surrogate_hub_backends.numpy_gp.system import noise_floor
-from surrogate_hub_backends.numpy_gp.tuning import tune
+from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
 
 # Below this, BLAS's spinning threads cost a search more than they save.
 _THREADED_BLAS_FROM = 2000
@@ -31,13 +30,6 @@ _THREADED_BLAS_FROM = 2000
 
 def blas_threads(rows: int) -> AbstractContextManager[Any]:
     return serial_blas() if rows < _THREADED_BLAS_FROM else nullcontext()
-
-
-def check_count(name: str, given: Any, most: int = 10**9) -> None:
-    """Refuse an option that is neither None nor a whole number from 1 to `most`."""
-    whole = isinstance(given, Integral) and not isinstance(given, bool)
-    if given is not None and not (whole and 1 <= given <= most):
-        raise SurrogateError(f"{name} must be a whole number from 1 to {most:,}, not {given!r}.")
 
 
 @dataclass(frozen=True)
@@ -58,7 +50,8 @@ class LibraryGP(ABC):
     NAME: ClassVar[str]
 
     def __post_init__(self) -> None:
-        check_count("starts", self.starts, 1000)
+        if self.starts is not None:
+            read_count("starts", self.starts, most=1000)
         # The core checks these too, but a backend can be called without it.
         for name in sorted(names_in(self.kernel)):
             self._require(f"the kernel {name}", "kernels", name)
@@ -113,29 +106,23 @@ class LibraryGP(ABC):
             return Fixed(1.0)
         return self.noise if isinstance(self.noise, Parameter) else Parameter()
 
-    def search_space(
-        self, runs: Runs, kernel: Kernel, x: FloatArray, y: FloatArray, least_noise: float
-    ) -> SearchSpace:
-        varying = Trend.at(x, mean_terms(self.mean, x.shape[1])).removed_from(y)
-        return SearchSpace(kernel, self._noise_parameter(runs), x, varying, least_noise=least_noise)
-
     def tuned(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> FloatArray:
         """Return the likeliest values of the kernel, and last the noise level."""
-        given = [*(slot.parameter for slot in kernel.slots), self._noise_parameter(runs)]
+        noise, terms = self._noise_parameter(runs), mean_terms(self.mean, runs.x.shape[1])
+        given = [*(slot.parameter for slot in kernel.slots), noise]
         if all(parameter.fixed for parameter in given):
             return np.array([parameter.value for parameter in given])
         settings = runs.settings_for_tuning()
-        # The likelihood has a floor of its own, so the search needs none.
-        space = self.search_space(runs, kernel, settings.x, settings.y, least_noise=1e-24)
         require_exact_memory(len(settings), self.matrices(kernel))
-        terms, starts = mean_terms(self.mean, runs.x.shape[1]), self.starts and int(self.starts)
+        space, starts = (
+            search_space(kernel, noise, settings, terms),
+            self.starts and int(self.starts),
+        )
         with blas_threads(len(settings)):
             point = tune(space, settings, terms, starts, rng, partial(LibraryLikelihood, self))
-        values = space.values(point)
-        if space.free[-1]:
-            prior = kernel.diagonal(values[:-1], settings.x).mean()
-            values[-1] += self.noise_floor(len(settings)) * prior
-        return space.within_bounds(values)
+        values = space.within_bounds(space.values(point))
+        fitted, floor = kernel.fixed_at(values[:-1]), self.noise_floor(len(settings))
+        return np.append(values[:-1], settled_noise(noise, values[-1], fitted, settings.x, floor))
 
     @classmethod
     def restore(cls, state: State) -> Any:

@@ -7,19 +7,24 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.contract import Capability, SearchSpace, State, mean_terms
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.kernels import Kernel, Parameter, Periodic, ProductMatern32, ProductMatern52
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import serial_blas
-from surrogate_hub_backends.library_gp.backend import LibraryGP, check_count
-from surrogate_hub_backends.library_gp.inducing_model import Belief, Sparse, SparseEngine
+from surrogate_hub_backends.library_gp.backend import LibraryGP
+from surrogate_hub_backends.library_gp.inducing_model import (
+    Sparse,
+    SparseEngine,
+    with_likeliest_mean,
+)
 from surrogate_hub_backends.library_gp.inducing_posterior import (
     InducingFit,
     InducingPosterior,
     as_rows,
 )
 from surrogate_hub_backends.library_gp.inducing_training import (
-    Coordinates,
+    Packing,
     place_sites,
     train_collapsed,
     train_in_batches,
@@ -51,8 +56,10 @@ class InducingGP(LibraryGP):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("inducing", "batch_size", "steps"):
-            check_count(name, getattr(self, name))
-            if self.inducing is None and getattr(self, name) is not None:
+            if (given := getattr(self, name)) is None:
+                continue
+            read_count(name, given)
+            if self.inducing is None:
                 raise BackendError(f"{name}= is an option of inducing-point models: add inducing=.")
         if self.inducing and isinstance(self.noise, Parameter) and self.noise.value == 0:
             raise BackendError(
@@ -105,18 +112,20 @@ class InducingGP(LibraryGP):
     def _trained(
         self, runs: Runs, kernel: Kernel, held: int, rng: np.random.Generator
     ) -> InducingFit:
-        space = self.search_space(runs, kernel, runs.x, runs.y, _LEAST_NOISE)
+        varying = Trend.at(runs.x, mean_terms(self.mean, runs.x.shape[1])).removed_from(runs.y)
+        noise = self._noise_parameter(runs)
+        space = SearchSpace(kernel, noise, runs.x, varying, least_noise=_LEAST_NOISE)
         # A power of ten, because GPJax compiles again for each jitter.
         jitter = float(10.0 ** np.round(np.log10(_JITTER * space.signal)))
         engine, rows = self.sparse_engine(kernel, jitter), as_rows(*runs, jitter)
-        layout = Coordinates(space, self._start(runs, space, jitter, rng), runs.x)
+        packing = Packing(space, self._start(runs, space, jitter, rng), runs.x)
         if self.batch_size is None:
-            model = train_collapsed(engine, layout, rows, self.steps or _COLLAPSED_STEPS)
+            model = train_collapsed(engine, packing, rows, self.steps or _COLLAPSED_STEPS)
         else:
-            model = train_in_batches(engine, layout, rows, self.steps or _BATCH_STEPS, held, rng)
-        belief = engine.informed(model, Belief.prior(len(model.sites)), rows)
+            model = train_in_batches(engine, packing, rows, self.steps or _BATCH_STEPS, held, rng)
+        model, evidence = with_likeliest_mean(model, engine.evidence(model, rows))
         typical = None if runs.noise_variance is None else float(runs.noise_variance.mean())
-        return InducingFit(kernel.fixed_at(model.values[:-1]), model, belief, jitter, typical)
+        return InducingFit(kernel.fixed_at(model.values[:-1]), model, evidence, jitter, typical)
 
     def _start(
         self, runs: Runs, space: SearchSpace, jitter: float, rng: np.random.Generator
@@ -124,7 +133,7 @@ class InducingGP(LibraryGP):
         """Take the hyperparameters from an exact GP on a few runs, and place the sites by them."""
         assert self.inducing is not None
         order = rng.permutation(len(runs.y))
-        few = Runs(*(part if part is None else part[order[:_EXACT_START_ROWS]] for part in runs))  # type: ignore[arg-type]
+        few = runs.take(order < _EXACT_START_ROWS)
         values = self.tuned(few, space.kernel, rng)
         candidates = runs.x[order[: max(_CANDIDATE_ROWS, self.inducing)]]
         count = min(self.inducing, len(candidates))

@@ -11,11 +11,13 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import mean_basis
 from surrogate_hub.threads import spans
 from surrogate_hub_backends.library_gp.interface import Predictor
-from surrogate_hub_backends.library_gp.trend import prior_mean
 
 _CHUNK_ROWS = 2048
+# Where the features explain all but this share of a term of the mean, that term stays as it is.
+_LOST_IN_ROUNDING = 1e-9
 
 
 class Rows(NamedTuple):
@@ -53,6 +55,12 @@ class Belief(NamedTuple):
     def prior(cls, size: int) -> "Belief":
         return cls(np.eye(size), np.zeros(size))
 
+    @classmethod
+    def given(cls, model: Sparse, evidence: FloatArray) -> "Belief":
+        """Return the best q(u) for the rows behind `SparseEngine.evidence`."""
+        size = len(model.sites)
+        return cls(np.eye(size) + evidence[:size, :size], evidence[:size, -1])
+
     def mean_and_root(self) -> tuple[FloatArray, FloatArray]:
         """Return the mean, and the lower Cholesky factor of the covariance."""
         # Factorising in reverse order makes the inverse factor lower triangular.
@@ -79,13 +87,29 @@ class SparseEngine(ABC):
     @abstractmethod
     def predictor(self, model: Sparse, belief: Belief) -> Predictor: ...
 
-    def informed(self, model: Sparse, belief: Belief, rows: Rows) -> Belief:
-        """Return the best q(u) given further rows, in one pass and in bounded memory."""
-        precision, shift = belief
+    def evidence(self, model: Sparse, rows: Rows) -> FloatArray:
+        """Return all that the posterior needs of some rows. That of further rows adds to it.
+
+        It is the Gram matrix of [features, the mean's basis, y less the mean] / noise std.
+        """
+        evidence = np.zeros((len(model.sites) + len(model.mean) + 1,) * 2)
         for span in spans(0, len(rows.y), _CHUNK_ROWS):
             x, y, relative_noise = rows.take(span)
-            std = np.sqrt(model.values[-1] * relative_noise)
-            scaled = self.features(model, x) / std[:, None]
-            precision = precision + scaled.T @ scaled
-            shift = shift + (y - prior_mean(x, model.mean)) / std @ scaled
-        return Belief(precision, shift)
+            basis = mean_basis(x, len(model.mean))
+            columns = np.column_stack([self.features(model, x), basis, y - basis @ model.mean])
+            columns /= np.sqrt(model.values[-1] * relative_noise)[:, None]
+            evidence += columns.T @ columns
+        return evidence
+
+
+def with_likeliest_mean(model: Sparse, evidence: FloatArray) -> tuple[Sparse, FloatArray]:
+    """Return both under the prior mean that maximises the bound: generalised least squares."""
+    size = len(model.sites)
+    explained = Belief.given(model, evidence).mean_and_root()[1].T @ evidence[:size, size:]
+    left = evidence[size:, size:] - explained.T @ explained
+    ridge = np.diag(_LOST_IN_ROUNDING * evidence.diagonal()[size:-1])
+    step = np.linalg.lstsq(left[:-1, :-1] + ridge, left[:-1, -1])[0]
+    moved = evidence.copy()
+    moved[:, -1] -= moved[:, size:-1] @ step
+    moved[-1] -= step @ moved[size:-1]
+    return model._replace(mean=model.mean + step), moved

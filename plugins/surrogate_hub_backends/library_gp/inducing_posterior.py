@@ -8,7 +8,12 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Hyperparameters, State
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.kernels import Kernel
-from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse
+from surrogate_hub_backends.library_gp.inducing_model import (
+    Belief,
+    Rows,
+    Sparse,
+    with_likeliest_mean,
+)
 from surrogate_hub_backends.library_gp.posterior import LibraryPosterior
 
 if TYPE_CHECKING:
@@ -18,12 +23,13 @@ if TYPE_CHECKING:
 class InducingFit(NamedTuple):
     """Attributes:
     kernel: Bound, with its values.
+    evidence: What `SparseEngine.evidence` gives for all the runs.
     typical_noise: The mean of the runs' own noise variances; None if they had none.
     """
 
     kernel: Kernel
     model: Sparse
-    belief: Belief
+    evidence: FloatArray
     jitter: float
     typical_noise: float | None
 
@@ -33,7 +39,7 @@ class InducingFit(NamedTuple):
         return cls(
             state.kernels["kernel"].bind(arrays["sites"].shape[1]),
             Sparse(*(arrays[name] for name in Sparse._fields)),
-            Belief(*(arrays[name] for name in Belief._fields)),
+            arrays["evidence"],
             settings["jitter"],
             settings["typical_noise"],
         )
@@ -47,7 +53,7 @@ class InducingPosterior(LibraryPosterior):
     def __init__(self, library: "InducingGP", fit: InducingFit) -> None:
         self._library, self._fit = library, fit
         self._engine = library.sparse_engine(fit.kernel, fit.jitter)
-        self._predictor = self._engine.predictor(fit.model, fit.belief)
+        self._predictor = self._engine.predictor(fit.model, Belief.given(fit.model, fit.evidence))
         self._level = float(fit.model.values[-1]) if fit.typical_noise is None else None
 
     @property
@@ -65,19 +71,21 @@ class InducingPosterior(LibraryPosterior):
 
     def state(self) -> State:
         fit = self._fit
+        arrays = fit.model._asdict() | {"evidence": fit.evidence}
         settings = {"jitter": fit.jitter, "typical_noise": fit.typical_noise}
-        return State(fit.model._asdict() | fit.belief._asdict(), settings, {"kernel": fit.kernel})
+        return State(arrays, settings, {"kernel": fit.kernel})
 
     def condition(
         self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
     ) -> "InducingPosterior":
-        """Keep the inducing inputs and the prior mean as well as the kernel and noise."""
+        """Keep the inducing inputs too. The prior mean is estimated again, as an exact GP's is."""
         fit = self._fit
         if (self._level is None) == (noise_variance is None):
             raise SurrogateError("New rows bring their own noise exactly if the training rows did.")
         rows = as_rows(x, y, noise_variance, fit.jitter)
-        belief = self._engine.informed(fit.model, fit.belief, rows)
-        return InducingPosterior(self._library, fit._replace(belief=belief))
+        evidence = fit.evidence + self._engine.evidence(fit.model, rows)
+        model, evidence = with_likeliest_mean(fit.model, evidence)
+        return InducingPosterior(self._library, fit._replace(model=model, evidence=evidence))
 
     def log_likelihood(self) -> NoReturn:
         self._refuse("a likelihood, only a lower bound on it")

@@ -34,7 +34,7 @@ def place_sites(
     return x[chosen], max(float(remaining.mean()), 0.0)
 
 
-class Coordinates:
+class Packing:
     """Lays a model out as one vector, in units that make a step of one about equally large."""
 
     def __init__(self, space: SearchSpace, start: Sparse, x: FloatArray) -> None:
@@ -64,7 +64,7 @@ class Coordinates:
         return np.append(by_part.values[self._space.free], rest)
 
 
-def train_collapsed(engine: SparseEngine, layout: Coordinates, rows: Rows, steps: int) -> Sparse:
+def train_collapsed(engine: SparseEngine, packing: Packing, rows: Rows, steps: int) -> Sparse:
     """Run L-BFGS on the collapsed bound of all the rows."""
     # L-BFGS-B's first step is the gradient itself, which this keeps near unit length.
     scale, worst = float(len(rows.y)), 0.0
@@ -72,22 +72,22 @@ def train_collapsed(engine: SparseEngine, layout: Coordinates, rows: Rows, steps
     def loss(vector: FloatArray) -> tuple[float, FloatArray]:
         nonlocal worst
         try:
-            bound, by_part = engine.collapsed_bound(layout.model(vector), rows)
+            bound, by_part = engine.collapsed_bound(packing.model(vector), rows)
         except np.linalg.LinAlgError:
             return worst + 1, np.zeros(len(vector))  # Infinity would end the line search.
         worst = max(worst, -bound / scale)
-        return -bound / scale, -layout.gradient(by_part) / scale
+        return -bound / scale, -packing.gradient(by_part) / scale
 
-    bounds, options = Bounds(layout.lower, layout.upper), {"maxiter": steps, "ftol": 1e-6}
+    bounds, options = Bounds(packing.lower, packing.upper), {"maxiter": steps, "ftol": 1e-6}
     found = minimize(
-        loss, layout.start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        loss, packing.start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
     )
-    return layout.model(found.x)
+    return packing.model(found.x)
 
 
 def train_in_batches(
     engine: SparseEngine,
-    layout: Coordinates,
+    packing: Packing,
     rows: Rows,
     steps: int,
     batch_size: int,
@@ -97,19 +97,23 @@ def train_in_batches(
 
     Salimbeni, Eleftheriadis and Hensman (2018). Adam's rate falls to zero, so the model settles.
     """
-    vector, total = layout.start, len(rows.y)
+    vector, total = packing.start, len(rows.y)
     momentum, power = np.zeros((2, len(vector)))
-    belief = prior = Belief.prior(len(layout.model(vector).sites))
+    belief = Belief.prior(len(packing.model(vector).sites))
     for step in range(1, steps + 1):
-        model, batch = layout.model(vector), rows.take(rng.choice(total, batch_size, replace=False))
+        model, batch = (
+            packing.model(vector),
+            rows.take(rng.choice(total, batch_size, replace=False)),
+        )
         as_all = batch._replace(relative_noise=batch.relative_noise * batch_size / total)
-        target, share = engine.informed(model, prior, as_all), max(_NATURAL_STEP, 1 / step)
+        target = Belief.given(model, engine.evidence(model, as_all))
+        share = max(_NATURAL_STEP, 1 / step)
         belief = Belief(*(a + share * (b - a) for a, b in zip(belief, target, strict=True)))
         # A batch of its own, since q(u) has just been fitted to the other.
         batch = rows.take(rng.choice(total, batch_size, replace=False))
-        gradient = layout.gradient(engine.batch_gradient(model, belief, batch, total))
+        gradient = packing.gradient(engine.batch_gradient(model, belief, batch, total))
         momentum += 0.1 * (gradient - momentum)
         power += 0.01 * (gradient**2 - power)
         direction = momentum / (1 - 0.9**step) / (np.sqrt(power / (1 - 0.99**step)) + 1e-8)
-        vector = layout.clipped(vector + _LEARNING_RATE * (1 - step / (steps + 1)) * direction)
-    return layout.model(vector)
+        vector = packing.clipped(vector + _LEARNING_RATE * (1 - step / (steps + 1)) * direction)
+    return packing.model(vector)
