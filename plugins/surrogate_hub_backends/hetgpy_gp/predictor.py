@@ -1,6 +1,7 @@
 """Predictions of a homGP or a hetGP."""
 
 from copy import copy
+from functools import cached_property
 from typing import Any, Self
 
 from hetgpy import homGP
@@ -48,31 +49,39 @@ class HetGPyPredictor(ExactPredictor):
         """Take all the runs' y, and the hetGP that learned the noise if it varies."""
         self._correlation, self._values = Correlation.of(kernel), kernel.values()
         self._settings, self._noise, self._terms = settings, noise, terms
-        model = self._solved(y)
-        solve = solver_of(vars(model).pop("C"), noise / model.nu_hat)
-        self.solve = lambda columns: solve(columns) / self._values[-1]
+        self._y, self._varying, variance = y, varying, self._values[-1]
+        self._log_determinant, unit = factorised(
+            self._correlation, settings, self._values, noise, terms
+        )
+        solve = solver_of(vars(unit).pop("C"), noise / variance)
+        self.solve = lambda columns: solve(columns) / variance
         self.mean = Trend.at(settings.x, terms).coefficients(settings.y, solve)
-        model.beta0 = self.mean.sum()
-        self._model = model if varying is None else self._with_noise_process(model, varying)
-        self._unit = copy(model)
-        self._unit.nu_hat, self._unit.Ki = 1.0, _Inverse(solve)
+        # These are all that `predict` reads; `mle` would factorise and invert once more.
+        unit.X0, unit.Z0 = self._correlation.columns(settings.x), settings.y
+        unit.theta, unit.covtype = (
+            self._correlation.theta(self._values[:-1]),
+            self._correlation.covtype,
+        )
+        unit.Ki, unit.nu_hat, unit.g = _Inverse(solve), 1.0, 0.0
+        unit.beta0, unit.trendtype = self.mean.sum(), "SK"  # A known mean adds no variance.
+        self._unit = unit
 
-    def _solved(self, y: FloatArray) -> Any:
+    def _solved(self) -> Any:
         correlation, variance = self._correlation, self._values[-1]
-        unique, runs = correlation.design(self._settings, y)
+        unique, runs = correlation.design(self._settings, self._y)
         theta, nuggets = correlation.theta(self._values[:-1]), self._noise / variance
         g = float((nuggets * unique["mult"]).min())
         with silenced(MODULES):
             model = homGP().mle(
                 *(unique, runs, theta, theta),
-                # A mean that it takes as known adds no variance. Ours replaces this one.
-                known={"theta": theta, "g": g, "beta0": 0.0},
+                known={"theta": theta, "g": g, "beta0": self.mean.sum()},
                 eps=nuggets - g / unique["mult"],  # Zero, unless the runs' noise differs.
                 covtype=correlation.covtype,
                 noiseControl={},
                 settings={},
             )
         model.nu_hat = variance
+        del model.C
         return model
 
     def _with_noise_process(self, solved: Any, varying: Any) -> Any:
@@ -85,16 +94,15 @@ class HetGPyPredictor(ExactPredictor):
         model.Lambda, model.eps = self._noise * solved.mult / solved.nu_hat, 0.0
         return model
 
-    @property
+    @cached_property
     def native(self) -> Any:
-        return self._model
+        model = self._solved()
+        return model if self._varying is None else self._with_noise_process(model, self._varying)
 
     def log_likelihood(self) -> float:
-        given = self._settings, self._values, self._noise, self._terms
         residuals = self._settings.y - self.mean.sum()
-        log_determinant = factorised(self._correlation, *given)[0]
         misfit = residuals @ self.solve(residuals)
-        return log_likelihood(log_determinant, misfit, len(residuals), self._values[-1])
+        return log_likelihood(self._log_determinant, misfit, len(residuals), self._values[-1])
 
     def predict(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         with silenced(MODULES):  # It warns of a variance that rounds to below zero.
