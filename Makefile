@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint release-check
 
 demo: .venv/.plain
 	mkdir -p build/demo
@@ -14,9 +14,13 @@ demo: .venv/.plain
 test: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
+release-check: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --verbose -m "" tests/test_installation.py
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
 .venv/.plain: pyproject.toml

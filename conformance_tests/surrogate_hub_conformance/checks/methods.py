@@ -34,13 +34,13 @@ _THREADS = 3
 def _through_a_file(state: State) -> State:
     """Return what a model file would hold: arrays without pickle, and JSON."""
     file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **state.arrays)
+    np.savez(file, **state.arrays)  # type: ignore[arg-type]
     file.seek(0)
     kernels = {name: kernel_to_json(kernel) for name, kernel in state.kernels.items()}
     text = json.dumps([dict(state.settings), kernels], default=lambda array: array.tolist())
     settings, kernels = json.loads(text)
     rebuilt = {name: kernel_from_json(each, repeat(cauchy)) for name, each in kernels.items()}
-    return State(dict(np.load(file)), settings, rebuilt)
+    return State(dict(np.load(file, allow_pickle=False)), settings, rebuilt)
 
 
 @check(with_options, Capability.SAVING, examples=3)
