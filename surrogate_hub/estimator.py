@@ -43,6 +43,7 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.backend_options = backend_options
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit `model_` to the runs, and return the estimator."""
         is_frame = hasattr(X, "columns")
         # Frames go through as they are, to keep their names and text columns.
         checked = validate_data(

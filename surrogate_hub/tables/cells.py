@@ -24,6 +24,8 @@ class NotACell(TypeError):
 
 def read_cell(cell: object) -> float | str:
     """Return a cell as a number, as NaN if it is empty, or else as tidy text."""
+    if type(cell) is float:
+        return cell
     if isinstance(cell, str):
         return _read_text(cell)
     if isinstance(cell, np.datetime64 | np.timedelta64 | date | time | timedelta):

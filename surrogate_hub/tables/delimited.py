@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +14,32 @@ from surrogate_hub.arrays import IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import layout
 from surrogate_hub.tables.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_size
-from surrogate_hub.tables.notation import OTHER_MARK, is_written_number, parse_numbers, proven_marks
+from surrogate_hub.tables.notation import (
+    is_written_number,
+    parse_numbers,
+    parse_plain,
+    proven_marks,
+)
 from surrogate_hub.tables.table import Column, Table
 
 _SEPARATORS = "\t;,"
-_WORTH_IMPORTING_ARROW = 2_000_000  # Bytes.
+_CHUNK_ROWS = 4096
+
+
+class _Body(NamedTuple):
+    """The rows below the header that are not blank.
+
+    Attributes:
+        numbers: Each row's number in the file.
+        ragged: By row number, how many cells those rows have that do not match the header.
+    """
+
+    columns: list[Column]
+    numbers: IntArray
+    ragged: dict[int, int]
 
 
 def read_delimited(data: bytes, source: str, expected: Sequence[str], decimal: str | None) -> Table:
-    check_size(source, max(data.count(b"\n"), data.count(b"\r")), MAX_ROWS, "rows")
-    check_size(source, max(data.count(mark.encode()) for mark in _SEPARATORS), MAX_CELLS, "cells")
     try:
         return _read(data, source, expected, decimal)
     except UnicodeDecodeError:
@@ -32,22 +49,29 @@ def read_delimited(data: bytes, source: str, expected: Sequence[str], decimal: s
 
 
 def _read(data: bytes, source: str, expected: Sequence[str], decimal: str | None) -> Table:
+    lines = data.count(b"\n") or data.count(b"\r")
+    check_size(source, lines, MAX_ROWS, "rows")
     separator = _find_separator(data, source)
-    records = _records(data, separator, source)
-    head = list(islice(records, layout.HEAD_ROWS))
+    check_size(source, lines + data.count(separator.encode()), MAX_CELLS, "cells")
+    head = [row for _, row in islice(_records(data, separator, source), layout.HEAD_ROWS)]
     at = layout.find_header(head, expected, source)
-    header, first_number = head[at], at + 2
-    if len(data) > _WORTH_IMPORTING_ARROW:
-        marks = [decimal] if decimal else proven_marks(chain(*head[at:]))
-        if len(marks) == 1 or (not marks and separator != ";"):
-            mark = marks[0] if marks else "."
-            if body := _read_regular_body(data, separator, head[: at + 1], mark):
-                table = layout.build_table(header, *body, source)
-                return parse_numbers(table, marks[0] if marks else None)
-    rows = [*head[at + 1 :], *records]
-    body = layout.rows_to_columns(rows, len(header), first_number, source)
-    table = layout.build_table(header, *body, source)
-    _refuse_ragged_rows(table, header, rows, first_number)
+
+    def read_body(mark: str | None) -> _Body:
+        rows = islice(_records(data, separator, source), at + 1, None)
+        return _read_body(rows, head[at], mark, source)
+
+    # Cells take far more memory as text, so they become numbers as they are read, under the
+    # decimal mark of the first rows. If a later cell proves another, all must be weighed together.
+    marks = {decimal} if decimal else proven_marks(head[at + 1 :])
+    likely = marks or set(".," if separator == ";" else ".")
+    mark = min(likely) if len(likely) == 1 else None
+    body = read_body(mark)
+    if mark and not decimal and proven_marks(body.columns) - likely:
+        body = read_body(None)
+    elif mark in marks:
+        decimal = mark
+    table = layout.build_table(head[at], body.columns, body.numbers, source)
+    _refuse_ragged_rows(table, body.ragged, head[at], at + 1)
     return parse_numbers(table, decimal, commas_are_likely=separator == ";")
 
 
@@ -55,13 +79,13 @@ def _lines(data: bytes) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
 
 
-def _records(data: bytes, separator: str, source: str) -> Iterator[list[str]]:
+def _records(data: bytes, separator: str, source: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's number, as a spreadsheet would show it, and its cells."""
     reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=True)
     number = 0
     try:
-        for record in reader:
-            number += 1
-            yield record
+        for number, record in enumerate(reader, 1):
+            yield number, record
     except csv.Error as error:
         raise SurrogateError(
             f"{source}, row {number + 1} is not valid CSV ({error}). Look for a stray quote."
@@ -90,59 +114,52 @@ def _without_separators(quoted: re.Match[str]) -> str:
     return "0" if is_written_number(quoted[0][1:-1]) else "text"
 
 
+def _read_body(
+    rows: Iterator[tuple[int, list[str]]], header: list[str], mark: str | None, source: str
+) -> _Body:
+    width, named = len(header), _named_width(header)
+    pieces: list[list[Column]] = [[] for _ in header]
+    numbers = array("q")
+    ragged: dict[int, int] = {}
+    cells: list[str] = []
+
+    def finish_chunk() -> None:
+        check_size(source, len(numbers) * width, MAX_CELLS, "cells")
+        for position, column in enumerate(pieces):
+            texts = cells[position::width]
+            column.append(parse_plain(texts, mark) if mark else np.array(texts, dtype=object))
+        cells.clear()
+
+    for number, row in rows:
+        if len(row) != width or not row[0].strip():
+            if layout.is_blank_row(row):
+                continue
+            if len(row) < named or not layout.is_blank_row(row[width:]):
+                ragged[number] = len(row)
+            row = row[:width] + [""] * (width - len(row))
+        cells += row
+        numbers.append(number)
+        if len(numbers) % _CHUNK_ROWS == 0:
+            finish_chunk()
+    if cells or not numbers:
+        finish_chunk()
+    columns = [np.concatenate(pieces.pop(0)) for _ in range(width)]  # Each is freed in its turn.
+    return _Body(columns, np.array(numbers, dtype=np.intp), ragged)
+
+
+def _named_width(header: list[str]) -> int:
+    return max(position for position, name in enumerate(header) if name.strip()) + 1
+
+
 def _refuse_ragged_rows(
-    table: Table, header: list[str], rows: Sequence[list[str]], first_number: int
+    table: Table, ragged: dict[int, int], header: list[str], header_number: int
 ) -> None:
-    named = max(position for position, name in enumerate(header) if name.strip()) + 1
+    """Refuse them among the runs. Units and footers have gone by now, and may be any length."""
     assert table.row_numbers is not None
-    for index, number in enumerate(table.row_numbers.tolist()):
-        row = rows[number - first_number]
-        if len(row) < named or not layout.is_blank_row(row[len(header) :]):
-            raise SurrogateError(
-                f"{table.locate(index)} has {len(row)} cell{'s' * (len(row) > 1)}, but the header "
-                f"(row {first_number - 1}) has {named}. Look for a missing or a stray separator."
-            )
-
-
-def _read_regular_body(
-    data: bytes, separator: str, above: Sequence[list[str]], decimal: str
-) -> tuple[list[Column], IntArray] | None:
-    """Read a large file's rows ten times as fast, or return None if any is irregular."""
-    import pyarrow as pa
-    from pyarrow import compute
-    from pyarrow import csv as arrow_csv
-
-    breaks_above = any(re.search("[\r\n]", cell) for cell in chain(*above))
-    if breaks_above or data.count(b'"') % 2 or f'{separator} "'.encode() in data:
-        return None  # Arrow would read these differently from the csv module.
-    names = [str(position) for position in range(len(above[-1]))]
-    try:
-        body = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(skip_rows=len(above), column_names=names),
-            arrow_csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    for row in np.flatnonzero(np.isin(table.row_numbers, list(ragged)))[:1].tolist():
+        count = ragged[table.row_numbers[row]]
+        raise SurrogateError(
+            f"{table.locate(row)} has {count} cell{'s' * (count > 1)}, but the header "
+            f"(row {header_number}) has {_named_width(header)}. "
+            "Look for a missing or a stray separator."
         )
-    except pa.ArrowInvalid:
-        return None
-    columns, is_filled = [], np.zeros(len(body), dtype=bool)
-    for column in map(compute.ascii_trim_whitespace, body.columns):
-        is_filled |= compute.not_equal(column, "").to_numpy()
-        columns.append(_from_arrow_text(column, decimal))
-    return [column[is_filled] for column in columns], np.flatnonzero(is_filled) + len(above) + 1
-
-
-def _from_arrow_text(text: Any, decimal: str) -> Column:
-    import pyarrow as pa
-    from pyarrow import compute
-
-    plain = compute.if_else(compute.equal(text, ""), "nan", text)
-    if decimal == ",":  # Swapped, so that a point between thousands spoils the cast.
-        plain = compute.replace_substring(plain, OTHER_MARK[decimal], "'")
-        plain = compute.replace_substring(plain, decimal, ".")
-    try:
-        return plain.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return text.to_numpy()

@@ -1,6 +1,5 @@
 """A model's inputs: which columns they are, and reading them as finite numbers."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -54,7 +53,7 @@ class InputSchema:
             else:
                 is_numeric = column.dtype.kind in NUMERIC_KINDS
                 x[:, position] = column if is_numeric else table.numbers(position)
-        if not _all_finite(x):
+        if not np.isfinite(x).all():
             row, position = np.argwhere(~np.isfinite(x))[0]
             state = "empty (NaN)" if np.isnan(x[row, position]) else "infinite"
             raise table.cell_error(row, position, f"is {state}. Every input needs a finite value.")
@@ -87,7 +86,7 @@ class InputSchema:
         if array.shape[1:] != (width,) or array.dtype.kind not in NUMERIC_KINDS or any(self.levels):
             return None
         x = array.astype(np.float64, copy=False)
-        return x if _all_finite(x) else None
+        return x if np.isfinite(x).all() else None
 
 
 def _infer_levels(table: Table, position: int, is_declared: bool) -> tuple[str, ...] | None:
@@ -95,9 +94,3 @@ def _infer_levels(table: Table, position: int, is_declared: bool) -> tuple[str, 
         return find_levels(table, position, is_declared)
     table.numbers(position, f"Correct the cell or, if the column is a category, {DECLARE_IT}.")
     return None
-
-
-def _all_finite(x: FloatArray) -> bool:
-    if x.size < 100_000:
-        return bool(np.isfinite(x).all())
-    return math.isfinite(x.min()) and math.isfinite(x.max())  # Needs no array of x's size.

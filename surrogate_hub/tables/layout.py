@@ -11,7 +11,7 @@ import numpy as np
 from surrogate_hub.arrays import IntArray
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.tables.cells import is_number, is_word, label_of, read_cell
-from surrogate_hub.tables.limits import MAX_CELLS, MAX_COLUMNS, check_size
+from surrogate_hub.tables.limits import MAX_COLUMNS, check_size
 from surrogate_hub.tables.names import fold, listing, tidy
 from surrogate_hub.tables.notation import is_written_number
 from surrogate_hub.tables.table import Column, Table
@@ -83,18 +83,6 @@ def _is_header_of_numbers(row: Row, expected: Sequence[str]) -> bool:
     return bool(expected) and has_every_name and (is_counted or bool(words))
 
 
-def rows_to_columns(
-    rows: Sequence[Row], width: int, first_number: int, source: str
-) -> tuple[list[Column], IntArray]:
-    """Return the columns of the rows that are not blank, and those rows' numbers in the file."""
-    kept = [index for index, row in enumerate(rows) if not is_blank_row(row)]
-    check_size(source, len(kept) * width, MAX_CELLS, "cells")
-    grid = np.full((len(kept), width), "", dtype=object)
-    for cells, index in zip(grid, kept, strict=True):
-        cells[: len(rows[index])] = rows[index][:width]
-    return list(grid.T), np.array(kept, dtype=np.intp) + first_number
-
-
 def build_table(header: Row, columns: Sequence[Column], numbers: IntArray, source: str) -> Table:
     """Return the runs below a header, without units, footer, index or empty unnamed columns."""
     names = [_as_name(cell) for cell in header]
@@ -113,17 +101,19 @@ def without_index(table: Table) -> Table:
     return table.select(kept)
 
 
+def _as_text(cell: object) -> str:
+    return label_of(float(cell)) if isinstance(cell, float) else tidy(str(cell))
+
+
 def _as_name(cell: object) -> str:
-    if isinstance(cell, float):
-        return label_of(cell)
-    return tidy(str(cell)).removeprefix("# ")  # As numpy.savetxt writes a header.
+    return _as_text(cell).removeprefix("# ")  # As numpy.savetxt writes a header.
 
 
 def _without_units_and_footer(table: Table) -> Table:
     """Return the rows that are runs, and warn of each that is not."""
     first, end = int(_starts_with_units(table)), _footer_start(table)
     for row in [*range(first), *range(end, len(table))]:
-        cells = listing([str(cell) for cell in _row(table, row) if not is_blank(cell)], 4)
+        cells = listing([_as_text(cell) for cell in _row(table, row) if not is_blank(cell)], 4)
         what = "units" if row < first else "a footer"
         message = f"{table.locate(row)} is left out, as it looks like {what}: {cells}."
         warnings.warn(message, SurrogateWarning, stacklevel=2)
@@ -144,7 +134,7 @@ def _starts_with_units(table: Table) -> bool:
     if len(table) < 2:
         return False
     pairs = list(zip(_row(table, 0), _row(table, 1), strict=True))
-    units = [tidy(str(cell)) for cell, below in pairs if is_numeric(below) and not is_blank(cell)]
+    units = [_as_text(cell) for cell, below in pairs if is_numeric(below) and not is_blank(cell)]
     return (
         any(is_word(read_cell(unit)) for unit in units)
         and all(len(unit) < 30 and _UNIT.fullmatch(unit) for unit in units)

@@ -27,6 +27,7 @@ class Table:
         is_named: Whether the names are the user's own.
         is_vector: Whether the data was one-dimensional.
         categorical: The columns whose type declares them to be categories.
+        names: The columns' names.
     """
 
     names: tuple[str, ...]
@@ -76,7 +77,7 @@ class Table:
 
     def distinct(self, name: str | int) -> tuple[list[float | str], IntArray]:
         """Return a column's different cells, read by `read_cell`, and each row's index in them."""
-        cells, codes = _factorize(self.columns[self.find(name)])
+        cells, codes = factorize(self.columns[self.find(name)])
         values = []
         for code, cell in enumerate(cells):
             try:
@@ -99,7 +100,13 @@ class Table:
         return np.array([math.nan if isinstance(value, str) else value for value in values])[codes]
 
 
-def _factorize(column: Column) -> tuple[Sequence[object], IntArray]:
+def column_of(cells: Sequence[object]) -> Column:
+    """Return floats if every cell is a number, and otherwise the cells."""
+    return np.array(cells, dtype=np.float64 if set(map(type, cells)) <= {float, int} else object)
+
+
+def factorize(column: Column) -> tuple[Sequence[object], IntArray]:
+    """Return a column's different cells, and each row's index among them."""
     if column.dtype.kind in NUMERIC_KINDS + "mM":
         unique, codes = np.unique(column, return_inverse=True)
         # Through text, so that a float32 0.1 is the same cell as a float64 0.1.

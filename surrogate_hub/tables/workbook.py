@@ -1,24 +1,19 @@
 """Reading .xlsx workbooks."""
 
 import io
-import re
 import zipfile
 import zlib
 from collections.abc import Sequence
-from functools import reduce
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import layout
-from surrogate_hub.tables.limits import MAX_BYTES, MAX_SHEET_CELLS, check_size
 from surrogate_hub.tables.names import listing, matching_columns, quote
 from surrogate_hub.tables.notation import parse_numbers
-from surrogate_hub.tables.table import Column, Table
-
-# The letters and the row of a cell that has content, not just a style.
-_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,9})(\d{1,12})[^<>]*+(?<!/)>""")
+from surrogate_hub.tables.table import Column, Table, column_of
+from surrogate_hub.tables.workbook_size import check_workbook_size
 
 
 def read_workbook(
@@ -27,7 +22,7 @@ def read_workbook(
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        _check_size(data, source)
+        check_workbook_size(data, source)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
             chosen = _choose_sheet(workbook, sheet, expected, source)
             if len(workbook.sheet_names) > 1:
@@ -38,9 +33,10 @@ def read_workbook(
             f"{source} is not an .xlsx workbook, or is damaged or has a password ({error})."
         ) from None
     at = layout.find_header(rows[: layout.HEAD_ROWS], expected, source)
-    first_number = chosen.start[0] + at + 2
-    columns, numbers = layout.rows_to_columns(rows[at + 1 :], len(rows[at]), first_number, source)
-    table = layout.build_table(rows[at], list(map(_simplest, columns)), numbers, source)
+    kept = [index for index in range(at + 1, len(rows)) if not layout.is_blank_row(rows[index])]
+    columns = [_column([rows[index][j] for index in kept]) for j in range(len(rows[at]))]
+    numbers = np.array(kept, dtype=np.intp) + chosen.start[0] + 1
+    table = layout.build_table(rows[at], columns, numbers, source)
     return parse_numbers(table, decimal)
 
 
@@ -48,14 +44,10 @@ def _rows(sheet: Any, count: int | None = None) -> list[list[Any]]:
     return sheet.to_python(nrows=count, preserve_errors=True)
 
 
-def _simplest(column: Column) -> Column:
-    """Return floats if every cell is a number; otherwise the cells, with errors as their text."""
+def _column(cells: list[Any]) -> Column:
     from python_calamine import CellError
 
-    cells = column.tolist()
-    if set(map(type, cells)) <= {float, int}:
-        return np.array(cells, dtype=np.float64)
-    return np.array([cell.value if type(cell) is CellError else cell for cell in cells], object)
+    return column_of([cell.value if type(cell) is CellError else cell for cell in cells])
 
 
 def _choose_sheet(workbook: Any, name: str | None, expected: Sequence[str], source: str) -> Any:
@@ -87,30 +79,3 @@ def _choose_sheet(workbook: Any, name: str | None, expected: Sequence[str], sour
             "Choose one with --sheet or, for test runs, --test-sheet."
         )
     return best.popitem()[1]
-
-
-def _check_size(data: bytes, source: str) -> None:
-    """Refuse what the reader would need huge memory for: it fills in every empty cell."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        parts = archive.infolist()
-        check_size(source, sum(part.file_size for part in parts), MAX_BYTES, "bytes unpacked")
-        for part in parts:
-            with archive.open(part) as xml:  # Reading a part also proves its stated size.
-                letters, rows = _furthest_cell(xml)
-            columns = reduce(lambda number, letter: 26 * number + ord(letter) - 64, letters, 0)
-            if rows * columns > MAX_SHEET_CELLS:
-                raise SurrogateError(
-                    f"{source} is too large: a sheet reaches to column {letters} and row {rows}, "
-                    f"more than {MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
-                )
-
-
-def _furthest_cell(xml: IO[bytes]) -> tuple[str, int]:
-    letters, last_row, overlap = {b""}, 0, b""
-    while chunk := xml.read(1 << 22):
-        if cells := _CELL.findall(overlap + chunk):
-            chunk_letters, chunk_rows = zip(*cells, strict=True)
-            letters.update(chunk_letters)
-            last_row = max(last_row, *map(int, set(chunk_rows)))
-        overlap = chunk[-1000:]
-    return max(map(bytes.upper, letters), key=lambda name: (len(name), name)).decode(), last_row

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
-from surrogate_hub.tables import InputSchema, delimited, files, read_table, write_csv, writing
+from surrogate_hub.tables import InputSchema, delimited, files, read_table, write_csv
 
 CLEAN = "speed,metal,load\n0.1,steel,1200.25\n2.5,brass,-1300\n3.125,steel,25000\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -21,11 +21,10 @@ HEADER = ["speed", "metal", "load"]
 ROWS = [[0.1, "steel", 1200.25], [2.5, "brass", -1300], [3.125, "steel", 25000]]
 
 
-@pytest.fixture(params=["csv module", "arrow"])
+@pytest.fixture(params=["one chunk", "many chunks"])
 def read_text(request, tmp_path, monkeypatch):
-    """Read text by the route for small files, and by that for large ones."""
-    if request.param == "arrow":
-        monkeypatch.setattr(delimited, "_WORTH_IMPORTING_ARROW", 0)
+    if request.param == "many chunks":
+        monkeypatch.setattr(delimited, "_CHUNK_ROWS", 2)
 
     def read(text, **options):
         (tmp_path / "runs.csv").write_bytes(text.encode() if isinstance(text, str) else text)
@@ -209,7 +208,7 @@ def test_a_far_away_cell_is_refused_but_a_far_away_style_is_not(tmp_path):
 
 
 def test_sizes_count_after_unpacking(tmp_path, monkeypatch):
-    for module in ("files", "workbook"):
+    for module in ("files", "workbook_size"):
         monkeypatch.setattr(f"surrogate_hub.tables.{module}.MAX_BYTES", 100_000)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"0" * 2 * files.MAX_BYTES))
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
@@ -225,20 +224,12 @@ def test_too_many_rows_or_columns_are_refused(read_text, mark, count):
         read_text("a" + mark * count)
 
 
-@pytest.fixture(params=["python", "arrow"])
-def written(request, monkeypatch):
-    """Write by the route for small tables, and by that for large ones."""
-    if request.param == "arrow":
-        monkeypatch.setattr(writing, "_WORTH_IMPORTING_ARROW", 0)
-
-    def write(columns):
-        write_csv(columns, file := io.BytesIO())
-        return file.getvalue().decode()
-
-    return write
+def written(columns):
+    write_csv(columns, file := io.BytesIO())
+    return file.getvalue().decode()
 
 
-def test_written_floats_read_back_exactly(written, read_text):
+def test_written_floats_read_back_exactly(read_text):
     rng = np.random.default_rng(0)
     values = rng.normal(size=500) * 10.0 ** rng.integers(-300, 300, 500)
     values[:3] = np.nan, -3, 5e-324
@@ -247,7 +238,7 @@ def test_written_floats_read_back_exactly(written, read_text):
     assert_array_equal(table.numbers("b"), values > 0)
 
 
-def test_written_text_cannot_become_a_formula(written, read_text):
+def test_written_text_cannot_become_a_formula(read_text):
     labels = ["=1+1", "+a", "-a", "@a", 'a,"b"', "-2"]
     text = written({"=name": labels, "b": -np.ones(6)})
     cells = [row[0] for row in csv.reader(io.StringIO(text))]

@@ -1,0 +1,45 @@
+"""Arrow arrays, which turn text into numbers and back several times faster than Python does.
+
+They are built from buffers, because `pyarrow.array` and `to_numpy` import pandas, which takes
+longer than reading and writing most tables.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.tables.table import Column
+
+
+def from_numbers(column: Column) -> Any:
+    """Return float64 or int64, with a null for NaN."""
+    values = np.ascontiguousarray(column, np.float64 if column.dtype.kind == "f" else np.int64)
+    is_known = np.packbits(values == values, bitorder="little")
+    return _from_buffers(values.dtype.name, len(values), is_known, values)
+
+
+def from_texts(texts: Sequence[str]) -> Any:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return _from_buffers("string", len(texts), None, offsets, b"".join(encoded))
+
+
+def parse_floats(text: str, separator: str) -> FloatArray | None:
+    """Return the numbers between the separators, or None if any is not a number."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    cells = compute.split_pattern(from_texts([text]), separator).flatten()
+    try:
+        return np.from_dlpack(compute.ascii_trim_whitespace(cells).cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _from_buffers(kind: str, length: int, *buffers: Any) -> Any:
+    import pyarrow as pa
+
+    wrapped = [each if each is None else pa.py_buffer(each) for each in buffers]
+    return pa.Array.from_buffers(pa.type_for_alias(kind), length, wrapped)
