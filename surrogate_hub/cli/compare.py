@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 import surrogate_hub as sh
-from surrogate_hub.atomic import replacing
 from surrogate_hub.cli.console import show
-from surrogate_hub.cli.destination import check_destination
+from surrogate_hub.cli.destination import check_destination, write_table
+from surrogate_hub.cli.options import seed_option
 from surrogate_hub.cli.runs import RunOptions, run_options
-from surrogate_hub.tables import write_csv
 
 
 @click.command()
@@ -23,21 +22,18 @@ from surrogate_hub.tables import write_csv
     help="Repeatable.  [default: all installed]",
 )
 @click.option("--kernel", metavar="NAME", help="For all of them, such as rbf or matern52.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Picks the folds.")
+@seed_option("Picks the folds.")
 @click.option("--csv", metavar="FILE", help="Write every score to this file.")
 def compare(options: RunOptions, names: Sequence[str], csv: str | None, **settings: Any) -> None:
     """Rank backends on a table of runs, by cross-validation on the same folds.
 
     TABLE and the options that pick its columns are those of `fit`.
     """
-    if csv is not None:
-        check_destination(csv, options.table)
+    check_destination(csv, options.table)
     runs = options.read()
     runs.show_roles()
     settings |= {"noise": runs.noise, "log": runs.log or None, "categories": runs.categories}
     comparison = sh.compare(runs.x, runs.y, names or None, **settings)
     if csv is not None:
-        frame = comparison.to_frame().fillna({"reason": ""})
-        with replacing(csv) as file:
-            write_csv({name: frame[name].to_numpy() for name in frame}, file)
+        write_table(dict(comparison.to_frame().items()), csv)
     show(f"\n{comparison}")

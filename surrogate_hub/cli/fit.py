@@ -1,8 +1,5 @@
 """`surrogate-hub fit`."""
 
-import inspect
-import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,34 +7,14 @@ import click
 
 import surrogate_hub as sh
 from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.bounds import bounds_option
 from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.destination import check_destination
+from surrogate_hub.cli.options import check_share, seed_option
 from surrogate_hub.cli.origin import Remembering, describe_origin
 from surrogate_hub.cli.runs import RunOptions, Runs, read_test_runs, run_options
 from surrogate_hub.errors import BackendError, SurrogateError
-
-
-def _parse_backend_options(_: click.Context, __: object, typed: Sequence[str]) -> dict[str, Any]:
-    options = {}
-    for text in typed:
-        key, equals, value = text.partition("=")
-        key = key.strip().replace("-", "_")
-        if not key or not equals:
-            raise click.BadParameter(f"{text!r} is not KEY=VALUE.")
-        if key in inspect.signature(sh.fit).parameters:
-            raise click.BadParameter(f"{key!r} is not an option of a backend. See --help.")
-        try:
-            options[key] = json.loads(value)
-        except ValueError:
-            options[key] = value
-    return options
-
-
-def _check_share(_: click.Context, __: object, share: float | None) -> float | None:
-    if share is not None and not 0 <= share <= 1:
-        raise click.BadParameter(f"it must be between 0 and 1, such as 0.9, but is {share:g}.")
-    return share
 
 
 class _BelowQuality(click.ClickException):
@@ -49,14 +26,7 @@ class _BelowQuality(click.ClickException):
 @click.option("--backend", metavar="NAME", help="One of those that `backends` lists.")
 @click.option("--kernel", metavar="NAME", help="Such as rbf or matern52.")
 @click.option("--mean", type=click.Choice(["constant", "zero", "linear"], case_sensitive=False))
-@click.option(
-    "--option",
-    "backend_options",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=_parse_backend_options,
-    help="An option of the backend. VALUE is JSON, or else text.",
-)
+@backend_options
 @click.option(
     "--auto-log/--no-auto-log",
     default=None,
@@ -67,7 +37,7 @@ class _BelowQuality(click.ClickException):
     default=None,
     help="Set the intervals by held-out errors.  [default: on for auto]",
 )
-@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seeds the fit.")
+@seed_option("Seeds the fit.")
 @click.option("--test", metavar="TABLE", help="Score on these runs, not by cross-validation.")
 @click.option("--test-sheet", metavar="NAME", help="The sheet that holds the test runs.")
 @click.option("--no-validate", is_flag=True, help="Skip the cross-validation.")
@@ -77,14 +47,14 @@ class _BelowQuality(click.ClickException):
 @click.option(
     "--min-r2",
     type=float,
-    callback=_check_share,
+    callback=check_share,
     metavar="VALUE",
     help="Exit with status 3 if an output's held-out R² is below this.",
 )
 @click.option(
     "--min-coverage",
     type=float,
-    callback=_check_share,
+    callback=check_share,
     metavar="P",
     help="Exit with status 3 if an output's 95% intervals hold less than this share.",
 )
@@ -149,8 +119,7 @@ def fit(
 
 def _check_destinations(save: str | None, report: str | None, *sources: str | None) -> None:
     for path in (save, report):
-        if path is not None:
-            check_destination(path, *sources)
+        check_destination(path, *sources)
     if save and report and Path(save).resolve() == Path(report).resolve():
         raise click.UsageError("--save and --report name the same file.")
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.cli.console import note, show
+from surrogate_hub.cli.options import Command
 from surrogate_hub.cli.roles import choose_inputs, resolve
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import InputSchema, Table, read_outputs, read_table
 from surrogate_hub.tables.names import listing, matching_columns
 from surrogate_hub.text import printable
 
-Command = Callable[..., Any]
 _NOISE_MODELS = ("constant", "varying")
 
 

@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 import surrogate_hub as sh
-from surrogate_hub.atomic import replacing
 from surrogate_hub.cli.bounds import bounds_option
 from surrogate_hub.cli.console import show
-from surrogate_hub.cli.destination import check_destination
-from surrogate_hub.tables import write_csv
+from surrogate_hub.cli.destination import check_destination, write_table
+from surrogate_hub.cli.options import level_option, seed_option
 from surrogate_hub.text import format_table
 
 
@@ -26,12 +25,8 @@ from surrogate_hub.text import format_table
     metavar="N",
     help="Posterior functions for the surrogate's own error; 0 for none.",
 )
-@click.option(
-    "--level", default=0.95, show_default=True, metavar="P", help="The intervals' probability."
-)
-@click.option(
-    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seeds the samples."
-)
+@level_option
+@seed_option("Seeds the samples.")
 @click.option("--csv", metavar="FILE", help="Write the indices to this file too.")
 def sobol(file: str, log: Sequence[str], csv: str | None, **settings: Any) -> None:
     """Say which inputs matter to the model in FILE.
@@ -39,11 +34,9 @@ def sobol(file: str, log: Sequence[str], csv: str | None, **settings: Any) -> No
     Gives each input's share of each output's variance, alone (first) and with its interactions
     (total), and intervals for the sampling error and for the surrogate's own.
     """
-    if csv is not None:
-        check_destination(csv, file)
+    check_destination(csv, file)
     indices = sh.sobol(sh.load(file), log=list(log), **settings)
     if csv is not None:
-        with replacing(csv) as destination:
-            write_csv(indices.columns(), destination)
+        write_table(indices.columns(), csv)
     show(format_table(["input", "values"], [*indices.space.describe().items()]))
     show(f"\n{indices}")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surrogate_hub.arrays import distinct_rows
-from surrogate_hub.cli.dependence import Dependence, Variable, dependence, sample
+from surrogate_hub.cli.roles.dependence import Dependence, Variable, dependence, sample
 
 
 def find_results(

@@ -1,11 +1,11 @@
-"""Which of a table's columns are the inputs."""
+"""From the names that were typed to the columns that they mean."""
 
 import shlex
 from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 
 from surrogate_hub.cli.console import note
-from surrogate_hub.cli.suspects import Suspect, find_suspects
+from surrogate_hub.cli.roles.suspects import Suspect, find_suspects
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import Table
 from surrogate_hub.tables.names import listing, matching_columns, quote

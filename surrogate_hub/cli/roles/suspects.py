@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surrogate_hub.arrays import BoolArray
-from surrogate_hub.cli.dependence import Variable, dependence, sample
-from surrogate_hub.cli.hidden_results import find_results
+from surrogate_hub.cli.roles.dependence import Variable, dependence, sample
+from surrogate_hub.cli.roles.hidden_results import find_results
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import Table, read_outputs
 from surrogate_hub.tables.categories import holds_labels

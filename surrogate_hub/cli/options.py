@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+
+def seed_option(help: str) -> Callable[[Command], Command]:
+    return click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help=help)
+
+
+def check_share(_: click.Context, __: object, share: float | None) -> float | None:
+    if share is not None and not 0 <= share <= 1:
+        raise click.BadParameter(f"it must be between 0 and 1, such as 0.95, but is {share:g}.")
+    return share
+
+
+level_option = click.option(
+    "--level",
+    default=0.95,
+    callback=check_share,
+    metavar="P",
+    show_default=True,
+    help="The probability of the intervals.",
+)
