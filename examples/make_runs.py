@@ -1,6 +1,6 @@
-"""Write a table of runs of a toy simulator, a cantilever beam, and some designs to predict.
+"""Write the manual's tables: runs of a cantilever beam, test runs, and designs to predict.
 
-python examples/make_runs.py FOLDER
+python examples/make_runs.py [FOLDER]
 """
 
 import sys
@@ -33,6 +33,7 @@ def simulate(beams: pd.DataFrame) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    folder, rng = Path(sys.argv[1]), np.random.default_rng(0)
+    folder, rng = Path(*sys.argv[1:2]), np.random.default_rng(0)
     simulate(designs(150, rng)).to_csv(folder / "runs.csv", index=False)
     designs(3, rng).to_csv(folder / "new_designs.csv", index=False)
+    simulate(designs(50, rng)).to_csv(folder / "test.csv", index=False)
