@@ -24,10 +24,14 @@ class Fitted(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """`fit(x, y, seed, **options)`, and the modules whose import is timed before it."""
+    """Attributes:
+    call: `fit(x, y, seed, **options)` or, for another task, `planner(seed, is_noisy, **options)`.
+    modules: Those whose import is timed before it.
+    """
 
-    fit: Callable[..., Fitted]
+    call: Callable[..., Any]
     modules: tuple[str, ...]
+    task: str = "fit"
 
 
 def _start(x: FloatArray) -> FloatArray:
@@ -63,17 +67,25 @@ def _scikit_learn(
     return Fitted(predict, model.log_marginal_likelihood_value_)
 
 
-def _botorch(x: FloatArray, y: FloatArray, seed: int) -> Fitted:
+def fit_botorch(x: FloatArray, y: FloatArray, bounds: Any = None) -> Any:
+    """Return a model that standardises y, and maps the (2, d) bounds of x to the unit cube."""
     import torch
     from botorch.fit import fit_gpytorch_mll
     from botorch.models import SingleTaskGP
     from botorch.models.transforms import Normalize
     from gpytorch.mlls import ExactMarginalLogLikelihood
 
-    torch.manual_seed(seed)
-    unit_cube = Normalize(x.shape[1])  # Its priors assume one.
+    unit_cube = Normalize(x.shape[1], bounds=bounds)  # Its priors assume one.
     model = SingleTaskGP(torch.tensor(x), torch.tensor(y[:, None]), input_transform=unit_cube)
     fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+    return model
+
+
+def _botorch(x: FloatArray, y: FloatArray, seed: int) -> Fitted:
+    import torch
+
+    torch.manual_seed(seed)
+    model = fit_botorch(x, y)
 
     def predict(new: FloatArray) -> Moments:
         with torch.no_grad():
@@ -161,7 +173,7 @@ def _hetgpy(
     return Fitted(predict, model.ll if noise == "constant" else None)
 
 
-BASELINES = {
+FITTERS = {
     "scikit-learn": Baseline(_scikit_learn, ("sklearn.gaussian_process",)),
     "botorch": Baseline(_botorch, ("botorch.fit", "botorch.models", "gpytorch", "torch")),
     "smt": Baseline(_smt, ("smt.surrogate_models",)),
@@ -175,7 +187,7 @@ def fit_baseline(name: str, x: FloatArray, y: FloatArray, seed: int, **options: 
     """Fit on standardised data, and answer in the units of x and y."""
     x_shift, x_scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
     y_shift, y_scale = y.mean(), y.std() or 1.0
-    scaled = BASELINES[name].fit((x - x_shift) / x_scale, (y - y_shift) / y_scale, seed, **options)
+    scaled = FITTERS[name].call((x - x_shift) / x_scale, (y - y_shift) / y_scale, seed, **options)
 
     def predict(new: FloatArray) -> Moments:
         mean, variance = map(np.ravel, scaled.predict((new - x_shift) / x_scale))

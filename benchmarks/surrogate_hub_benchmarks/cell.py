@@ -1,5 +1,6 @@
 """One method on one draw of one problem."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ class Cell:
     time_limit: Seconds for the whole process.
     memory_limit: GB of resident memory.
     repeat_below: A fit that takes more seconds than this is not repeated.
+    task: Its problem's, which decides what is measured.
     """
 
     group: str
@@ -32,6 +34,7 @@ class Cell:
     time_limit: float = 300
     memory_limit: float = 8
     repeat_below: float = 10
+    task: str = "fit"
 
     def describe(self) -> Row:
         """Return the part of its row that is known before it runs."""
@@ -39,7 +42,7 @@ class Cell:
             **{name: getattr(self, name) for name in ("group", "problem", "size", "seed")},
             "method": self.method.label,
             **{name: getattr(self.method, name) for name in ("kind", "name", "options")},
-            **{name: getattr(self, name) for name in ("threads", "timing")},
+            **{name: getattr(self, name) for name in ("task", "threads", "timing")},
             **{name: getattr(self, name) for name in _LIMIT_BY_STATUS.values()},
         }
 
@@ -50,6 +53,20 @@ class Cell:
         limit = [_LIMIT_BY_STATUS[row["status"]]] if row["status"] in _LIMIT_BY_STATUS else []
         wanted = self.describe()
         return all(row.get(name) == wanted[name] for name in (*_CONDITIONS, *limit))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of a suite's cells to run. An empty collection allows all."""
+
+    methods: Collection[str] = ()
+    problems: Collection[str] = ()
+    seeds: Collection[int] = ()
+
+    def __contains__(self, cell: Cell) -> bool:
+        wanted = (self.methods, self.problems, self.seeds)
+        own = (cell.method.label, cell.problem, cell.seed)
+        return all(not some or each in some for each, some in zip(own, wanted, strict=True))
 
 
 def key_of(row: Row) -> tuple[Any, ...]:

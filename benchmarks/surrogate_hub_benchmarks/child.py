@@ -14,6 +14,9 @@ import time
 from importlib import import_module
 from typing import Any
 
+# The module whose measure(cell, drawn, report) does each task.
+_MEASURED_BY = {"fit": "measure", "learn": "campaign", "minimize": "campaign"}
+
 
 def _end_with_the_parent() -> None:
     os.read(0, 1)  # The parent writes nothing, so this returns only once it has gone.
@@ -37,11 +40,10 @@ def main(request: str, reply: str, backend: str, *modules: str) -> None:
     try:
         report(stage="the import")
         report(import_s=_time_import(backend, list(modules)))
-        from surrogate_hub_benchmarks.measure import measure
-
         with open(int(request), "rb") as file:  # An unnamed file that only the parent has written.
-            cell, split = pickle.load(file)
-        measure(cell, split, report)
+            cell, drawn = pickle.load(file)
+        module = import_module(f"surrogate_hub_benchmarks.{_MEASURED_BY[cell.task]}")
+        module.measure(cell, drawn, report)
         report(status="ok")
     except MemoryError:
         report(status="memory", reason="An allocation failed.")

@@ -13,10 +13,9 @@ from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.text import format_table
 
 if TYPE_CHECKING:
+    from surrogate_hub_benchmarks.cell import Selection
     from surrogate_hub_benchmarks.results import Results
     from surrogate_hub_benchmarks.suite import Suite
-
-_IN_THE_EXTRA = ("distributed", "jinja2", "matplotlib")
 
 
 @click.command()
@@ -44,7 +43,9 @@ _IN_THE_EXTRA = ("distributed", "jinja2", "matplotlib")
     help="Write a .md, .html, .tex, .csv or .json report. Repeatable.",
 )
 @click.option("--only", multiple=True, metavar="METHOD", help="Run just this method. Repeatable.")
-@click.option("--redo", is_flag=True, help="Discard the stored cells of the methods that run.")
+@click.option("--problem", multiple=True, metavar="NAME", help="Run just this problem. Repeatable.")
+@click.option("--seed", multiple=True, type=int, metavar="N", help="Just this seed. Repeatable.")
+@click.option("--redo", is_flag=True, help="First discard what is stored of the cells that run.")
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Untimed cells at a time.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
 def bench(
@@ -73,9 +74,11 @@ def bench(
             raise SurrogateError(
                 "Benchmarks run on Linux and macOS. On Windows, use WSL."
             ) from None
-        if error.name not in _IN_THE_EXTRA:
+        if error.name != "distributed":
             raise
-        raise SurrogateError(f"This needs {error.name}. Install the benchmarks extra.") from None
+        raise SurrogateError(
+            'This needs distributed. Run: pip install "surrogate-hub[benchmarks]"'
+        ) from None
     for path in reports:
         write_report(results, path)
         note(f"Wrote {path}.")
@@ -91,27 +94,41 @@ def _check_report_path(path: Path, folder: Path) -> None:
 def _run(
     names: Sequence[str], folder: Path, scheduler: str | None, **options: Any
 ) -> list["Results"]:
+    from surrogate_hub_benchmarks.cell import Selection
     from surrogate_hub_benchmarks.report.formats import as_text
     from surrogate_hub_benchmarks.runner import run_suite
     from surrogate_hub_benchmarks.suite import load_suite
 
     suites, results = [load_suite(name) for name in names], []
-    _check_together(suites, options["only"], options["data"])
+    only = Selection(*map(options.pop, ("only", "problem", "seed")))
+    _check_selection(suites, only)
+    _check_together(suites, only, options["data"])
     with _workers(scheduler):
         for suite in suites:
             path = folder / f"{suite.name}.json"
-            results.append(run_suite(suite, path, on_row=_note_row, **options))
+            results.append(run_suite(suite, path, only=only, on_row=_note_row, **options))
             show(f"{suite.name} (every score is in {path})\n\n{as_text(results[-1])}\n")
     return results
 
 
-def _check_together(suites: Sequence["Suite"], only: Sequence[str], data: Path | None) -> None:
-    labels = list(dict.fromkeys(label for suite in suites for label in suite.labels))
-    for label in (each for each in only if each not in labels):
-        raise SurrogateError(
-            f"--only: there is no method {label!r}.{did_you_mean(label, labels)} "
-            f"The methods are: {', '.join(labels)}."
-        )
+def _check_selection(suites: Sequence["Suite"], only: "Selection") -> None:
+    rows = [cell.describe() for suite in suites for cell in suite.cells]
+    for option, key, wanted in (
+        ("--only", "method", only.methods),
+        ("--problem", "problem", only.problems),
+        ("--seed", "seed", only.seeds),
+    ):
+        known = list(dict.fromkeys(str(row[key]) for row in rows))
+        for name in (each for each in map(str, wanted) if each not in known):
+            raise SurrogateError(
+                f"{option}: there is no {key} {name!r}.{did_you_mean(name, known)} "
+                f"The {key}s are: {', '.join(known)}."
+            )
+    if not any(suite.cells_of(only) for suite in suites):
+        raise SurrogateError("No cell has that method, problem and seed together.")
+
+
+def _check_together(suites: Sequence["Suite"], only: "Selection", data: Path | None) -> None:
     for position, suite in enumerate(suites):
         if suite.name in (earlier.name for earlier in suites[:position]):
             raise SurrogateError(f"Two suites are named {suite.name!r}, and would share a file.")
@@ -141,7 +158,7 @@ def _stored(folder: Path) -> list["Results"]:
 
 
 def _show_catalogue() -> None:
-    from surrogate_hub_benchmarks.baselines import BASELINES
+    from surrogate_hub_benchmarks.methods import BASELINES
     from surrogate_hub_benchmarks.problems import catalogue
     from surrogate_hub_benchmarks.suite import BUILT_IN, load_suite
 

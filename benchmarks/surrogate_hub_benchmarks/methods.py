@@ -1,4 +1,4 @@
-"""A backend or a baseline with its options, behind one way to fit and predict."""
+"""A backend or a baseline with its options, behind one way to fit, predict and choose runs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +10,11 @@ import numpy as np
 import surrogate_hub as sh
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.model.output import Normal
-from surrogate_hub_benchmarks.baselines import BASELINES, Moments, fit_baseline
+from surrogate_hub_benchmarks.baselines import FITTERS, Moments, fit_baseline
+from surrogate_hub_benchmarks.planners import PLANNERS, BackendPlanner, Planner
+
+BASELINES = FITTERS | PLANNERS
+PLANNING_OPTIONS = ("batch", "hypercube")
 
 
 class Trained(NamedTuple):
@@ -42,15 +46,27 @@ class Method:
     def libraries(self) -> list[str]:
         """Return the packages that it needs besides NumPy and SciPy."""
         modules = self.modules() if self.kind == "baseline" else sh.backends()[self.name].requires
-        return [module.partition(".")[0] for module in modules]
+        return list(dict.fromkeys(module.partition(".")[0] for module in modules))
 
     def why_unavailable(self) -> str | None:
         if self.kind == "baseline":
             missing = [name for name in self.libraries() if not find_spec(name)]
-            return f"{missing[0]} is not installed (the baselines extra)." if missing else None
+            remedy = 'Run: pip install "surrogate-hub[baselines]"'
+            return f"{missing[0]} is not installed. {remedy}" if missing else None
         if (info := sh.backends().get(self.name)) is None:
             return f"No backend {self.name!r} is registered."
         return None if info.installed else info.problem or f"Not installed. Run: {info.install}"
+
+    def can_do(self, task: str) -> bool:
+        if self.kind == "baseline":
+            return task == BASELINES[self.name].task
+        return task != "fit" or self.options == fit_options(self.options)
+
+    def planner(self, goal: str, seed: int, is_noisy: bool) -> Planner:
+        if self.kind == "baseline":
+            return BASELINES[self.name].call(seed, is_noisy, **self.options)
+        batch = self.options.get("batch", 1)
+        return BackendPlanner(goal, seed, self.name, batch, fit_options(self.options))
 
     def fit(self, x: FloatArray, y: FloatArray, seed: int) -> Trained:
         if self.kind == "baseline":
@@ -63,6 +79,11 @@ class Method:
             model.predict,
             lambda: model.log_likelihood if has_likelihood else None,
         )
+
+
+def fit_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Return those of a backend's options that go to `sh.fit`."""
+    return {name: value for name, value in options.items() if name not in PLANNING_OPTIONS}
 
 
 def _normal(mean: FloatArray, variance: FloatArray) -> sh.Prediction:

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
@@ -17,7 +17,6 @@ from tempfile import TemporaryFile, gettempdir
 import psutil
 
 from surrogate_hub_benchmarks.cell import Cell, Row
-from surrogate_hub_benchmarks.problems import Split
 
 _THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
@@ -27,7 +26,7 @@ _FOLDERS = re.compile(r"(?<![\w/])/(?:[^/\s'\"]+/)+")
 _POLL_SECONDS = 0.1
 
 
-def run_isolated(cell: Cell, split: Split) -> Row:
+def run_isolated(cell: Cell, drawn: Iterable[object]) -> Row:
     """Return the cell's findings, with a status and, unless that is "ok", a reason."""
     if reason := cell.method.why_unavailable():
         return failure("unavailable", reason)
@@ -39,7 +38,7 @@ def run_isolated(cell: Cell, split: Split) -> Row:
         TemporaryFile() as reply,
         TemporaryFile() as log,
     ):
-        pickle.dump((cell, tuple(split)), request)
+        pickle.dump((cell, tuple(drawn)), request)
         request.seek(0)
         started = time.monotonic()
         with _start(cell, request.fileno(), reply.fileno(), log.fileno(), lock) as process:

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from surrogate_hub.analysis.scores import SCORE_NAMES
 from surrogate_hub.atomic import replacing
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub_benchmarks.cell import KEY, Row
 
 FORMAT, VERSION = "surrogate-hub-benchmark", 1
+CAMPAIGN_MEASUREMENTS = ("settings", "regret", "step_s", "total_s", "total_cpu_s")
 # In the order of the tidy table. Any may be missing from a row.
 MEASUREMENTS = (
-    *("n", "d", "test_runs", "spread", "rmse", "r2", "crps", "nlpd", "coverage_50", "coverage_90"),
-    *("coverage", "interval_score", "calibration_error", "log_likelihood", "import_s"),
-    *("scipy_import_s", "first_fit_s", "first_fit_cpu_s", "warm_fit_s", "predict_batch_s"),
-    *("predict_one_s", "fit_mb", "peak_mb", "cell_s"),
+    *("n", "d", "test_runs", "spread", *SCORE_NAMES, "log_likelihood"),
+    *("import_s", "scipy_import_s", "first_fit_s", "first_fit_cpu_s", "warm_fit_s"),
+    *("predict_batch_s", "predict_one_s", "fit_mb", "peak_mb", *CAMPAIGN_MEASUREMENTS, "cell_s"),
 )
 _REQUIRED = (*KEY, "group", "kind", "threads", "timing", "status")
 

@@ -1,6 +1,6 @@
 """Running a suite's missing cells through joblib, and storing each as it ends."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,8 +8,8 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub_benchmarks.cell import Cell, Row, key_of
-from surrogate_hub_benchmarks.problems import Split
+from surrogate_hub_benchmarks.cell import Cell, Row, Selection, key_of
+from surrogate_hub_benchmarks.problems import Campaign, Split
 from surrogate_hub_benchmarks.process import failure, locked, run_isolated
 from surrogate_hub_benchmarks.results import Results
 from surrogate_hub_benchmarks.suite import Suite
@@ -20,7 +20,7 @@ def run_suite(
     path: Path,
     *,
     data: Path | None = None,
-    only: Collection[str] = (),
+    only: Selection | None = None,
     redo: bool = False,
     jobs: int | None = None,
     on_row: Callable[[Row, int, int], object] = lambda *_: None,
@@ -28,12 +28,12 @@ def run_suite(
     """Run the cells that the result file at `path` lacks, and return all that it then holds.
 
     Args:
-        only: The labels of the methods to run; by default all.
-        redo: Discard those methods' stored cells first.
+        only: The cells to run; by default all.
+        redo: Discard those cells' stored rows first.
         jobs: How many untimed cells run at once, unless `joblib.parallel_config` says.
         on_row: Called with each new row, how many have ended, and how many there are to run.
     """
-    cells = suite.cells_of(only)
+    cells = suite.cells_of(only or Selection())
     suite.check_inputs(cells, data)
     path.parent.mkdir(parents=True, exist_ok=True)
     results = _update(suite, path, drop=cells if redo else ())
@@ -74,9 +74,10 @@ def _tasks(suite: Suite, cells: Sequence[Cell], data: Path | None) -> Iterator[o
     for cell in cells:
         problem = suite.problems[cell.problem]
         paths = [(data or Path()) / name for name in problem.files]
-        drawn: Split | str
+        drawn: Split | Campaign | str
         try:
-            drawn = _checked(problem.draw(cell.size, cell.seed, *paths))
+            drawn = problem.draw(cell.size, cell.seed, *paths)
+            drawn = drawn if isinstance(drawn, Campaign) else _checked(drawn)
         except Exception as error:
             drawn = f"The problem failed: {type(error).__name__}: {error}"
         # Not as arguments, which Dask would scatter, and lose with a worker that dies.
@@ -93,11 +94,12 @@ def _checked(drawn: Split) -> Split:
     return Split(*parts)
 
 
-def _run_cell(cell: Cell, drawn: Split | str) -> Row:
+def _run_cell(cell: Cell, drawn: Split | Campaign | str) -> Row:
     if isinstance(drawn, str):
         return cell.describe() | failure("unavailable", drawn)
-    (n, d), spread = drawn.x.shape, float(drawn.y.std())
-    row = cell.describe() | {"n": n, "d": d, "test_runs": len(drawn.y_test), "spread": spread}
+    row = cell.describe() | {"d": drawn.x.shape[1], "test_runs": len(drawn.x_test)}
+    if isinstance(drawn, Split):
+        row |= {"n": len(drawn.y), "spread": float(drawn.y.std())}
     try:
         return row | run_isolated(cell, drawn)
     except OSError as error:  # The machine's fault, so a later run tries again.

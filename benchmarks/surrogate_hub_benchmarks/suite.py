@@ -14,9 +14,8 @@ from typing import Any, get_args
 import surrogate_hub as sh
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.kernels import as_kernel
-from surrogate_hub_benchmarks.baselines import BASELINES
-from surrogate_hub_benchmarks.cell import Cell, key_of
-from surrogate_hub_benchmarks.methods import Method
+from surrogate_hub_benchmarks.cell import Cell, Selection, key_of
+from surrogate_hub_benchmarks.methods import BASELINES, PLANNING_OPTIONS, Method
 from surrogate_hub_benchmarks.problems import Problem, catalogue
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
@@ -53,6 +52,7 @@ _GRID_RULES: Rules = {
     "methods": (_list_of(_text), "a list of names"),
     "sizes": (_list_of(_whole(2)), "a list of whole numbers, 2 or more"),
     "seeds": (lambda v: _whole(1, 1000)(v) or _list_of(_whole(0))(v), "1 to 1000, or a list"),
+    "timed_seeds": (_whole(1), "a whole number above zero"),
     **_CELL_RULES,
 }
 _SUITE_RULES: Rules = {
@@ -70,13 +70,8 @@ class Suite:
     cells: tuple[Cell, ...]
     problems: Mapping[str, Problem]
 
-    @property
-    def labels(self) -> list[str]:
-        return list(dict.fromkeys(cell.method.label for cell in self.cells))
-
-    def cells_of(self, labels: Collection[str]) -> list[Cell]:
-        """Return the cells of some methods or, given none, all."""
-        return [cell for cell in self.cells if not labels or cell.method.label in labels]
+    def cells_of(self, selection: Selection) -> list[Cell]:
+        return [cell for cell in self.cells if cell in selection]
 
     def check_inputs(self, cells: Sequence[Cell], data: Path | None) -> None:
         """Refuse if a file or library that the cells' problems need is missing."""
@@ -119,6 +114,11 @@ def _suite(name: str, document: dict[str, Any]) -> Suite:
             raise SurrogateError(" ".join([f"{place}key 'problems': {error}", *broken]))
         methods = _methods(grid["methods"], defined, place)
         cells += _cells(grid, [problems[each] for each in grid["problems"]], methods)
+    for cell in (cell for cell in cells if not cell.method.can_do(cell.task)):
+        raise SurrogateError(
+            f"The method {cell.method.label!r} is not for {cell.problem!r}, "
+            f"whose task is to {cell.task}."
+        )
     for key, count in Counter(key_of(cell.describe()) for cell in cells).items():
         if count > 1:
             raise SurrogateError("{!r} at size {} and seed {} lists {!r} twice.".format(*key))
@@ -128,9 +128,14 @@ def _suite(name: str, document: dict[str, Any]) -> Suite:
 def _cells(grid: dict[str, Any], problems: list[Problem], methods: list[Method]) -> Iterator[Cell]:
     seeds = range(grid["seeds"]) if isinstance(grid["seeds"], int) else grid["seeds"]
     settings = {key: grid[key] for key in _CELL_RULES if key in grid}
+    timed, untimed = seeds[: grid.get("timed_seeds")], settings | {"timing": "none"}
     # Methods alternate, so that a machine's drift falls on all alike.
     return (
-        Cell(grid["group"], problem.name, size, seed, method, **settings)
+        Cell(
+            *(grid["group"], problem.name, size, seed, method),
+            task=problem.task,
+            **(settings if seed in timed else untimed),
+        )
         for problem in problems
         for size in grid.get("sizes", [problem.size])
         for seed in seeds
@@ -187,7 +192,7 @@ def _baseline_rules(name: str) -> Rules:
             return choices.__contains__, " or ".join(map(repr, choices))
         return _whole(0), "a whole number"
 
-    options = inspect.signature(BASELINES[name].fit).parameters.values()
+    options = inspect.signature(BASELINES[name].call).parameters.values()
     return {p.name: rule(get_args(p.annotation)) for p in options if p.kind is p.KEYWORD_ONLY}
 
 
@@ -197,6 +202,7 @@ def _backend_rules(options: Collection[str]) -> Rules:
     return {
         **rules,
         **dict.fromkeys(("x", "y", "seed", "progress"), (lambda _: False, "left out")),
+        **dict.fromkeys(PLANNING_OPTIONS, (_whole(1), "a whole number above zero")),
         "kernel": (_is_kernel, "the name of a kernel, such as 'rbf' or 'rbf + matern52'"),
     }
 

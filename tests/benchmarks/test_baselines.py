@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from surrogate_hub_benchmarks.baselines import BASELINES, fit_baseline
+from surrogate_hub_benchmarks.baselines import FITTERS, fit_baseline
 from surrogate_hub_benchmarks.problems import catalogue
 
 import surrogate_hub as sh
@@ -22,11 +22,11 @@ def awkward_runs(rows, seed):
         ("botorch", {}),
         ("scikit-learn", {"kernel": "matern52"}),
         ("gpboost", {"neighbours": 20}),
-        *((name, {"kernel": "rbf"}) for name in BASELINES if name != "botorch"),
+        *((name, {"kernel": "rbf"}) for name in FITTERS if name != "botorch"),
     ],
 )
 def test_a_baseline_agrees_with_the_exact_gp_in_the_users_units(name, options):
-    pytest.importorskip(BASELINES[name].modules[0])
+    pytest.importorskip(FITTERS[name].modules[0])
     x, y = awkward_runs(60, 0)
     new = np.vstack([x[:5], awkward_runs(300, 1)[0]])  # A new run at an old setting has noise too.
     fitted, exact = fit_baseline(name, x, y, 0, **options), sh.fit(x, y, backend="numpy")
@@ -50,7 +50,7 @@ def test_hetgp_finds_noise_that_varies():
 @pytest.mark.parametrize("name", ["scikit-learn", "libkriging"])
 @pytest.mark.parametrize("output", ["displacement", "log-time"])
 def test_the_timed_peers_reach_the_best_likelihood_on_the_autoinjector(shared, name, output):
-    pytest.importorskip(BASELINES[name].modules[0])
+    pytest.importorskip(FITTERS[name].modules[0])
     problem = catalogue()[0][f"autoinjector-{output}"]
     x, y, *_ = problem.draw(100, 1, *(shared / "data" / file for file in problem.files))
     best = sh.fit(x, y, backend="numpy").log_likelihood

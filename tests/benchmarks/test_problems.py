@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from surrogate_hub_benchmarks.problems import catalogue, formulas
 
-PROBLEMS = catalogue()[0]
+PROBLEMS = {name: each for name, each in catalogue()[0].items() if each.task == "fit"}
 
 
 @pytest.fixture

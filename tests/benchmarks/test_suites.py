@@ -32,6 +32,10 @@ GOOD = "problems = ['sine']\nmethods = ['numpy']\n"
         (GOOD + "method.a = {backend = 'numpy', starts = 2001-01-01}", "key 'starts' must be"),
         (GOOD + "method.a = {baseline = 'smt', kernal = 'rbf'}", "no key 'kernal'"),
         (GOOD + "method.a = {baseline = 'smt', kernel = 'x'}", "must be 'rbf' or 'matern52'"),
+        (GOOD + "method.a = {backend = 'numpy', batch = 0}", "key 'batch' must be"),
+        (GOOD + "method.numpy = {backend = 'numpy', batch = 2}", "whose task is to fit"),
+        (GOOD.replace("numpy", "botorch-ei"), "'botorch-ei' is not for 'sine'"),
+        ("problems = ['minimize-branin']\nmethods = ['smt']", "whose task is to minimize"),
         (GOOD.replace("sine", "yacht"), "needs uci/yacht.csv.gz. Give its folder with --data"),
     ],
 )
@@ -51,6 +55,9 @@ def test_a_bad_suite_is_refused_in_one_line_before_anything_runs(bench, suite, m
         ("quik", "Did you mean 'quick'?"),
         ("quick quick", "would share a file"),
         ("quick --only nunpy", "Did you mean 'numpy'?"),
+        ("quick --seed 99", "--seed: there is no seed '99'"),
+        ("quick --problem brannin", "Did you mean 'branin'?"),
+        ("design --only numpy --problem learn-franke-noisy", "No cell has"),
         ("speed --data .", "training_data.xlsx, which does not exist"),
         ("quick --report r.pdf", "a report's name ends in"),
         ("quick --report nowhere/r.md", "its folder does not exist"),
@@ -83,7 +90,7 @@ def test_the_list_has_every_suite_and_a_plugins_problems_and_names_a_broken_plug
     assert "the plugin 'broken' failed to load" in result.stderr
 
 
-def test_help_imports_nothing_of_the_extra_and_html_says_what_it_lacks():
+def test_help_imports_nothing_of_the_extra_and_a_cluster_says_what_it_lacks():
     script = (
         "import sys; sys.modules.update(dict.fromkeys("
         "['matplotlib', 'jinja2', 'distributed', 'uqtestfuns', 'sklearn'])); "
@@ -95,5 +102,7 @@ def test_help_imports_nothing_of_the_extra_and_html_says_what_it_lacks():
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
     assert "Measure the accuracy" in run("--help").stdout
-    refused = run("bench", "quick", "--report", "r.html").stderr
-    assert refused == "Error: This needs jinja2. Install the benchmarks extra.\n"
+    refused = run("bench", "quick", "--scheduler", "unused").stderr
+    assert (
+        refused == 'Error: This needs distributed. Run: pip install "surrogate-hub[benchmarks]"\n'
+    )

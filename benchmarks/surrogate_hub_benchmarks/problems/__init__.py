@@ -2,17 +2,25 @@
 
 from importlib.metadata import entry_points
 
-from surrogate_hub_benchmarks.problems import engineering, formulas, tables
-from surrogate_hub_benchmarks.problems.problem import Problem, Split, simulated
+from surrogate_hub_benchmarks.problems import engineering, formulas, simulators, tables
+from surrogate_hub_benchmarks.problems.problem import (
+    Campaign,
+    Problem,
+    Simulator,
+    Split,
+    sequential,
+    simulated,
+)
 
-__all__ = ["Problem", "Split", "catalogue", "simulated"]
+__all__ = ["Campaign", "Problem", "Simulator", "Split", "catalogue", "sequential", "simulated"]
 
 GROUP = "surrogate_hub.problems"
 
 
 def catalogue() -> tuple[dict[str, Problem], list[str]]:
     """Return every problem by name, and a sentence for each plugin that is broken."""
-    known = {each.name: each for part in (formulas, engineering, tables) for each in part.PROBLEMS}
+    parts = (formulas, engineering, tables, simulators)
+    known = {each.name: each for part in parts for each in part.PROBLEMS}
     broken = []
     for entry in sorted(entry_points(group=GROUP)):
         try:

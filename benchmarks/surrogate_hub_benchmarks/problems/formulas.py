@@ -10,11 +10,15 @@ from surrogate_hub_benchmarks.problems.problem import Problem, Split, simulated
 _CUSTOMERS = 100
 
 
+def branin_valleys(a: FloatArray, b: FloatArray) -> FloatArray:
+    """Branin's function, less its constant 10."""
+    valley = b - 5.1 * (a / (2 * np.pi)) ** 2 + 5 * a / np.pi - 6
+    return valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a)
+
+
 def branin(x: FloatArray) -> FloatArray:
     """The rescaled Branin function of GP tutorials, whose first input runs from 0 to 15."""
-    a, b = 15 * x[:, 0], 15 * x[:, 1]
-    valley = b - 5.1 * (a / (2 * np.pi)) ** 2 + 5 * a / np.pi - 6
-    return (valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) - 44.81) / 51.95
+    return (branin_valleys(15 * x[:, 0], 15 * x[:, 1]) - 44.81) / 51.95
 
 
 def _noisy_branin(x: FloatArray, rng: Generator) -> FloatArray:

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import qmc
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.options import stream
 
 TEST_ROWS = 1000
+TRUTH_ROWS = 4096  # Enough to resolve a sharp feature.
 
 
 class Split(NamedTuple):
@@ -21,23 +24,55 @@ class Split(NamedTuple):
     y_test: FloatArray
 
 
+class Simulator(NamedTuple):
+    """A function on the unit cube whose truth is known. It is pickled, so it holds no lambda.
+
+    Attributes:
+        initial: The number of settings that every method starts from, each run `replicates` times.
+        noise_std: The standard deviation of its normal noise, if it has any.
+        minimum: The lowest value of `mean`, if the task is to find it and not to learn `mean`.
+    """
+
+    mean: Callable[[FloatArray], FloatArray]
+    inputs: int
+    initial: int
+    noise_std: Callable[[FloatArray], FloatArray] | None = None
+    replicates: int = 1
+    minimum: float | None = None
+
+    def run(self, x: FloatArray, shocks: FloatArray) -> FloatArray:
+        """Return the outputs, given a standard normal number for each."""
+        return self.mean(x) + (self.noise_std(x) * shocks if self.noise_std else 0)
+
+
+class Campaign(NamedTuple):
+    """A simulator, the inputs of its first runs, and the points where a final model is tested."""
+
+    simulator: Simulator
+    x: FloatArray
+    x_test: FloatArray
+
+
 @dataclass(frozen=True)
 class Problem:
-    """One output to be learned.
+    """One output to be learned or minimised.
 
     Attributes:
         size: The number of training runs, where a suite gives none.
         draw: Called as draw(size, seed, *paths of files). It may return fewer runs than `size`.
         files: What it reads, relative to the data folder.
         requires: The modules that it imports.
+        task: "fit" draws a `Split`. "learn" and "minimize" draw a `Campaign`, in which the method
+            chooses runs until it has `size` of them.
     """
 
     name: str
     description: str
     size: int
-    draw: Callable[..., Split]
+    draw: Callable[..., Split | Campaign]
     files: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
+    task: str = "fit"
 
 
 def simulated(
@@ -54,3 +89,18 @@ def simulated(
         return Split(x, simulator(x, noise), x_test, simulator(x_test, test))
 
     return draw
+
+
+def sequential(name: str, description: str, size: int, simulator: Simulator) -> Problem:
+    """Return a problem in which each method goes on from the same Latin hypercube."""
+
+    def draw(size: int, seed: int) -> Campaign:
+        x = qmc.LatinHypercube(simulator.inputs, rng=stream(seed, 0)).random(simulator.initial)
+        x = x.repeat(simulator.replicates, axis=0)
+        if size <= len(x):
+            raise SurrogateError(f"it starts from {len(x)} runs, so its size must be larger.")
+        x_test = qmc.Sobol(simulator.inputs, rng=stream(seed, 2)).random(TRUTH_ROWS)
+        return Campaign(simulator, x, x_test)
+
+    task = "learn" if simulator.minimum is None else "minimize"
+    return Problem(name, description, size, draw, task=task)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from surrogate_hub.text import format_table, printable
-from surrogate_hub_benchmarks.report.tables import TITLE, Table, tables_of
+from surrogate_hub_benchmarks.report.table import Table
+from surrogate_hub_benchmarks.report.tables import TITLE, tables_of
 from surrogate_hub_benchmarks.results import Results
 
 PREFACE = "Written by surrogate-hub bench --report from the result files of these suites."

@@ -8,7 +8,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from surrogate_hub_benchmarks.report.formats import PREFACE
 from surrogate_hub_benchmarks.report.plots import figures_of
 from surrogate_hub_benchmarks.report.tables import TITLE, tables_of
-from surrogate_hub_benchmarks.report.tidy import finished
 from surrogate_hub_benchmarks.results import Results
 
 
@@ -23,7 +22,7 @@ def as_html(results: Sequence[Results]) -> str:
         {
             "name": each.suite,
             "description": each.description,
-            "figures": [(g, b64encode(svg).decode()) for g, svg in figures_of(finished(each))],
+            "figures": [(g, b64encode(svg).decode()) for g, svg in figures_of(each)],
             "tables": tables_of(each),
         }
         for each in results

@@ -1,8 +1,8 @@
-"""Error against time, calibration curves and scaling, as SVG."""
+"""Error against time, calibration curves, scaling and the errors of chosen runs, as SVG."""
 
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import matplotlib
@@ -14,7 +14,9 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from surrogate_hub.analysis.scores import LEVELS
 from surrogate_hub.text import printable
-from surrogate_hub_benchmarks.report.tidy import geometric_mean
+from surrogate_hub_benchmarks.report.table import by
+from surrogate_hub_benchmarks.report.tidy import finished, finished_campaigns, geometric_mean
+from surrogate_hub_benchmarks.results import Results
 
 Styles = Mapping[str, Mapping[str, Any]]
 _MARKERS = "osD^vP<>Xph"
@@ -30,16 +32,19 @@ _SETTINGS: Any = {
 }
 
 
-def figures_of(cells: Any) -> Iterator[tuple[str, bytes]]:
+def figures_of(results: Results) -> Iterator[tuple[str, bytes]]:
     """Yield each group's name and its figure."""
+    yield from _by_group(finished(results), _figure)
+    yield from _by_group(finished_campaigns(results), _errors_by_seed)
+
+
+def _by_group(cells: Any, draw: Callable[[Any, Styles], Figure]) -> Iterator[tuple[str, bytes]]:
     kinds = dict(zip(cells["method"], cells["kind"], strict=True))
     styles = {method: _style(i, kind) for i, (method, kind) in enumerate(kinds.items())}
     for group, part in cells.groupby("group", sort=False):
         with matplotlib.rc_context(_SETTINGS):
             file = io.BytesIO()
-            _figure(part, styles).savefig(
-                file, format="svg", metadata={"Date": None, "Creator": None}
-            )
+            draw(part, styles).savefig(file, format="svg", metadata={"Date": None, "Creator": None})
         yield group, file.getvalue()
 
 
@@ -66,6 +71,24 @@ def _figure(cells: Any, styles: Styles) -> Figure:
     handles = [Line2D([], [], **styles[method]) for method in methods]
     labels = [f" {printable(method)}" for method in methods]  # A leading _ would hide it.
     figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
+    return figure
+
+
+def _errors_by_seed(cells: Any, styles: Styles) -> Figure:
+    cases, methods = list(by(cells, "problem", "size")), list(cells["method"].unique())
+    figure = Figure((2 + 3.5 * len(cases), 1.3 + 0.4 * len(methods)), layout="constrained")
+    (panels,) = figure.subplots(1, len(cases), sharey=True, squeeze=False)
+    for panel, (problem, size, case) in zip(panels, cases, strict=True):
+        for method, own in by(case, "method"):
+            place = methods.index(method)
+            panel.plot(own["error"], [place] * len(own), **{**styles[method], "ls": "none"})
+            panel.plot(own["error"].median(), place, "k|", markersize=20)
+        label = f"{case['score'].iloc[0]} by seed, and its median"
+        panel.set(title=f"{printable(problem)}, {size} runs", xlabel=label)
+        _scale(panel, "x")
+        panel.grid(color="0.92")
+    panels[0].set_yticks(range(len(methods)), map(printable, methods))
+    panels[0].set_ylim(len(methods) - 0.5, -0.5)
     return figure
 
 
@@ -100,13 +123,18 @@ def _calibration(panel: Axes, cells: Any, styles: Styles) -> None:
 
 def _label_log_axes(panel: Axes, title: str, x: str, y: str) -> None:
     panel.set(title=title, xlabel=x, ylabel=y)
-    for name, axis in (("x", panel.xaxis), ("y", panel.yaxis)):
-        low, high = axis.get_data_interval()
-        if low > 0 and high > 3 * low:
-            panel.set(**{f"{name}scale": "log"})
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
-            axis.set_minor_formatter(NullFormatter())
-        elif high > 0:  # From zero, so that a trifling difference looks like one.
-            panel.set(**{f"{name}lim": (0, 1.15 * high)})
-        axis.set_major_formatter("{x:g}")
+    _scale(panel, "x")
+    _scale(panel, "y")
     panel.grid(color="0.92")
+
+
+def _scale(panel: Axes, name: str) -> None:
+    axis = getattr(panel, f"{name}axis")
+    low, high = axis.get_data_interval()
+    if low > 0 and high > 3 * low:
+        panel.set(**{f"{name}scale": "log"})
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+        axis.set_minor_formatter(NullFormatter())
+    elif high > 0:  # From zero, so that a trifling difference looks like one.
+        panel.set(**{f"{name}lim": (0, 1.15 * high)})
+    axis.set_major_formatter("{x:g}")

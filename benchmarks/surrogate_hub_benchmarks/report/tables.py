@@ -1,16 +1,21 @@
-"""The tables of a report, as plain text that each format escapes in its own way."""
+"""The tables of a report."""
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
+from surrogate_hub_benchmarks.report.campaigns import campaign_tables
 from surrogate_hub_benchmarks.report.peers import CASE, against_best_peer
-from surrogate_hub_benchmarks.report.tidy import finished, geometric_mean, to_frame
+from surrogate_hub_benchmarks.report.table import Table, by, number
+from surrogate_hub_benchmarks.report.tidy import (
+    finished,
+    finished_campaigns,
+    geometric_mean,
+    to_frame,
+)
 from surrogate_hub_benchmarks.results import Results
 
 TITLE = "Benchmark results"
-MISSING = "–"
 _SCORES = {
     "crps": "CRPS",
     "rmse": "RMSE",
@@ -31,35 +36,15 @@ _TIMES = {
 }
 
 
-@dataclass(frozen=True)
-class Table:
-    """Attributes:
-    labels: How many of the first columns hold words. The rest hold numbers.
-    is_detail: Whether it is long enough to be folded away.
-    """
-
-    title: str
-    note: str
-    header: list[str]
-    rows: list[list[str]]
-    labels: int
-    is_detail: bool = False
-
-
 def tables_of(results: Results) -> list[Table]:
     every, cells = to_frame(results), finished(results)
     cases, timed = against_best_peer(cells), cells[cells["timing"] != "none"]
     tables = [
         *(_summary(cases), _losses(cases), _speed(timed), _speed_ratios(timed), _imports(timed)),
+        *campaign_tables(finished_campaigns(results)),
         *(_failures(every), _scores(cells, cases), _conditions(every)),
     ]
     return [table for table in tables if table.rows]
-
-
-def number(value: float, digits: int = 3) -> str:
-    if math.isnan(value):
-        return MISSING
-    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value:z.{digits}g}"
 
 
 def _with_spread(values: Any, digits: int = 3) -> str:
@@ -68,24 +53,15 @@ def _with_spread(values: Any, digits: int = 3) -> str:
     return f"{mean} ± {number(values.std(), 2)}" if has_spread else mean
 
 
-def _by(frame: Any, *columns: str) -> Iterator[tuple[Any, ...]]:
-    """Yield the values of `columns`, then their rows, in the order of the suite."""
-    if not columns:
-        yield (frame,)
-        return
-    for value, part in frame.groupby(columns[0], sort=False):
-        yield from ((value, *rest) for rest in _by(part, *columns[1:]))
-
-
 def _sizes(frame: Any) -> str:
     sizes = sorted(set(frame["size"]))
     return f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
 
 
 def _pools(cases: Any) -> Iterator[tuple[str, Any]]:
-    for group, part in _by(cases, "group"):
+    for group, part in by(cases, "group"):
         if part.groupby("problem")["size"].nunique().max() > 1:
-            yield from ((group, one_size) for _, one_size in _by(part, "size"))
+            yield from ((group, one_size) for _, one_size in by(part, "size"))
         yield group, part
     if cases["group"].nunique() > 1:
         yield "All groups", cases
@@ -101,7 +77,7 @@ def _summary(cases: Any) -> Table:
             f"{100 * own['coverage'].min():.1f}",
         ]
         for group, pool in _pools(cases)
-        for method, own in _by(pool, "method")
+        for method, own in by(pool, "method")
     ]
     note = (
         "A gain is the error of the best peer (the best baseline on that problem and size) over "
@@ -119,7 +95,7 @@ def _losses(cases: Any) -> Table:
             *(case.method, case.problem, f"{case.size:,}", case.peer, _verdict(case)),
             *(number(case.crps), number(case.peer_crps), number(case.crps_ratio)),
         ]
-        for _, own in _by(ours[ours["loses"].astype(bool)], "method")
+        for _, own in by(ours[ours["loses"].astype(bool)], "method")
         for case in own.sort_values("crps_ratio").itertuples()
     ]
     note = (
@@ -141,8 +117,8 @@ def _verdict(case: Any) -> str:
 
 def _speed(timed: Any) -> Table:
     rows = []
-    for group, size, pool in _by(timed, "group", "size"):
-        for method, own in _by(pool, "method"):
+    for group, size, pool in by(timed, "group", "size"):
+        for method, own in by(pool, "method"):
             times = [geometric_mean(own[name]) * unit for name, (*_, unit) in _TIMES.items()]
             relative = geometric_mean(_ratio(_pairs(pool, pool["method"].iloc[0], method), "fit_s"))
             memory = [own["fit_mb"].max(), own["peak_mb"].max()]
@@ -177,7 +153,7 @@ def _speed_ratios(timed: Any) -> Table:
             *(number(geometric_mean(_ratio(pairs, name))) for name in _TIMES),
             number(round((pairs["log_likelihood"] - pairs["log_likelihood_theirs"]).min(), 2)),
         ]
-        for group, size, pool in _by(timed[timed["timing"] == "full"], "group", "size")
+        for group, size, pool in by(timed[timed["timing"] == "full"], "group", "size")
         for ours in _labels(pool, "backend")
         for theirs in _labels(pool, "baseline")
         if len(pairs := _pairs(pool, ours, theirs))
@@ -193,7 +169,7 @@ def _speed_ratios(timed: Any) -> Table:
 
 def _imports(timed: Any) -> Table:
     scipy = timed["scipy_import_s"].dropna().median()
-    times = [(method, own["import_s"].median()) for method, own in _by(timed, "method")]
+    times = [(method, own["import_s"].median()) for method, own in by(timed, "method")]
     times += [] if math.isnan(scipy) else [("scipy.linalg and scipy.optimize", scipy)]
     rows = [[name, number(seconds), number(seconds / scipy)] for name, seconds in times]
     note = "Medians over fresh processes. A backend's is that of surrogate_hub and its own module."
@@ -203,7 +179,7 @@ def _imports(timed: Any) -> Table:
 def _failures(every: Any) -> Table:
     rows = [
         [method, ", ".join(own["problem"].unique()), _sizes(own), status, reason, str(len(own))]
-        for method, status, reason, own in _by(every, "method", "status", "reason")
+        for method, status, reason, own in by(every, "method", "status", "reason")
         if status != "ok"
     ]
     header = ["method", "problems", "size", "status", "reason", "cells"]
@@ -218,7 +194,7 @@ def _scores(cells: Any, cases: Any) -> Table:
             number(gains[group, problem, size, method]),
             *(_with_spread(own[name], 5 if name == "r2" else 3) for name in _SCORES),
         ]
-        for group, problem, size, method, own in _by(cells, *CASE, "method")
+        for group, problem, size, method, own in by(cells, *CASE, "method")
     ]
     note = (
         "Mean ± standard deviation over seeds. CRPS, RMSE and the interval score are divided by "
@@ -238,7 +214,7 @@ def _conditions(every: Any) -> Table:
             *(", ".join(map(str, sorted(set(own[each])))) for each in ("threads", "seed")),
             versions,
         ]
-        for method, kind, name, options, versions, own in _by(
+        for method, kind, name, options, versions, own in by(
             ran, "method", "kind", "name", "options", "versions"
         )
     ]

@@ -11,7 +11,10 @@ import pandas as pd
 from surrogate_hub.tables import write_csv
 from surrogate_hub_benchmarks.results import MEASUREMENTS, VERSION, Results, json_number
 
-_TEXT = ("suite", "group", "problem", "method", "kind", "name", "options", "timing", "status")
+_TEXT = (
+    *("suite", "group", "problem", "task", "method", "kind", "name", "options", "timing"),
+    "status",
+)
 _SETTINGS = ("size", "seed", "threads", "time_limit", "memory_limit")
 _REMARKS = ("reason", "hardware", "versions")
 
@@ -25,17 +28,28 @@ def to_frame(*results: Results) -> Any:
             hardware = versions.pop("hardware", "")
             listed = ", ".join(f"{name} {version}" for name, version in versions.items())
             derived = {"suite": each.suite, "hardware": hardware, "versions": listed}
-            rows.append({"reason": "", **row, **derived, "options": json.dumps(row.get("options"))})
+            derived["options"] = json.dumps(row.get("options"))
+            rows.append({"reason": "", "task": "fit", **row, **derived})
     columns = [*_TEXT, *_SETTINGS, *MEASUREMENTS, *_REMARKS, "calibration_curve"]
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(MEASUREMENTS, float))
 
 
 def finished(results: Results) -> Any:
-    """Return the cells that ended well, with errors as shares of the training outputs' spread."""
-    cells = to_frame(results).query("status == 'ok'").copy()
+    """Return the fits that ended well, with errors as shares of the training outputs' spread."""
+    cells = to_frame(results).query("status == 'ok' and task == 'fit'").copy()
     for name in ("crps", "rmse", "interval_score"):
         cells[name] /= cells["spread"].replace(0, 1)
     cells["fit_s"] = cells["warm_fit_s"].fillna(cells["first_fit_s"])
+    return cells
+
+
+def finished_campaigns(results: Results) -> Any:
+    """Return the cells that chose their runs and ended well. Only timed ones keep their times."""
+    cells = to_frame(results).query("status == 'ok' and task in ('learn', 'minimize')").copy()
+    is_learning = cells["task"] == "learn"
+    cells["score"] = np.where(is_learning, "RMSE", "regret")
+    cells["error"] = cells["rmse"].where(is_learning, cells["regret"])
+    cells.loc[cells["timing"] == "none", ["step_s", "total_s"]] = np.nan
     return cells
 
 
