@@ -43,11 +43,14 @@ def measure(cell: Cell, drawn: tuple[Any, ...], report: Callable[..., None]) -> 
     if warm := steps[1:]:
         report(step_s=sum(each for each, _ in warm) / sum(count for _, count in warm))
     if simulator.minimum is None:
-        errors = conclusion.mean(x_test) - simulator.mean(x_test)
-        report(rmse=float(np.sqrt(np.mean(errors**2))))
+        misses = conclusion.mean(x_test) - simulator.mean(x_test)
+        name, error = "rmse", np.sqrt(np.mean(misses**2))
     else:
         best = x[[y.argmin()]] if simulator.noise_std is None else conclusion.best()
-        report(regret=max(0.0, simulator.mean(best).item() - simulator.minimum))
+        name, error = "regret", simulator.mean(best).item() - simulator.minimum
+    if not np.isfinite(error):  # A median would pass over it.
+        raise ArithmeticError(f"its {name} is {error}")
+    report(**{name: max(0.0, float(error))})
 
 
 def _check(new: FloatArray, inputs: int, left: int) -> None:

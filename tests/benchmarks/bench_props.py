@@ -1,4 +1,4 @@
-"""A plugin with a backend that misbehaves on request, and two problems."""
+"""A plugin with a backend that misbehaves on request, and some problems."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from surrogate_hub_benchmarks.problems import Problem, simulated
+from surrogate_hub_benchmarks.problems import Problem, Simulator, sequential, simulated
 from threadpoolctl import threadpool_info
 
 import surrogate_hub as sh
@@ -69,4 +69,5 @@ def register_surrogates(register):
 PROBLEMS = [
     Problem("line", "A straight line", 12, simulated(lambda x, rng: 3 * x[:, 0], 1)),
     Problem("holes", "NaN for an output", 12, simulated(lambda x, rng: x[:, 0] * np.nan, 1)),
+    sequential("nameless", "A lambda", 12, Simulator(lambda x: x[:, 0], 1, 4)),
 ]

@@ -107,6 +107,21 @@ def test_a_method_may_leave_neither_the_bounds_nor_the_budget(at):
         measure("minimize-branin", 7, scripted(*at))
 
 
+def test_a_final_model_that_predicts_nan_fails_its_cell(monkeypatch):
+    monkeypatch.setattr(Scripted, "conclude", lambda *_: Conclusion(lambda new: np.nan, None))
+    with pytest.raises(ArithmeticError, match="its rmse is nan"):
+        measure("learn-franke-noisy", 41, scripted([0.5, 0.5]))
+
+
+def test_a_problem_that_cannot_start_is_a_row_with_its_reason(bench, props):
+    bench(
+        "s.toml", "problems=['nameless', 'minimize-branin']\nmethods=['numpy']\nsizes=[6]\nseeds=1"
+    )
+    nameless, short = Results.load(Path("bench-results/s.json")).rows
+    assert "lambda" in nameless["reason"]
+    assert "starts from 6 runs, so its size must be larger" in short["reason"]
+
+
 def test_a_backend_fits_once_a_batch_with_its_options_and_keeps_to_the_budget(monkeypatch):
     fits, fit = [], sh.fit
     monkeypatch.setattr(

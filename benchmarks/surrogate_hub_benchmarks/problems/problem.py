@@ -1,5 +1,6 @@
 """What a benchmark problem is."""
 
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -95,6 +96,7 @@ def sequential(name: str, description: str, size: int, simulator: Simulator) -> 
     """Return a problem in which each method goes on from the same Latin hypercube."""
 
     def draw(size: int, seed: int) -> Campaign:
+        pickle.dumps(simulator)  # A lambda fails here, where it becomes the cell's reason.
         x = qmc.LatinHypercube(simulator.inputs, rng=stream(seed, 0)).random(simulator.initial)
         x = x.repeat(simulator.replicates, axis=0)
         if size <= len(x):
