@@ -70,7 +70,7 @@ def parallel_map(
     The caller works too and waits only for helpers that have begun, so calls can nest.
     """
     enclosing = _abandoned.get()
-    if any(event.is_set() for event in enclosing):
+    if enclosing and any(event.is_set() for event in enclosing):
         raise CancelledError  # This is how Ctrl-C reaches a helper in the middle of a long fit.
     if not worthwhile or len(items) < 2:
         return [work(item) for item in items]

@@ -33,6 +33,7 @@ class Comparison:
         models: Each fitted to all the runs.
         seconds: How long that fit took, any compilation included.
         failures: Why the others have no scores.
+        scores: Those of each, on the same folds.
     """
 
     models: dict[str, Model]
@@ -42,6 +43,7 @@ class Comparison:
 
     @property
     def outputs(self) -> tuple[str, ...]:
+        """The outputs' names."""
         return next(iter(self.scores.values())).outputs
 
     @property

@@ -30,7 +30,11 @@ class OutputDiagnostics:
         rows: (m,) their numbers in the user's table.
         x: (m, inputs), with a category as the index of its level.
         standardised: (m,) errors as normal scores: standard normal if the predictions hold.
-        calibration_curve: The coverage at each of LEVELS.
+        calibration_curve: The coverage at 5%, 10%, ..., 95%.
+        name, logged: The output's name, and whether it is modelled on the log scale.
+        observed, prediction: (m,) their values, and what was predicted for them.
+        r2, rmse, coverage: As in `Scores`.
+        verdict: What all this means, and what to do next.
     """
 
     name: str
@@ -72,11 +76,13 @@ class OutputDiagnostics:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnostics:
-    """Index it by an output's name or position.
+    """Held-out runs and scores. An output's name or position picks its `OutputDiagnostics`.
 
     Attributes:
         x: (m, inputs) every held-out row.
         is_test: Whether those are a test set, and not the model's own runs.
+        model: The model that was judged.
+        scores: Its scores, as `validate` gives them.
     """
 
     model: Model

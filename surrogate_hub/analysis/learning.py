@@ -32,6 +32,9 @@ class LearningCurve:
     Attributes:
         runs: (sizes,) how many runs each model was fitted to.
         fitted_runs: How many the model in hand has, which cross-validation stops short of.
+        outputs: The outputs' names.
+        rmse: The error of the predicted mean.
+        latent_std, noise_std: The predicted lack of data, and the predicted noise.
     """
 
     outputs: tuple[str, ...]

@@ -34,9 +34,13 @@ class Propagation:
     Each figure is a number if y was one-dimensional, and otherwise one per output.
 
     Attributes:
-        values: (m,) or (m, outputs) draws of such a run; the first MOST_KEPT of `samples`.
+        values: (m,) or (m, outputs) draws of such a run; the first 2**20 of `samples`.
         input_std, latent_std, noise_std: What the inputs, lack of data and noise each add.
             Their squares sum to std**2.
+        space: The values that the inputs took; `space.describe()` gives them in words.
+        outputs: The outputs' names.
+        samples: How many settings were drawn.
+        mean: The mean of such a run.
     """
 
     space: InputSpace
@@ -50,6 +54,7 @@ class Propagation:
 
     @property
     def std(self) -> Any:
+        """The standard deviation of such a run."""
         return np.hypot(self.input_std, np.hypot(self.latent_std, self.noise_std))
 
     @property
@@ -60,6 +65,7 @@ class Propagation:
         return {source: (std / whole) ** 2 for source, std in zip(SOURCES, stds, strict=True)}
 
     def quantile(self, probability: Any) -> Any:
+        """Return the value that such a run falls below with this probability, from `values`."""
         if not np.all((np.asarray(probability) > 0) & (np.asarray(probability) < 1)):
             raise SurrogateError(f"probability must lie between 0 and 1, but is {probability!r}.")
         return np.quantile(self.values, probability, axis=0)

@@ -28,8 +28,13 @@ class Scores:
         nlpd: The mean negative log density.
         coverage: The share of runs inside their 95% interval.
         interval_score: The width of that interval, plus 40 times any distance outside it.
-        calibration_curve: The coverage at each of LEVELS, with the levels on the first axis.
+        calibration_curve: The coverage at 5%, 10%, ..., 95%, with the levels on the first axis.
         calibration_error: Its mean distance from the levels.
+        prediction: What was predicted for them.
+        runs: How many were scored.
+        rmse: The root mean square error of the predicted mean.
+        crps: The mean continuous ranked probability score, which judges the spread too.
+        coverage_50, coverage_90: The shares inside their 50% and 90% intervals.
     """
 
     method: str
@@ -49,6 +54,7 @@ class Scores:
 
     @property
     def outputs(self) -> tuple[str, ...]:
+        """The outputs' names."""
         return self.prediction.outputs
 
     def to_frame(self) -> Any:

@@ -45,6 +45,9 @@ class SobolIndices:
         first_surrogate, total_surrogate: Intervals for the model's own error; None without draws.
         log: For each output, whether these are the indices of its logarithm.
         notes: Reasons to trust them less.
+        space: The values that the inputs took; `space.describe()` gives them in words.
+        outputs: The outputs' names.
+        level, samples: The intervals' probability, and the number of base points.
     """
 
     space: InputSpace
@@ -62,6 +65,7 @@ class SobolIndices:
 
     @property
     def inputs(self) -> tuple[str, ...]:
+        """The inputs' names."""
         return self.space.schema.names
 
     @property

@@ -46,8 +46,11 @@ class Evidence(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """Attributes:
-    grade: "good", "fair", "poor" or "unknown".
+    """How far one output's model can be trusted.
+
+    Attributes:
+        grade: "good", "fair", "poor" or "unknown".
+        findings, advice: Sentences that say why, and what to do next.
     """
 
     grade: str
@@ -56,6 +59,7 @@ class Verdict(NamedTuple):
 
     @property
     def headline(self) -> str:
+        """The grade as a sentence."""
         return _HEADLINES[self.grade]
 
     def __str__(self) -> str:

@@ -20,14 +20,17 @@ class NoiseField(NamedTuple):
     offset: float
 
     def log_variance(self, x: FloatArray) -> FloatArray:
+        """Return the (m,) logarithms of the noise variance."""
         values, logs = self.kernel.values(), np.full(len(x), float(self.offset))
         for rows in spans(0, len(x), _CHUNK_ROWS):
             logs[rows] += self.kernel.pairs(values, x[rows], self.sites).matrix @ self.weights
         return logs
 
     def variance(self, x: FloatArray) -> FloatArray:
+        """Return the (m,) noise variances."""
         return np.exp(self.log_variance(x))
 
     def gradient(self, x: FloatArray) -> FloatArray:
+        """Return the (m, d) derivatives of the variance with respect to x."""
         pairs = self.kernel.pairs(self.kernel.values(), x, self.sites)
         return pairs.input_gradient(np.outer(self.variance(x), self.weights))

@@ -31,7 +31,8 @@ class Posterior(Protocol):
     It may keep its library's own object as `native`, and rows for the summary as a dict, `notes`.
     """
 
-    def predict(self, x: FloatArray) -> Moments: ...
+    def predict(self, x: FloatArray) -> Moments:
+        """Return the moments at the rows of x (m, d)."""
 
 
 class Surrogate(Protocol):

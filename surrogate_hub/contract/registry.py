@@ -33,7 +33,16 @@ class _Hooks:
 
 @dataclass(frozen=True)
 class BackendInfo:
-    """What is known of a backend without importing it. `problem` says why it is unusable."""
+    """What is known of a backend without importing it.
+
+    Attributes:
+        name, description: What to pass as `backend`, and one line about it.
+        capabilities, kernels, means: What it offers.
+        stages: Which of choosing the log and calibrating run around it by default.
+        requires, install: The modules that it needs, and the command that installs them.
+        plugin: The plugin that registered it.
+        problem: Why it is unusable, or None.
+    """
 
     name: str
     target: str | type = ""
@@ -49,6 +58,7 @@ class BackendInfo:
 
     @property
     def installed(self) -> bool:
+        """Whether it can be used here."""
         return self.problem is None and not self._missing()
 
     def _missing(self) -> list[str]:

@@ -36,6 +36,7 @@ class Settings:
 
     @classmethod
     def of(cls, x: FloatArray, y: FloatArray, relative_noise: FloatArray | None) -> "Settings":
+        """Reduce runs x (n, d) and y (n,) to their distinct settings."""
         first, group = distinct_rows(x)
         precision = np.ones(len(y)) if relative_noise is None else 1 / relative_noise
         total = np.bincount(group, precision)

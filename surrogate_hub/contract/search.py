@@ -63,6 +63,7 @@ class SearchSpace:
         return values
 
     def within_bounds(self, values: FloatArray) -> FloatArray:
+        """Return the values, with the free ones clipped to their bounds."""
         return np.where(self.free, np.clip(values, self._low, self._high), values)
 
     def starts(

@@ -60,6 +60,10 @@ class Covariance(ABC):
     def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
         """Return the (n,) prior variances k(a_i, a_i)."""
 
+    def remembering(self, x: FloatArray) -> "Covariance":
+        """Return the same kernel, perhaps quicker whenever it is given this very array."""
+        return self
+
 
 class Kernel(Covariance):
     """An immutable description of a covariance function.
@@ -82,7 +86,8 @@ class Kernel(Covariance):
 
     @property
     @abstractmethod
-    def slots(self) -> tuple[Slot, ...]: ...
+    def slots(self) -> tuple[Slot, ...]:
+        """Each number of a bound kernel, with its start, bounds and columns."""
 
     def values(self) -> FloatArray:
         """Return each slot's value, or 1 where it has none."""
@@ -90,10 +95,12 @@ class Kernel(Covariance):
         return np.array([1.0 if value is None else value for value in given])
 
     def with_parameters(self, parameters: Sequence[Parameter]) -> "Kernel":
+        """Return this bound kernel with a new Parameter in each slot."""
         remaining = iter(parameters)
         return self.map_leaves(lambda leaf: leaf.refilled(remaining))
 
     def fixed_at(self, values: ArrayLike) -> "Kernel":
+        """Return this bound kernel with its slots fixed at these values."""
         return self.with_parameters([Parameter(value, fixed=True) for value in np.ravel(values)])
 
     def __call__(self, a: ArrayLike, b: ArrayLike | None = None) -> FloatArray:

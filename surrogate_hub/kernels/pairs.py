@@ -62,7 +62,7 @@ class Dense(NamedTuple):
         return Dense(self.matrix.T)
 
     def apply(self, vector: FloatArray) -> FloatArray:
-        return (self.matrix @ vector)[:, None]
+        return self.matrix.dot(vector[:, None])
 
     def totals(self, weights: FloatArray) -> FloatArray:
         return np.array([np.vdot(self.matrix, weights)])
@@ -86,10 +86,12 @@ class SquaredOffsets(NamedTuple):
 
     def apply(self, vector: FloatArray) -> FloatArray:
         slope, a, b = self
-        weighted = b * vector[:, None]
-        return a * (a * (slope @ vector)[:, None] - slope @ (2 * weighted)) + slope @ (weighted * b)
+        column = vector[:, None]
+        weighted = b * column
+        return a * (a * slope.dot(column) - 2 * slope.dot(weighted)) + slope.dot(weighted * b)
 
     def totals(self, weights: FloatArray) -> FloatArray:
         weighted, a, b = self.slope * weights, self.a, self.b
-        by_row, by_column = weighted @ np.ones(len(b)), np.ones(len(a)) @ weighted
-        return by_row @ (a * a) + by_column @ (b * b) - 2 * np.vecdot(a.T, (weighted @ b).T)
+        ones = np.ones(max(weighted.shape))
+        by_row, by_column = weighted.dot(ones[: len(b)]), ones[: len(a)].dot(weighted)
+        return by_row.dot(a * a) + by_column.dot(b * b) - 2 * np.vecdot(a.T, weighted.dot(b).T)

@@ -48,17 +48,18 @@ class Radial(Leaf):
             squares = cdist(a, b, "sqeuclidean")
             squares *= self._MULTIPLE
             return squares
-        left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), a.shape[1] + 2))
-        left[:, :-2], left[:, -2] = a, np.vecdot(a, a)
-        right[:, :-2], right[:, -1] = -2 * b, b_norms
+        left, right = np.empty((len(a), a.shape[1] + 2)), np.empty((len(b), a.shape[1] + 2))
+        left[:, :-2], left[:, -2], left[:, -1] = a, b_norms if a is b else np.vecdot(a, a), 1.0
+        right[:, :-2], right[:, -2], right[:, -1] = -2 * b, 1.0, b_norms
         right *= self._MULTIPLE
         # The solves want the longer side first, and this spares them a transposing copy.
-        return left @ right.T if len(a) >= len(b) else (right @ left.T).T
+        return left.dot(right.T) if len(a) >= len(b) else right.dot(left.T).T
 
     def _pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
         lengthscale = values[: 1 if self.isotropic else a.shape[1]]
-        centre = np.full(len(b), 1 / len(b)) @ b
-        a, b = (a - centre) / lengthscale, (b - centre) / lengthscale
+        centre, same = np.full(len(b), 1 / len(b)).dot(b), a is b
+        a = (a - centre) / lengthscale
+        b = a if same else (b - centre) / lengthscale
         profile = self.profile(self.squares(a, b), values)
 
         def offsets() -> Iterator[FloatArray]:

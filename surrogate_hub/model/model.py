@@ -35,6 +35,10 @@ class Model:
     """A fitted model of every output. Immutable; everything is in the user's units.
 
     Results have a last axis over the outputs, unless y was one-dimensional.
+
+    Attributes:
+        outputs: The outputs' names.
+        seed: The seed of the fit.
     """
 
     encoding: Encoding
@@ -51,14 +55,17 @@ class Model:
 
     @property
     def inputs(self) -> tuple[str, ...]:
+        """The inputs' names."""
         return self.schema.names
 
     @property
     def backend(self) -> str:
+        """The name of the backend that fitted it."""
         return self.options[0].backend
 
     @property
     def logged(self) -> tuple[bool, ...]:
+        """For each output, whether it is modelled on the log scale."""
         return tuple(part.logged for part in self.parts)
 
     @property
@@ -92,6 +99,7 @@ class Model:
         return objects[0] if self.is_vector else objects
 
     def summary(self) -> str:
+        """Return a table, as text, of what was fitted and learned."""
         return summarise(self)
 
     def __repr__(self) -> str:

@@ -87,11 +87,10 @@ class OutputModel:
             mean = self.posterior.predict_mean(scaled)
         return _checked(self.backend, "predict_mean", mean, (len(scaled),))
 
-    def _widening(self, scaled: FloatArray) -> FloatArray:
+    def _widening(self, scaled: FloatArray, mean: FloatArray, latent: FloatArray) -> FloatArray:
         """Return what calibration multiplies the latent standard deviation by."""
         if self.calibration is None:
             return np.ones(len(scaled))
-        mean, latent, _ = self._predicted(scaled)
         latent = np.maximum(latent, 1e-100)
         wanted = self.calibration.capped(self.calibration.multiplier(scaled, mean) * latent)
         return np.sqrt(wanted / latent)
@@ -126,7 +125,11 @@ class OutputModel:
         with _blaming(self.backend, "covariance"):
             covariance = self.posterior.covariance(scaled := self.scaling.x(x))
         covariance = _checked(self.backend, "covariance", covariance, (len(x), len(x)))
-        return covariance * np.outer(widening := self._widening(scaled), widening)
+        if self.calibration is None:
+            return covariance
+        mean = np.zeros(len(x)) if self.calibration.local is None else self._mean(scaled)
+        widening = self._widening(scaled, mean, covariance.diagonal())
+        return covariance * np.outer(widening, widening)
 
     def covariance(self, x: FloatArray) -> FloatArray:
         need(self.backend, Capability.COVARIANCE)
@@ -140,9 +143,8 @@ class OutputModel:
         with _blaming(self.backend, "sample"):
             draws = self.posterior.sample(scaled := self.scaling.x(x), count, rng)
         draws = _checked(self.backend, "sample", draws, (count, len(x)))
-        return (
-            self.scaling.y_scale * self._widening(scaled) * (draws - self._predicted(scaled).mean)
-        )
+        mean, latent, _ = self._predicted(scaled)
+        return self.scaling.y_scale * self._widening(scaled, mean, latent) * (draws - mean)
 
     def log_likelihood(self, rows: int) -> float:
         need(self.backend, Capability.LIKELIHOOD)

@@ -92,10 +92,12 @@ class Prediction:
 
     @cached_property
     def mean(self) -> FloatArray:
+        """The mean of a new run. For a logged output it lies above the median."""
         return self._either(self.modelled.location, self._logged_mean)
 
     @cached_property
     def median(self) -> FloatArray:
+        """The value that half of new runs fall below."""
         return self.quantile(0.5)
 
     @cached_property
@@ -119,6 +121,7 @@ class Prediction:
         return self._either(self.modelled.noise_std, rest)
 
     def quantile(self, probability: float) -> FloatArray:
+        """Return the value that a new run falls below with this probability."""
         _check_probability("probability", probability)
         z = standard_quantile(self.shape_of_tails, probability)
         modelled = self.modelled.location + z * self._spread

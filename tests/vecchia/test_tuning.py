@@ -50,7 +50,7 @@ def test_noise_that_fewer_rows_left_at_zero_is_found_again():
     point[-1] = -40
     found = [
         minimise(likelihood, start, space.lower, space.upper, tolerance=lambda _: 0.01)
-        for start in (point, likelihood.revived(point))
+        for start in (point, likelihood.audible(point))
     ]
     assert found[1].value < found[0].value - 1
     assert 0.001 < np.exp(found[1].point[-1]) < 0.02

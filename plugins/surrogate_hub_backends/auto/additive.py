@@ -4,6 +4,7 @@ k = sum_j variance_j sum_m m^-decay cos(m t_j(a)) cos(m t_j(b)). Its low rank ma
 than a kernel for each input. The values are the variances, then exp(decay).
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.kernels.pairs import Pairs
 
-_ORDERS = np.arange(1, 15)
+_ORDERS = np.arange(1.0, 15)
 # The runs fill the middle of half a period, since cosines are all level at its ends.
 _MARGIN, _RATE = 0.25, np.pi / 1.5
 
@@ -19,35 +20,43 @@ _MARGIN, _RATE = 0.25, np.pi / 1.5
 def _waves(u: FloatArray) -> np.ndarray:
     """Return (n, inputs, orders) exp(i m t); powers are cheaper than cosines."""
     first = np.exp(1j * _RATE * (u + _MARGIN))
-    return np.cumprod(np.broadcast_to(first[:, :, None], (*u.shape, len(_ORDERS))), axis=2)
+    return first[:, :, None].repeat(len(_ORDERS), axis=2).cumprod(axis=2)
 
 
-def _heights(values: FloatArray) -> FloatArray:
-    return np.sqrt(np.outer(values[:-1], _ORDERS ** -np.log(values[-1])))
+def cosines(u: FloatArray) -> FloatArray:
+    """Return the (n, inputs * orders) basis, which no value changes."""
+    return np.ascontiguousarray(_waves(u).real).reshape(len(u), -1)
 
 
-def _basis(values: FloatArray, u: FloatArray) -> FloatArray:
-    return (_waves(u).real * _heights(values)).reshape(len(u), -1)
+def _spectrum(values: FloatArray) -> FloatArray:
+    """Return the variance of each cosine's coefficient."""
+    return (values[:-1, None] * _ORDERS ** -np.log(values[-1])).ravel()
 
 
-def additive_diagonal(values: FloatArray, u: FloatArray) -> FloatArray:
-    return np.vecdot(basis := _basis(values, u), basis)
+@cache
+def _rates(inputs: int) -> FloatArray:
+    by_variance = np.repeat(np.eye(inputs), len(_ORDERS), axis=0)
+    return np.column_stack([by_variance, -np.tile(np.log(_ORDERS), inputs)])
 
 
-def additive_pairs(values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
-    left = _basis(values, a)
-    right = left if b is a else _basis(values, b)
+def additive_diagonal(values: FloatArray, basis: FloatArray) -> FloatArray:
+    return (basis * basis).dot(_spectrum(values))
+
+
+def additive_pairs(values: FloatArray, a: FloatArray, left: FloatArray, right: FloatArray) -> Pairs:
+    """Take the rows a with their cosines `left`, and the other rows' cosines."""
+    spectrum = _spectrum(values)
 
     def derivatives() -> list[LowRank]:
-        by_variance = np.repeat(np.eye(a.shape[1]), len(_ORDERS), axis=0)
-        by_decay = -np.tile(np.log(_ORDERS), a.shape[1])
-        return [LowRank(left, right, np.column_stack([by_variance, by_decay]))]
+        return [LowRank(left, right, spectrum[:, None] * _rates(a.shape[1]))]
 
     def input_gradient(weights: FloatArray) -> FloatArray:
-        slopes = _waves(a).imag * (-_RATE * _ORDERS * _heights(values))
-        return np.vecdot(slopes, (weights @ right).reshape(slopes.shape))
+        slopes = _waves(a).imag * (-_RATE * _ORDERS)
+        return np.vecdot(slopes, (weights @ right * spectrum).reshape(slopes.shape))
 
-    return Pairs(left @ right.T, derivatives, input_gradient)
+    if len(left) <= len(right):
+        return Pairs((left * spectrum).dot(right.T), derivatives, input_gradient)
+    return Pairs(left.dot((right * spectrum).T), derivatives, input_gradient)
 
 
 class LowRank(NamedTuple):
@@ -64,7 +73,7 @@ class LowRank(NamedTuple):
         return LowRank(self.b, self.a, self.rates)
 
     def apply(self, vector: FloatArray) -> FloatArray:
-        return self.a @ ((vector @ self.b)[:, None] * self.rates)
+        return self.a.dot(vector.dot(self.b)[:, None] * self.rates)
 
     def totals(self, weights: FloatArray) -> FloatArray:
-        return np.einsum("nr,nr->r", self.a, weights @ self.b) @ self.rates
+        return np.einsum("nr,nr->r", self.a, weights.dot(self.b)).dot(self.rates)

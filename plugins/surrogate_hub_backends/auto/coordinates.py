@@ -44,13 +44,14 @@ class Coordinates:
 
     def place(self, values: FloatArray, u: FloatArray) -> Placed:
         inverse_lengths, c, directions, offsets, heights = self._split(values)
-        inside = u[:, : self.focus].clip(0, 1)
-        stretch = 1 + np.expm1(c) * inside
+        in_focus, growth = u[:, : self.focus], np.expm1(c)
+        inside = np.minimum(np.maximum(in_focus, 0.0), 1.0)
+        stretch = 1 + growth * inside
         warped = u - 0.5
         # Beyond the runs the warp continues in a straight line.
-        beyond = (u[:, : self.focus] - inside) * np.expm1(c) / stretch
-        warped[:, : self.focus] = (np.log(stretch) + beyond) / c - 0.5
-        ridges = np.tanh(warped[:, : self.focus] @ directions.T + offsets)
+        beyond = (in_focus - inside) * growth / stretch
+        warped[:, : self.focus] = bent = (np.log(stretch) + beyond) / c - 0.5
+        ridges = np.tanh(bent.dot(directions.T) + offsets)
         z = np.concatenate([warped * inverse_lengths, ridges * heights], axis=1)
         return Placed(inside, stretch, warped, ridges, z)
 
@@ -92,7 +93,8 @@ class Coordinates:
         left = self.place(values, a)
         right = left if b is a else self.place(values, b)
         centre = right.z.sum(axis=0) / len(b)
-        z_a, z_b = left.z - centre, right.z - centre
+        z_a = left.z - centre
+        z_b = z_a if b is a else right.z - centre
         profile = base.profile(base.squares(z_a, z_b), values)
 
         def derivatives() -> list["Moved | Dense"]:
@@ -109,7 +111,7 @@ class Coordinates:
 
 def _pull(weights: FloatArray, a: FloatArray, b: FloatArray) -> FloatArray:
     """Return sum_j weights_ij (a_i - b_j)."""
-    return a * (weights @ np.ones(len(b)))[:, None] - weights @ b
+    return a * weights.dot(np.ones((len(b), 1))) - weights.dot(b)
 
 
 class Moved(NamedTuple):
@@ -131,12 +133,13 @@ class Moved(NamedTuple):
 
     def apply(self, vector: FloatArray) -> FloatArray:
         weighted, k = self.slope * vector, self.coordinate
-        by_link = self.a[:, k] * (weighted @ self.b_rates)
-        by_link -= self.a_rates * _pull(weighted, self.a, self.b)[:, k]
-        return by_link @ self.owners - weighted @ ((self.b_rates * self.b[:, k]) @ self.owners)
+        by_link = self.a.take(k, axis=1) * weighted.dot(self.b_rates)
+        by_link -= self.a_rates * _pull(weighted, self.a, self.b).take(k, axis=1)
+        through_b = (self.b_rates * self.b.take(k, axis=1)).dot(self.owners)
+        return by_link.dot(self.owners) - weighted.dot(through_b)
 
     def totals(self, weights: FloatArray) -> FloatArray:
-        weighted, k = self.slope * weights, self.coordinate
-        by_link = np.einsum("nl,nl->l", self.a_rates, _pull(weighted, self.a, self.b)[:, k])
-        by_link += np.einsum("nl,nl->l", self.b_rates, _pull(weighted.T, self.b, self.a)[:, k])
-        return -by_link @ self.owners
+        weighted, links = self.slope * weights, np.arange(len(self.coordinate))
+        by_pair = self.a_rates.T.dot(_pull(weighted, self.a, self.b))
+        by_pair += self.b_rates.T.dot(_pull(weighted.T, self.b, self.a))
+        return -by_pair[links, self.coordinate].dot(self.owners)

@@ -82,7 +82,7 @@ def tune_features(space: FeatureSpace, rows: Settings, mean_terms: int) -> Float
 
     The steps are few on purpose: more of them fit the rows better, and new ones hardly at all.
     """
-    stages = [(rows, _STEPS)]
+    stages = [(rows, min(_STEPS, 2 * len(rows) // 3))]
     if len(rows) >= _HALVED_FROM:
         stages = [(rows.take(np.arange(len(rows) // 2)), _STEPS), (rows, _STEPS_AFTER_HALF)]
     point = space.start

@@ -1,20 +1,32 @@
 """The kernel of a feature model: a GP on learned coordinates, an additive part and a rough one."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.kernels import RBF, Covariance, Matern32, Matern52
 from surrogate_hub.kernels.pairs import Pairs, summed
-from surrogate_hub_backends.auto.additive import additive_diagonal, additive_pairs
+from surrogate_hub_backends.auto.additive import additive_diagonal, additive_pairs, cosines
 from surrogate_hub_backends.auto.coordinates import Coordinates
 
 BASES = {"RBF": RBF(), "Matern52": Matern52()}
 MOST_IN_FOCUS = 12
 _ARRAYS = ("columns", "low", "span", "numbers")
+
+_coordinates = cache(Coordinates)
+_rough = cache(Matern32().bind)
+
+
+class _Rows(NamedTuple):
+    """Rows x, with what the kernel needs of them whatever its values."""
+
+    x: FloatArray
+    unit: FloatArray
+    in_focus: FloatArray
+    cosines: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +46,13 @@ class FeatureKernel(Covariance):
     low: FloatArray
     span: FloatArray
     numbers: FloatArray
+    remembered: _Rows | None = None
 
     shift_invariant = False
 
-    @cached_property
+    @property
     def coordinates(self) -> Coordinates:
-        return Coordinates(len(self.columns), min(len(self.columns), MOST_IN_FOCUS))
-
-    @cached_property
-    def _rough(self) -> Matern32:
-        return Matern32().bind(self.coordinates.focus)
+        return _coordinates(len(self.columns), min(len(self.columns), MOST_IN_FOCUS))
 
     def values(self) -> FloatArray:
         return self.numbers
@@ -56,28 +65,37 @@ class FeatureKernel(Covariance):
         main, additive, rough = self._shares(np.arange(len(self.numbers)))  # type: ignore[arg-type]
         return [int(i) for i in (main[-1], *additive[:-1], rough[-1])]
 
-    def _unit(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        unit = (x.take(self.columns, axis=1) - self.low) / self.span
-        return unit, unit[:, : self.coordinates.focus]
+    def _unit(self, x: FloatArray) -> FloatArray:
+        return (x.take(self.columns, axis=1) - self.low) / self.span
+
+    def _rows(self, x: FloatArray) -> _Rows:
+        if self.remembered is not None and self.remembered.x is x:
+            return self.remembered
+        in_focus = (unit := self._unit(x))[:, : self.coordinates.focus]
+        return _Rows(x, unit, in_focus, cosines(in_focus))
+
+    def remembering(self, x: FloatArray) -> "FeatureKernel":
+        return replace(self, remembered=self._rows(x))
 
     def place(self, x: FloatArray) -> FloatArray:
         """Return the learned coordinates, in which one unit is one lengthscale."""
-        return self.coordinates.place(self.numbers, self._unit(x)[0]).z
+        return self.coordinates.place(self.numbers, self._unit(x)).z
 
     def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
         main, additive, rough = self._shares(values)
-        u, u_focus = self._unit(a)
-        same = a.shape == b.shape and np.array_equal(a, b)
-        v, v_focus = (u, u_focus) if same else self._unit(b)
+        u = self._rows(a)
+        v = u if a is b else self._rows(b)
         terms = [
-            self.coordinates.pairs(BASES[self.base], main, u, v),
-            additive_pairs(additive, u_focus, v_focus),
-            self._rough.pairs(rough, u_focus, v_focus),
+            self.coordinates.pairs(BASES[self.base], main, u.unit, v.unit),
+            additive_pairs(additive, u.in_focus, u.cosines, v.cosines),
+            _rough(self.coordinates.focus).pairs(rough, u.in_focus, v.in_focus),
         ]
 
         def input_gradient(weights: FloatArray) -> FloatArray:
             by_unit = terms[0].input_gradient(weights)
-            by_unit[:, : u_focus.shape[1]] += sum(t.input_gradient(weights) for t in terms[1:])
+            by_unit[:, : self.coordinates.focus] += sum(
+                t.input_gradient(weights) for t in terms[1:]
+            )
             gradient = np.zeros(a.shape)
             gradient[:, self.columns] = by_unit / self.span
             return gradient
@@ -86,7 +104,7 @@ class FeatureKernel(Covariance):
 
     def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
         main, additive, rough = self._shares(values)
-        return main[-1] + rough[-1] + additive_diagonal(additive, self._unit(a)[1])
+        return main[-1] + rough[-1] + additive_diagonal(additive, self._rows(a).cosines)
 
     def to_json(self) -> dict[str, Any]:
         return {"base": self.base} | {name: getattr(self, name).tolist() for name in _ARRAYS}

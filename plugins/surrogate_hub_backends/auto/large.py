@@ -71,7 +71,7 @@ class LargeWorkshop(Workshop):
         likelihood = sampled_likelihood(
             space, self.settings, self.mean_terms, place, NEIGHBOURS, scored, rng
         )
-        return space.prior.descend(likelihood, likelihood.revived(point), _REFINING_STEPS)
+        return space.prior.descend(likelihood, likelihood.audible(point), _REFINING_STEPS)
 
     def left_out(self, posterior: VecchiaPosterior, rows: IntArray) -> Moments:
         return posterior.leave_out(rows)

@@ -17,13 +17,16 @@ from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
 from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
-from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
+from surrogate_hub_backends.numpy_gp.tuning import FIRST_NOISE, search_space, settled_noise, tune
 from surrogate_hub_backends.vecchia.posterior import VecchiaPosterior
 
 # More rows than this sharpen a member's predictions, but hardly its parameters.
 MOST_TUNING_ROWS = 1000
 # With fewer rows a fold must search afresh, or the held-out runs would have picked its optimum.
 _FRESH_SEARCH_BELOW = 100
+# Gains in log likelihood below which a descent stops: from nearby, and from a fresh start.
+_FINE_GAIN, _ROUGH_GAIN = 0.1, 0.3
+_FOLDS_FOLLOWED = 2
 
 
 class Member(NamedTuple):
@@ -50,9 +53,9 @@ def condition(member: Member, runs: Runs, mean_terms: int, field: NoiseField | N
     return VecchiaPosterior(runs, kernel, noise, mean_terms, field, place=place)
 
 
-def _descend(likelihood: Likelihood, point: FloatArray) -> Trial:
+def _descend(likelihood: Likelihood, point: FloatArray, gain: float = _FINE_GAIN) -> Trial:
     space = likelihood.space
-    return minimise(likelihood, point, space.lower, space.upper, tolerance=lambda _: 0.1)
+    return minimise(likelihood, point, space.lower, space.upper, tolerance=lambda _: gain)
 
 
 class Candidate(NamedTuple):
@@ -114,24 +117,33 @@ class Workshop:
         return Plain(space, tune(space, rows, self.mean_terms, None, rng))
 
     def retune_plain(self, plain: Plain, without: int, rng: np.random.Generator) -> Plain:
-        space, rows = plain.space, self.rows(without)
-        if len(self.settings) < _FRESH_SEARCH_BELOW:
-            return Plain(space, tune(space, rows, self.mean_terms, 2, rng))
-        return Plain(space, _descend(Likelihood(space, rows, self.mean_terms), plain.point).point)
+        space = plain.space
+        likelihood = Likelihood(space, self.rows(without), self.mean_terms)
+        if len(self.settings) >= _FRESH_SEARCH_BELOW:
+            return Plain(space, _descend(likelihood, plain.point).point)
+        # The folds take the long start and the short one in turn.
+        start = space.starts(2, rng, FIRST_NOISE)[without % 2]
+        return Plain(space, _descend(likelihood, start, _ROUGH_GAIN).point)
 
     def improved(self, plain: Plain, by_fold: list[Plain]) -> Plain | None:
         """Return a likelier optimum on all rows, if a fold's own search leads to one."""
         if len(self.settings) >= _FRESH_SEARCH_BELOW:
             return None
         likelihood = Likelihood(plain.space, self.settings, self.mean_terms)
-        found = min((_descend(likelihood, each.point) for each in by_fold), key=lambda t: t.value)
-        better = found.value < likelihood(plain.point).value - 0.1
+        points = sorted((each.point for each in by_fold), key=lambda at: likelihood(at).value)
+        descents = (_descend(likelihood, point) for point in points[:_FOLDS_FOLLOWED])
+        found = min(descents, key=lambda trial: trial.value)
+        better = found.value < likelihood(plain.point).value - _FINE_GAIN
         return Plain(plain.space, found.point) if better else None
+
+    @cached_property
+    def _restrained_space(self) -> SearchSpace:
+        kernel = RBF(variance=Fixed(self.settings.y.var() or 1.0)).bind(self.runs.x.shape[1])
+        return search_space(kernel, self.noise, self.settings, self.mean_terms)
 
     def restrained_candidate(self, without: int | None) -> Candidate:
         """Tune a GP whose priors keep every input in play, for runs too few to pick among them."""
-        kernel = RBF(variance=Fixed(self.settings.y.var() or 1.0)).bind(self.runs.x.shape[1])
-        space = search_space(kernel, self.noise, self.settings, self.mean_terms)
+        space = self._restrained_space
         prior, rows = Prior.restraining(space), self.rows(without)
         point = prior.descend(Likelihood(space, rows, self.mean_terms), prior.mean, steps=50)
         return self.plain_candidate(Plain(space, point), "restrained")
@@ -149,7 +161,7 @@ class Workshop:
         return self._candidate(f"{kernel.base} on features", kernel, level)
 
     def _candidate(self, label: str, kernel: Covariance, level: float) -> Candidate:
-        noise = settled_noise(self.noise, level, kernel, self.rows().x)
+        noise = settled_noise(self.noise, level, kernel, self.settings.x[:MOST_TUNING_ROWS])
         own_noise = self.runs.noise_variance is not None
         member = Member(label, kernel, None if own_noise else noise, self.local)
         posterior = condition(member, self.runs, self.mean_terms, self.field)

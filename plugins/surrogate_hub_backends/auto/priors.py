@@ -7,7 +7,7 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import SearchSpace
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
+from surrogate_hub_backends.numpy_gp.newton import minimise
 
 _LEAST_GAIN = 0.3
 
@@ -29,22 +29,11 @@ class Prior(NamedTuple):
         sizes = np.r_[0.25 * np.sqrt(inputs) * space.sizes[:inputs], 0.01 * space.signal]
         return cls(np.log(sizes[:count]), np.r_[np.full(inputs, 1 / 3), 1 / 3][:count])
 
-    def _added_to(self, trial: Trial) -> Trial:
-        away, expand_likelihood = trial.point - self.mean, trial.expand
-        if expand_likelihood is None:
-            return trial
-
-        def expand() -> tuple[FloatArray, FloatArray]:
-            gradient, curvature = expand_likelihood()
-            return gradient + self.precision * away, curvature + np.diag(self.precision)
-
-        return Trial(trial.point, trial.value + float(self.precision @ away**2) / 2, expand)
-
     def descend(self, likelihood: Likelihood, point: FloatArray, steps: int) -> FloatArray:
         """Move towards the most probable point."""
         space = likelihood.space
         return minimise(
-            lambda at: self._added_to(likelihood(at)),
+            lambda at: likelihood(at).with_prior(*self),
             point.clip(space.lower, space.upper),
             space.lower,
             space.upper,

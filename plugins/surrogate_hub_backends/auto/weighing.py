@@ -10,14 +10,14 @@ from surrogate_hub.contract import Moments
 from surrogate_hub_backends.auto.ensemble import mixed
 from surrogate_hub_backends.auto.members import Candidate
 
-_LEAST_WEIGHT = 0.02
+_LEAST_WEIGHT = 0.035
 # Held-out errors are those of single members. Moving this far towards the whole ensemble's
 # leave-one-out, which is too good, makes them about the size of its errors on new runs.
 _TOWARDS_ENSEMBLE = 0.3
 # Half of the effects above and below are allowed at this many settings.
 _HALF_TRUST = 30
 # From here on, a plain GP's folds differ too little to be worth keeping beside the whole.
-_FOLDS_AGREE = 100
+_FOLDS_AGREE = 40
 
 
 class Family(NamedTuple):

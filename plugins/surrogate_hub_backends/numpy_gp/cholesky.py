@@ -5,6 +5,8 @@ the diagonal blocks and products for the rest, Python threads can share the work
 LAPACK's speed. Call these inside `serial_blas`.
 """
 
+import math
+
 import numpy as np
 from scipy.linalg import LinAlgError, blas, lapack
 
@@ -41,7 +43,7 @@ class Cholesky:
             halves = spans(panel.start, n, min(1024, (n - panel.start + 1) // 2))
             parallel_map(update, halves, worthwhile=(n - panel.start) * panel.start > 50_000)
         upper, info = lapack.dpotrf(lower[panel, panel].T, overwrite_a=True, clean=False)
-        if info or not np.isfinite(upper[-1, -1]):
+        if info or not math.isfinite(upper[-1, -1]):
             raise LinAlgError("The covariance matrix is not positive definite.")
         lower[panel, panel] = upper.T
         if panel.stop < n:
@@ -68,9 +70,9 @@ class Cholesky:
         width = panel.stop - panel.start
         if width == len(trailing):  # LAPACK inverts a small matrix fastest in packed form.
             packed, _ = lapack.dpftri(width, lapack.dtrttf(trailing.T)[0], overwrite_a=True)
-            packed *= 2
+            packed += packed
             weights = lapack.dtfttr(width, packed)[0].T
-            weights.flat[:: width + 1] /= 2
+            weights.ravel()[:: width + 1] *= 0.5
         else:
             weights = _backward(trailing, _forward(trailing, np.eye(len(trailing), width)))
             weights[width:] *= 2

@@ -21,6 +21,8 @@ from surrogate_hub_backends.numpy_gp.system import (
     solve,
 )
 
+_AUDIBLE_SHARE = 0.01
+
 
 class Space(Protocol):
     """What the likelihood needs of a SearchSpace."""
@@ -63,8 +65,13 @@ class Likelihood:
         scaling[space.kernel.amplitudes()] = True
         scaling[-1] = space.noise.value != 0
         scalable = scaling[:-1].any() and space.free[scaling].all()
-        self._scaling = scaling[space.free] if scalable else None
+        self._scaling = 1.0 * scaling[space.free] if scalable else None
+        self._scaled = [
+            (i, float(space.lower[i]), float(space.upper[i]))
+            for i in np.flatnonzero(scaling[space.free])
+        ]
         self._amplitudes = space.kernel.amplitudes()
+        self._is_amplitude = np.bincount(self._amplitudes, minlength=len(space.free)).astype(float)
         self._least = np.inf
         self.best_residuals, self.best_point = settings.y, space.lower
 
@@ -72,18 +79,27 @@ class Likelihood:
     def _matrix(self) -> FloatArray:
         return np.empty((len(self.settings),) * 2)
 
+    @cached_property
+    def _kernel(self) -> Covariance:
+        return self.space.kernel.remembering(self.settings.x)
+
+    @cached_property
+    def _panels(self) -> list[slice]:
+        return panels(len(self.settings))
+
     def __call__(self, point: FloatArray) -> Trial:
         """Evaluate, after moving to the best overall scale of K, which needs no new factor."""
         values = self.space.values(point)
         matrix, n = self._matrix, len(self._matrix)
-        fill = partial(fill_lower, matrix, self.space.kernel, values[:-1], self.settings.x)
+        x, kernel, of_kernel = self.settings.x, self._kernel, values[:-1]
         blocks = parallel_map(
-            lambda panel: (panel, fill(panel, panel.start)),
-            panels(n),
+            lambda panel: (panel, fill_lower(matrix, kernel, of_kernel, x, panel, panel.start)),
+            self._panels,
             worthwhile=n >= THREADED_FROM,
         )
-        noise = values[-1] * self.settings.relative_noise
-        matrix.flat[:: n + 1] = matrix.diagonal() * (1 + self._floor) + noise
+        noise, diagonal = values[-1] * self.settings.relative_noise, matrix.ravel()[:: n + 1]
+        floor = self._floor * diagonal
+        diagonal += floor + noise
         try:
             factor = Cholesky(matrix)
         except LinAlgError:
@@ -91,11 +107,18 @@ class Likelihood:
         solution = solve(factor, self.settings.y, self._basis)
         residuals = solution.weights * np.sqrt(noise)
         trial, scale = self._profiled(point, factor.log_determinant(), solution.misfit, residuals)
-        return trial._replace(expand=partial(self._expand, blocks, factor, solution, values, scale))
+        expand = partial(self._expand, blocks, factor, solution, values, noise, floor, scale)
+        return Trial(trial.point, trial.value, expand)
 
-    def revived(self, point: FloatArray) -> FloatArray:
-        """Return where to resume a search that fewer rows left at `point`."""
-        return point
+    def audible(self, point: FloatArray) -> FloatArray:
+        """Raise a noise so small that the likelihood is flat in it, so that more rows find it."""
+        if not (self.space.free[-1] and 0 < (share := self._noise_share(point)) < _AUDIBLE_SHARE):
+            return point
+        return np.append(point[:-1], point[-1] + np.log(_AUDIBLE_SHARE / share))
+
+    def _noise_share(self, point: FloatArray) -> float:
+        """Return about the noise's share of a row's conditional variance, near the best point."""
+        return float(np.mean(self.best_residuals**2))
 
     def _profiled(
         self, point: FloatArray, log_determinant: float, misfit: float, residuals: FloatArray
@@ -116,8 +139,8 @@ class Likelihood:
         """Return the point with K scaled as well as the bounds allow, and the log of that scale."""
         if self._scaling is None:
             return point, 0.0
-        lowest = (self.space.lower - point)[self._scaling].max()
-        highest = (self.space.upper - point)[self._scaling].min()
+        lowest = max([low - point[i] for i, low, _ in self._scaled])
+        highest = min([high - point[i] for i, _, high in self._scaled])
         shift = min(max(np.log(mean_misfit + 1e-300), lowest), highest)
         return point + shift * self._scaling, shift
 
@@ -127,6 +150,8 @@ class Likelihood:
         factor: Cholesky,
         solution: Solution,
         values: FloatArray,
+        noise: FloatArray,
+        floor: FloatArray,
         scale: float,
     ) -> tuple[FloatArray, FloatArray]:
         """Return the gradient, (tr K^-1 dK_p - w' dK_p w) / 2, and the average information.
@@ -134,44 +159,39 @@ class Likelihood:
         The latter, (dK_p w)' K^-1 (dK_q w) / 2, is near the Hessian and costs only O(n^2) a
         parameter (Gilmour, Thompson and Cullis, 1995).
         """
-        weights, free = solution.weights, self.space.free
-        n, noise = len(weights), values[-1] * self.settings.relative_noise
+        weights, free, n = solution.weights, self.space.free, len(noise)
 
-        def contribute(block: tuple[slice, Pairs]) -> tuple[FloatArray, ...]:
+        def contribute(block: tuple[slice, Pairs]) -> tuple[FloatArray, FloatArray]:
             panel, pairs = block
-            width = panel.stop - panel.start
+            width, own = panel.stop - panel.start, weights[panel]
             inverse = factor.trace_weights(panel)
-            noise_trace = inverse.diagonal() @ noise[panel]
-            inverse.flat[: width * width : width + 1] *= 1 + self._floor
-            below = np.concatenate([np.zeros(width), weights[panel.stop :]])
-            traces, down, across = [], [np.empty((len(inverse), 0))], []
+            diagonal = inverse.ravel()[: width * width : width + 1]
+            noise_trace = diagonal.dot(noise[panel])
+            diagonal *= 1 + self._floor
+            traces, products = np.empty(len(free)), np.zeros((len(inverse), len(free)))
+            traces[-1], products[:width, -1], done = noise_trace, noise[panel] * own, 0
             for derivative in pairs.derivatives():
-                traces.append(derivative.totals(inverse))
-                down.append(derivative.apply(weights[panel]))
+                totals = derivative.totals(inverse)
+                slots = slice(done, done := done + len(totals))
+                traces[slots], products[:, slots] = totals, derivative.apply(own)
                 if panel.stop < n:
-                    across.append(derivative.transposed().apply(below))
-            products = np.concatenate(down, axis=1)
-            if across:
-                products[:width] += np.concatenate(across, axis=1)
-            own = pairs.matrix.diagonal()
-            return np.concatenate([*traces, [noise_trace]]), products, own
+                    below = np.concatenate([np.zeros(width), weights[panel.stop :]])
+                    products[:width, slots] += derivative.transposed().apply(below)
+            return traces, products
 
-        traces, products = np.zeros(len(free)), np.zeros((n, len(free)))
-        parts = parallel_map(contribute, blocks, worthwhile=n >= THREADED_FROM)
-        for (panel, _), (trace, product, _) in zip(blocks, parts, strict=True):
+        (traces, products), *rest = parallel_map(contribute, blocks, worthwhile=n >= THREADED_FROM)
+        for trace, product in rest:
             traces += trace
-            products[panel.start :, :-1] += product
-        products[:, -1] = noise * weights
-        if amplitudes := self._amplitudes:
-            shares = values[amplitudes]
-            floor = self._floor * np.concatenate([own for _, _, own in parts])
-            products[:, amplitudes] += np.outer(floor * weights, shares / shares.sum())
+            products[-len(product) :] += product
+        if self._amplitudes:  # The floor follows the kernel's diagonal.
+            shares = values * self._is_amplitude / values.dot(self._is_amplitude)
+            products += (floor * weights)[:, None].dot(shares[None])
 
-        products = np.ascontiguousarray(products[:, free])
-        gradient = traces[free] - weights @ products / scale
-        white = factor.forward(products)
-        white -= solution.mean_directions @ (solution.mean_directions.T @ white)
-        information = white.T @ white / scale
+        products = products.compress(free, axis=1)
+        gradient = traces[free] - weights.dot(products) / scale
+        white, directions = factor.forward(products), solution.mean_directions
+        white -= directions.dot(directions.T.dot(white))
+        information = white.T.dot(white) / scale
         return self._with_repeats(gradient, information, values[-1] * scale)
 
     def _with_repeats(

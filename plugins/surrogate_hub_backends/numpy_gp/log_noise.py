@@ -12,7 +12,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import NoiseField, SearchSpace, Settings
 from surrogate_hub.kernels import Matern52, Parameter
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
+from surrogate_hub_backends.numpy_gp.newton import minimise
 from surrogate_hub_backends.numpy_gp.scatter import Scatter
 from surrogate_hub_backends.numpy_gp.system import factorise, panels, solve
 
@@ -52,24 +52,15 @@ class LogNoise:
             alone, x=self._sites, y=self._response(scatter), relative_noise=2 / scatter.degrees
         )
         likelihood, space = Likelihood(self._space, working, 1), self._space
+        mean = np.append(self._usual, [0, 0])
+        precision = np.append(np.full(len(self._usual), _LENGTH_SPREAD**-2), [0, 0])
         self._point = minimise(
-            lambda point: self._with_prior(likelihood(point)),
+            lambda point: likelihood(point).with_prior(mean, precision),
             np.clip(self._point, space.lower, space.upper),
             space.lower,
             space.upper,
             tolerance=lambda _: _TUNING_GAIN,
         ).point
-
-    def _with_prior(self, trial: Trial) -> Trial:
-        precision = np.append(np.full(len(self._usual), _LENGTH_SPREAD**-2), [0, 0])
-        excess = trial.point - np.append(self._usual, [0, 0])
-
-        def expand() -> tuple[FloatArray, FloatArray]:
-            assert trial.expand is not None
-            gradient, curvature = trial.expand()
-            return gradient + precision * excess, curvature + np.diag(precision)
-
-        return Trial(trial.point, trial.value + precision @ excess**2 / 2, trial.expand and expand)
 
     def _response(self, scatter: Scatter) -> FloatArray:
         return self.at_sites + scatter.squares / scatter.degrees * np.exp(-self.at_sites) - 1

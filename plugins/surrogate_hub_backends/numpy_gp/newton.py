@@ -1,5 +1,6 @@
 """A trust-region Newton method inside bounds, for objectives whose values are costly."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from scipy.linalg import lapack
 from surrogate_hub.arrays import FloatArray
 
 _FIRST_RADIUS, _LARGEST_RADIUS, _LAST_RADIUS = 1.5, 2.5, 0.1
+_IMMOVABLE = 1e200  # A curvature that keeps a variable where it is.
 
 
 class Trial(NamedTuple):
@@ -17,6 +19,18 @@ class Trial(NamedTuple):
     point: FloatArray
     value: float
     expand: Callable[[], tuple[FloatArray, FloatArray]] | None = None
+
+    def with_prior(self, mean: FloatArray, precision: FloatArray) -> "Trial":
+        """Add the negative log density of independent normal priors on the point."""
+        if (own := self.expand) is None:
+            return self
+        pull = precision * (away := self.point - mean)
+
+        def expand() -> tuple[FloatArray, FloatArray]:
+            gradient, curvature = own()
+            return gradient + pull, curvature + np.diag(precision)
+
+        return Trial(self.point, self.value + pull.dot(away) / 2, expand)
 
 
 def minimise(
@@ -43,8 +57,8 @@ def minimise(
             low = np.maximum(lower - best.point, -radius)
             high = np.minimum(upper - best.point, radius)
             step = _box_step(gradient, curvature, low, high)
-            promised = -step @ (gradient + curvature @ step / 2)
-            if radius < 1e-4 or not np.isfinite(promised):
+            promised = -step.dot(gradient) - step.dot(curvature.dot(step)) / 2
+            if radius < 1e-4 or not math.isfinite(promised):
                 return best
             if promised < tolerance(best.value) * min(1.0, radius):
                 # A short last step is safe without paying to evaluate it.
@@ -64,34 +78,40 @@ def minimise(
 
 def _corrected(curvature: FloatArray, step: FloatArray, change: FloatArray) -> FloatArray:
     """Make an approximate Hessian agree with the gradient's change over the last step (BFGS)."""
-    predicted = curvature @ step
-    expected, seen = step @ predicted, step @ change
-    if np.abs(step).max() > 1 or not 0.1 * expected < seen < 10 * expected:
+    predicted = curvature.dot(step)
+    expected, seen = step.dot(predicted), step.dot(change)
+    if not 0.1 * expected < seen < 10 * expected or np.abs(step).max() > 1:
         return curvature
-    rest = curvature - np.outer(predicted, predicted / expected)
-    return np.clip(seen / expected, 0.5, 1.0) * rest + np.outer(change, change / seen)
+    share = min(max(seen / expected, 0.5), 1.0)
+    scaled = np.array([change / seen, predicted * (-share / expected)])
+    return share * curvature + np.array([change, predicted]).T.dot(scaled)
 
 
 def _box_step(
     gradient: FloatArray, curvature: FloatArray, low: FloatArray, high: FloatArray
 ) -> FloatArray:
     """Minimise g's + s'Hs / 2 in a box around zero, by a primal-dual active set."""
-    diagonal = curvature.diagonal() * (1 + 1e-8) + 1e-30
     hessian = curvature.copy()
-    np.fill_diagonal(hessian, diagonal)
+    on_diagonal = hessian.ravel()[:: len(gradient) + 1]
+    on_diagonal[:] = diagonal = on_diagonal * (1 + 1e-8) + 1e-30
     alone = -gradient / diagonal
-    side = np.sign(alone) * ((alone >= high) | (alone <= low))
+    above, below = alone > high, alone < low
     for attempt in range(10 * len(gradient)):
-        step = high * (side > 0) + low * (side < 0)
-        if len(free := (side == 0).nonzero()[0]):
-            rows = hessian.take(free, axis=0)
-            _, step[free], _ = lapack.dposv(rows.take(free, axis=1), -gradient[free] - rows @ step)
-        alone = step - (gradient + hessian @ step) / diagonal
+        step = np.zeros(len(gradient))
+        np.putmask(step, above, high)
+        np.putmask(step, below, low)
+        slope = gradient + hessian.dot(step)
+        np.putmask(on_diagonal, above | below, _IMMOVABLE)
+        step -= lapack.dposv(hessian, slope)[1]
+        on_diagonal[:] = diagonal
+        alone = step - (gradient + hessian.dot(step)) / diagonal
         # A variable that leaves one side is freed before it may go to the other.
-        wanted = 1.0 * ((alone > high) & (side >= 0)) - ((alone < low) & (side <= 0))
-        if not len(wrong := (wanted != side).nonzero()[0]):
+        moves_above = above != ((alone > high) & ~below)
+        moves_below = below != ((alone < low) & ~above)
+        if not len(wrong := (moves_above | moves_below).nonzero()[0]):
             break
-        # Changing all at once is fast but can cycle; one at a time cannot (Murty, 1974).
-        wrong = wrong if attempt < 8 else wrong[:1]
-        side[wrong] = wanted[wrong]
+        if attempt >= 8:  # Changing all at once can cycle; one at a time cannot (Murty, 1974).
+            moves_above[wrong[1:]] = moves_below[wrong[1:]] = False
+        above ^= moves_above
+        below ^= moves_below
     return np.minimum(np.maximum(step, low), high)

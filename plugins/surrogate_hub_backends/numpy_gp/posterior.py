@@ -52,9 +52,9 @@ class ExactPosterior:
             field: The noise of new runs, if it varies.
             earlier: A posterior on the first of these runs, whose factor is reused.
         """
-        self._runs, self._kernel, self._noise_variance = runs, kernel, noise_variance
-        self._values, self._field = kernel.values(), field
+        self._runs, self._noise_variance, self._field = runs, noise_variance, field
         self._settings = settings = runs.settings()
+        self._kernel, self._values = kernel.remembering(settings.x), kernel.values()
         self._level = 1.0 if noise_variance is None else noise_variance
         require_exact_memory(len(settings), 1.2)
         terms, given = (mean, None) if isinstance(mean, int) else (len(mean), mean)
@@ -121,7 +121,9 @@ class ExactPosterior:
 
     def _mean(self, x: FloatArray, cross: FloatArray) -> FloatArray:
         coefficients = self._solution.mean
-        return self._solution.weights @ cross + mean_basis(x, len(coefficients)) @ coefficients
+        return self._solution.weights.dot(cross) + mean_basis(x, len(coefficients)).dot(
+            coefficients
+        )
 
     def _predict(self, x: FloatArray) -> Moments:
         mean = self._mean(x, cross := self._cross(x))

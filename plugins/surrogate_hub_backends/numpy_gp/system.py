@@ -32,7 +32,8 @@ def fill_lower(
     first: int,
 ) -> Pairs:
     """Write the kernel's columns `panel` into `matrix`, from row `first` down."""
-    pairs = kernel.pairs(values, x[first:], x[panel])
+    whole = first == 0 and panel.stop == len(x)  # A kernel works on the same array only once.
+    pairs = kernel.pairs(values, x, x) if whole else kernel.pairs(values, x[first:], x[panel])
     matrix[first:, panel] = pairs.matrix
     return pairs
 
@@ -79,11 +80,12 @@ def solve(
         directions, sizes, rotation = np.linalg.svd(white_basis, full_matrices=False)
         kept = sizes > 1e-12 * sizes[0]  # A category's columns sum to the intercept's.
         directions, sizes, rotation = directions[:, kept], sizes[kept], rotation[kept]
+        to_coefficients = rotation.T / sizes
     else:
-        sizes, rotation = np.sqrt(np.vecdot(white_basis.T, white_basis.T)), np.eye(basis.shape[1])
-        directions = white_basis / sizes
+        to_coefficients = white_basis.T.dot(white_basis) ** -0.5
+        directions = white_basis.dot(to_coefficients)
     if mean is None:
-        mean = (white_y @ directions / sizes) @ rotation
-    white = white_y - white_basis @ mean
-    misfit = float(white @ white)
+        mean = to_coefficients.dot(white_y.dot(directions))
+    white = white_y - white_basis.dot(mean)
+    misfit = float(white.dot(white))
     return Solution(mean, factor.backward(white[:, None])[:, 0], misfit, directions)

@@ -21,9 +21,10 @@ from surrogate_hub_backends.numpy_gp.system import noise_floor
 _FINAL_GAIN, _ROUGH_GAIN = 0.01, 0.3
 _FIRST_SUBSET = 250
 _LARGEST_RETRY = 2000
-_AUDIBLE_SHARE = 0.01
 _MOST_STARTS = 8
 _SCREENED_STARTS = 64
+# Starting without noise keeps weak inputs in play; once dropped they seldom return.
+FIRST_NOISE = 1e-7
 
 
 def search_space(kernel: Kernel, noise: Parameter, rows: Settings, mean_terms: int) -> SearchSpace:
@@ -33,11 +34,13 @@ def search_space(kernel: Kernel, noise: Parameter, rows: Settings, mean_terms: i
     return SearchSpace(kernel, noise, rows.x, varying, least_noise=1e-24)
 
 
-def settled_noise(noise: Parameter, level: float, kernel: Covariance, x: FloatArray) -> float:
-    """Return the noise variance to report: a learned one includes the search's floor."""
+def settled_noise(
+    noise: Parameter, level: float, kernel: Covariance, x: FloatArray, share: float | None = None
+) -> float:
+    """Return the noise to report: a learned one includes the floor, a `share` of the prior's."""
     if noise.fixed:
         return float(level)
-    floor = noise_floor(len(x)) * kernel.diagonal(kernel.values(), x).mean()
+    floor = (share or noise_floor(len(x))) * kernel.diagonal(kernel.values(), x).mean()
     return float(np.clip(level + floor, noise.bounds[0] or 0, noise.bounds[1] or np.inf))
 
 
@@ -108,9 +111,8 @@ class _Stage:
     def explore(self, starts: int | None, rng: np.random.Generator) -> None:
         rugged = any(slot.kind in (Kind.PERIOD, Kind.CUSTOM) for slot in self._slots)
         count = starts or _MOST_STARTS
-        # Starting without noise keeps weak inputs in play; once dropped they seldom return.
         points = self._space.starts(
-            max(count, _SCREENED_STARTS) if rugged and count > 2 else count, rng, first_noise=1e-7
+            max(count, _SCREENED_STARTS) if rugged and count > 2 else count, rng, FIRST_NOISE
         )
         if len(points) > count:
             points[2:] = sorted(points[2:], key=lambda point: self._likelihood(point).value)
@@ -138,17 +140,7 @@ class _Stage:
         """Return the best point, and another optimum if more rows might yet prefer it."""
         best = self._found[0]
         close = (t.point for t in self._found if 1 < t.value - best.value < 10)
-        return [best.point if self._final else self._audible(best.point), *close][:2]
-
-    def _audible(self, point: FloatArray) -> FloatArray:
-        """Raise a noise so small that the likelihood is flat in it, or more rows could not find it.
-
-        The residuals' mean square is about the noise's share of a row's conditional variance.
-        """
-        share = float(np.mean(self._likelihood.best_residuals**2))
-        if not (self._space.free[-1] and 0 < share < _AUDIBLE_SHARE):
-            return point
-        return np.append(point[:-1], point[-1] + np.log(_AUDIBLE_SHARE / share))
+        return [best.point if self._final else self._likelihood.audible(best.point), *close][:2]
 
     def revived(self, point: FloatArray) -> FloatArray:
         """Shorten any lengthscale so long that its input is lost in the noise.
@@ -159,7 +151,7 @@ class _Stage:
         prior = self._space.kernel.diagonal(values[:-1], self._rows.x[:32]).mean()
         ratio = values[-1] * self._rows.relative_noise.mean() / prior + noise_floor(len(self._rows))
         verge = self._log_sizes + max(-np.log(ratio) / 2, 1.0)
-        return self._likelihood.revived(np.where(self._lengths, np.minimum(point, verge), point))
+        return np.where(self._lengths, np.minimum(point, verge), point)
 
     def retry_shorter(self) -> None:
         """Under heavy noise a subset sees only the trend, and a finer optimum appears later."""

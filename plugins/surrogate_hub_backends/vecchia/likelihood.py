@@ -20,8 +20,6 @@ from surrogate_hub_backends.numpy_gp.system import noise_floor
 from surrogate_hub_backends.vecchia.blocks import Block
 from surrogate_hub_backends.vecchia.split import LARGEST_SYSTEM
 
-_NOTICEABLE = 0.03
-
 
 class _Solved(NamedTuple):
     """One block's system, solved for the columns of the mean's basis and then y.
@@ -59,20 +57,13 @@ class BlockLikelihood(Likelihood):
         trial, scale = self._profiled(point, log_determinant, residuals @ residuals, residuals)
         return trial._replace(expand=partial(self._expand_blocks, solved, less_mean, values, scale))
 
-    def revived(self, point: FloatArray) -> FloatArray:
-        """Raise a noise so small that it is lost among the rows' conditional variances.
-
-        The likelihood is flat down there, so noise that denser rows reveal could not return.
-        """
-        if not self.space.free[-1]:
-            return point
+    def _noise_share(self, point: FloatArray) -> float:
+        values, block = self.space.values(point), self._blocks[-1]  # The finest block.
         try:
-            finest = self._solve(self.space.values(point), block := self._blocks[-1])
+            precisions = self._solve(values, block).whitening[block.given :].diagonal() ** 2
         except LinAlgError:
-            return point
-        variances = finest.whitening[block.given :].diagonal() ** -2
-        verge = _NOTICEABLE * np.median(variances / self._table.relative_noise[block.own])
-        return np.append(point[:-1], np.clip(np.log(verge), point[-1], self.space.upper[-1]))
+            return 1.0
+        return float(values[-1] * np.median(precisions * self._table.relative_noise[block.own]))
 
     def _solve(self, values: FloatArray, block: Block) -> _Solved:
         (rows, given), table = block, self._table
