@@ -7,7 +7,7 @@ demo: .venv/.plain
 	mkdir -p build/demo
 	$(BIN)/python examples/make_runs.py build/demo
 	$(BIN)/surrogate-hub fit build/demo/runs.csv -y deflection_mm -y frequency_Hz \
-		--log deflection_mm --save build/demo/model.npz
+		--test build/demo/test.csv --save build/demo/model.npz
 	$(BIN)/surrogate-hub predict build/demo/model.npz build/demo/new_designs.csv
 
 # One BLAS thread for each worker, since the libraries' own threads would spin against each other.

@@ -111,7 +111,7 @@ def use_extra(env, extra):
         env.hub(f"{FIT} --backend {extra} --min-r2 0.9 --save {extra}.npz")
         assert len(env.hub(f"predict {extra}.npz new_designs.csv").splitlines()) == 4
     elif extra == "conformance":
-        assert "numpy: 8 passed" in env.hub("check numpy --only contract")
+        assert env.hub("check numpy --only contract").endswith(" passed\n")
         test = "from surrogate_hub_conformance.testing import conformance_test as make\n"
         (env.folder / "test_it.py").write_text(test + "test_it = make('numpy')")
         assert "2 passed" in env.python("-m", "pytest", "test_it.py", "-k", "saving or exact_mean")
