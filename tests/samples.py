@@ -11,6 +11,11 @@ def smooth(x):
     return np.sin(4 * x[:, 0]) + np.cos(3 * x[:, 1]) * (0.5 + x[:, 0])
 
 
+def bump(a, b, width=0.5):
+    """A custom kernel. A saved model depends on it, so never change it."""
+    return np.exp(-((a[:, None] - b) ** 2).sum(axis=-1) / width)
+
+
 def noisy_runs(n=40, noise=0.1, seed=0, d=2):
     rng = np.random.default_rng(seed)
     x = rng.random((n, d))

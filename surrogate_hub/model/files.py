@@ -31,7 +31,19 @@ from surrogate_hub.tables import InputSchema
 FORMAT = "surrogate-hub model"
 FORMAT_VERSION = 1
 _PROBE_ROWS = 24
-_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, EOFError, MemoryError, RuntimeError)
+# What a file with the wrong contents can raise on its way to becoming a model.
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> None:
@@ -42,6 +54,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         "format_version": FORMAT_VERSION,
         "written_by": version("surrogate-hub"),
         "inputs": model.schema.to_json(),
+        "log_inputs": model.encoding.logged,
         "is_vector": model.is_vector,
         "seed": model.seed,
         "outputs": [
@@ -68,17 +81,12 @@ def load(path: str | os.PathLike[str], *, kernel: Any = None) -> Model:
     functions = [leaf.function for leaf in leaves if isinstance(leaf, Custom)]
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            members: Any = archive.zip
-            size = sum(member.file_size for member in members.infolist())
-            require_memory(size, f"Loading {path}", "It may be damaged.")
-            header = json.loads(archive["header"].tobytes()) if "header" in archive else None
-            _check_format(header, path)
-            model = _Reader(archive, functions).model(header)
-    except SurrogateError:
-        raise
+            model = _Reader(archive, functions).model(_checked_header(archive))
+    except SurrogateError as error:
+        raise type(error)(f"Cannot load {path}. {error}") from error
     except OSError as error:
         raise SurrogateError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (zipfile.BadZipFile, zlib.error, *_DAMAGE) as error:
+    except _DAMAGE as error:
         raise SurrogateError(
             f"{path} is truncated, damaged, or not a Surrogate Hub model file ({error!r})."
         ) from error
@@ -88,14 +96,22 @@ def load(path: str | os.PathLike[str], *, kernel: Any = None) -> Model:
     return model
 
 
-def _check_format(header: Any, path: object) -> None:
+def _checked_header(archive: Any) -> Any:
+    """Return the header of an archive that is whole, fits in memory and is of a known format."""
+    size = sum(member.file_size for member in archive.zip.infolist())
+    require_memory(size, "Unpacking it", "It may be damaged.")
+    # NumPy stops short of the checksum if damage has made an array's stated shape smaller.
+    if damaged := archive.zip.testzip():
+        raise ValueError(f"{damaged} fails its checksum")
+    header = json.loads(archive["header"].tobytes()) if "header" in archive else None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise SurrogateError(f"{path} is not a Surrogate Hub model file.")
+        raise ValueError("it has no model's header")
     if header["format_version"] > FORMAT_VERSION:
         raise SurrogateError(
-            f"{path} has format version {header['format_version']}, newer than the "
+            f"It has format version {header['format_version']}, newer than the "
             f"{FORMAT_VERSION} that this Surrogate Hub reads. Upgrade Surrogate Hub."
         )
+    return header
 
 
 def _plain(value: Any) -> Any:
@@ -147,7 +163,7 @@ class _Reader:
     def model(self, header: Any) -> Model:
         outputs = header["outputs"]
         model = Model(
-            Encoding(InputSchema.from_json(header["inputs"])),
+            Encoding(InputSchema.from_json(header["inputs"]), header.get("log_inputs", ())),
             tuple(str(output["name"]) for output in outputs),
             bool(header["is_vector"]),
             tuple(self._options(output["options"]) for output in outputs),
@@ -158,7 +174,9 @@ class _Reader:
         shape = (len(model.runs.x), len(outputs))
         if not model.runs.y.shape == model.runs.noise.shape == shape:
             raise ValueError("its arrays disagree in shape")
-        model.predict_checked(model.runs.x[:1])  # Parts that do not fit together fail here.
+        # Parts that do not fit together fail here, and not at their first use.
+        model.predict_checked(model.runs.x[:1]).columns()
+        model.far_inputs(model.runs.x[:1])
         return model
 
     def _kernel(self, described: Any) -> Kernel:
@@ -170,7 +188,9 @@ class _Reader:
         return Options(**saved | {"kernel": kernel, "noise": noise})
 
     def _part(self, saved: Any, key: str) -> OutputModel:
-        per_column = {name: np.array(saved["scaling"][name]) for name in ("x_shift", "x_scale")}
+        per_column = {
+            name: np.array(saved["scaling"][name], float) for name in ("x_shift", "x_scale")
+        }
         scaling = Scaling(**saved["scaling"] | per_column)
         log_noise = saved.get("log_noise") and self._part(saved["log_noise"], f"{key}/log_noise")
         posterior = Flat(saved["flat_rows"]) if "flat_rows" in saved else self._restore(saved, key)

@@ -33,9 +33,10 @@ def parse_floats(text: str, separator: str) -> FloatArray | None:
 
     cells = compute.split_pattern(from_texts([text]), separator).flatten()
     try:
-        return np.from_dlpack(compute.ascii_trim_whitespace(cells).cast(pa.float64()))
+        numbers: Any = np.from_dlpack(compute.ascii_trim_whitespace(cells).cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
+    return numbers
 
 
 def _from_buffers(kind: str, length: int, *buffers: Any) -> Any:

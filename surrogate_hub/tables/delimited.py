@@ -49,16 +49,17 @@ def read_delimited(data: bytes, source: str, expected: Sequence[str], decimal: s
 
 
 def _read(data: bytes, source: str, expected: Sequence[str], decimal: str | None) -> Table:
-    lines = data.count(b"\n") or data.count(b"\r")
+    lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)
     check_size(source, lines, MAX_ROWS, "rows")
     separator = _find_separator(data, source)
     check_size(source, lines + data.count(separator.encode()), MAX_CELLS, "cells")
     head = [row for _, row in islice(_records(data, separator, source), layout.HEAD_ROWS)]
     at = layout.find_header(head, expected, source)
+    check_size(source, lines * len(head[at]), MAX_CELLS, "cells")  # Short rows are filled out.
 
     def read_body(mark: str | None) -> _Body:
         rows = islice(_records(data, separator, source), at + 1, None)
-        return _read_body(rows, head[at], mark, source)
+        return _read_body(rows, head[at], mark)
 
     # Cells take far more memory as text, so they become numbers as they are read, under the
     # decimal mark of the first rows. If a later cell proves another, all must be weighed together.
@@ -114,9 +115,7 @@ def _without_separators(quoted: re.Match[str]) -> str:
     return "0" if is_written_number(quoted[0][1:-1]) else "text"
 
 
-def _read_body(
-    rows: Iterator[tuple[int, list[str]]], header: list[str], mark: str | None, source: str
-) -> _Body:
+def _read_body(rows: Iterator[tuple[int, list[str]]], header: list[str], mark: str | None) -> _Body:
     width, named = len(header), _named_width(header)
     pieces: list[list[Column]] = [[] for _ in header]
     numbers = array("q")
@@ -124,7 +123,6 @@ def _read_body(
     cells: list[str] = []
 
     def finish_chunk() -> None:
-        check_size(source, len(numbers) * width, MAX_CELLS, "cells")
         for position, column in enumerate(pieces):
             texts = cells[position::width]
             column.append(parse_plain(texts, mark) if mark else np.array(texts, dtype=object))

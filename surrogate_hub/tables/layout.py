@@ -12,7 +12,7 @@ from surrogate_hub.arrays import IntArray
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.tables.cells import is_number, is_word, label_of, read_cell
 from surrogate_hub.tables.limits import MAX_COLUMNS, check_size
-from surrogate_hub.tables.names import fold, listing, tidy
+from surrogate_hub.tables.names import HEADER_MARK, fold, listing, tidy
 from surrogate_hub.tables.notation import is_written_number
 from surrogate_hub.tables.table import Column, Table
 
@@ -42,7 +42,7 @@ def is_numeric(cell: object) -> bool:
 
 def count_expected(row: Row, expected: Sequence[str]) -> int:
     """Return how many of the expected column names a row holds."""
-    return len({fold(_as_name(cell)) for cell in row} & set(map(fold, expected)))
+    return len({fold(_as_text(cell)) for cell in row} & set(map(fold, expected)))
 
 
 def find_header(head: Sequence[Row], expected: Sequence[str], source: str) -> int:
@@ -76,7 +76,7 @@ def _first_row_of_numbers(head: Sequence[Row]) -> int:
 
 def _is_header_of_numbers(row: Row, expected: Sequence[str]) -> bool:
     """Whether a row is a header such as "load, 0.1, 0.2, 0.3", or pandas' "0, 1, 2"."""
-    names = [name for name in map(_as_name, row) if name]
+    names = [name for name in _as_names(row) if name]
     is_counted = names == [str(position) for position in range(len(names))]
     words = [name for name in names if not is_numeric(name)]
     has_every_name = count_expected(row, expected) == len(set(expected))
@@ -85,7 +85,7 @@ def _is_header_of_numbers(row: Row, expected: Sequence[str]) -> bool:
 
 def build_table(header: Row, columns: Sequence[Column], numbers: IntArray, source: str) -> Table:
     """Return the runs below a header, without units, footer, index or empty unnamed columns."""
-    names = [_as_name(cell) for cell in header]
+    names = _as_names(header)
     used = [j for j, name in enumerate(names) if name or not all(map(is_blank, columns[j]))]
     # An unnamed column is an index only if it comes first.
     used_names = tuple(names[j] or ("" if j == used[0] else f"column {j + 1}") for j in used)
@@ -105,8 +105,9 @@ def _as_text(cell: object) -> str:
     return label_of(float(cell)) if isinstance(cell, float) else tidy(str(cell))
 
 
-def _as_name(cell: object) -> str:
-    return _as_text(cell).removeprefix("# ")  # As numpy.savetxt writes a header.
+def _as_names(header: Row) -> list[str]:
+    first, *others = map(_as_text, header or [""])
+    return [first.removeprefix(HEADER_MARK), *others]
 
 
 def _without_units_and_footer(table: Table) -> Table:

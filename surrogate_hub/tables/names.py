@@ -7,17 +7,19 @@ from numbers import Integral
 
 from surrogate_hub.errors import SurrogateError, did_you_mean
 
-_FORMULA_GUARD = re.compile("^'(?=[-=+@])")
+HEADER_MARK = "# "  # What numpy.savetxt puts before the first name.
+_FORMULA_GUARD = re.compile(r"""(^|[;\t\r\n])'(?=[\s"]*[-=+@])""")
 
 
 def tidy(text: str) -> str:
     """Return text in one spacing and one Unicode form, without the guard that `write_csv` adds."""
-    text = " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
-    return _FORMULA_GUARD.sub("", text)
+    text = _FORMULA_GUARD.sub(r"\1", text.replace("\0", "").strip())
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def fold(text: str) -> str:
-    """Return what is left of text when letter case and spaces do not count."""
+    """Return what is left of text when letter case, spaces and a header's mark do not count."""
+    text = text.removeprefix(HEADER_MARK)
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 

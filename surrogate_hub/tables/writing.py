@@ -45,10 +45,9 @@ def write_csv(columns: Mapping[str, ArrayLike], file: BinaryIO) -> None:
 
 def _guarded(text: str) -> str:
     """Put an apostrophe before what a spreadsheet could take for a formula."""
-    if _FORMULA.match(text):
-        text = "'" + text
     # A spreadsheet that splits at semicolons or tabs would start a new cell there.
-    return _FORMULA_AFTER_BREAK.sub(r"\1'", text)
+    text = _FORMULA_AFTER_BREAK.sub(r"\1'", text)
+    return "'" + text if _FORMULA.match(text) else text
 
 
 def _quoted(name: str) -> str:

@@ -3,17 +3,14 @@ import os
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from samples import inner_points, mixed_frames, noisy_runs
+from samples import bump, inner_points, mixed_frames, noisy_runs
 
 import surrogate_hub as sh
 from surrogate_hub import kernels as k
-
-
-def bump(a, b, width=0.5):
-    return np.exp(-((a[:, None] - b) ** 2).sum(axis=-1) / width)
+from surrogate_hub.tables.names import fold
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +92,61 @@ def test_damage_is_refused_or_harmless(saved, tmp_path_factory, data):
         assert "damaged.npz" in str(error)
     else:
         assert mean == sh.load(saved).predict([0.5, 0.5]).mean
+
+
+def test_damage_to_the_shape_of_a_long_array_is_noticed(tmp_path):
+    sh.fit(*noisy_runs(1200), backend="vecchia").save(path := tmp_path / "model.npz")
+    path.write_bytes(path.read_bytes().replace(b"(1200,", b"( 200,"))
+    with pytest.raises(sh.SurrogateError, match="checksum"):
+        sh.load(path)
+
+
+@settings(max_examples=200)
+@given(st.data())
+def test_a_header_with_a_wrong_entry_is_refused_or_still_predicts(saved, data):
+    def spoil(header, _):
+        holder, key = header, "outputs"
+        while isinstance(holder[key], dict | list) and holder[key] and data.draw(st.integers(0, 9)):
+            holder = holder[key]
+            keys = list(holder) if isinstance(holder, dict) else range(len(holder))
+            key = data.draw(st.sampled_from(keys))
+        holder[key] = data.draw(st.sampled_from([None, 0, -1, 10**12, "text", [], {}]))
+
+    path = rewritten(saved, saved.parent.parent / "spoiled.npz", spoil)
+    try:
+        with np.errstate(all="ignore"):
+            model = sh.load(path)
+    except sh.SurrogateError as error:
+        assert "spoiled.npz" in str(error) and "\n" not in str(error)
+    else:
+        assert np.isfinite(model.predict([0.5, 0.5]).mean).all()
+
+
+names = st.text(min_size=1, max_size=6).filter(lambda name: name.strip())
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(names, min_size=4, max_size=4, unique_by=fold),
+    st.lists(st.text('aé=,"\\水', min_size=1, max_size=4), min_size=1, max_size=3, unique=True),
+    st.integers(-100, 100),
+    st.fixed_dictionaries(
+        {
+            "backend": st.sampled_from(["numpy", "vecchia"]),
+            "kernel": st.sampled_from([None, "matern32"]),
+            "mean": st.sampled_from([None, "zero", "linear"]),
+            "log": st.booleans(),
+        }
+    ),
+)
+def test_any_names_labels_units_and_options_come_back(saved, names, labels, exponent, options):
+    numbers, y = noisy_runs(14)
+    x = dict(zip(names, [*numbers.T * 10.0**exponent, np.resize(labels, 14)], strict=False))
+    model = sh.fit(x, {names[3]: np.exp(y) * 10.0**-exponent}, categories=[2], **options)
+    model.save(path := saved.parent.parent / "again.npz")
+    loaded = sh.load(path)
+    assert (loaded.schema, loaded.options) == (model.schema, model.options)
+    assert loaded.predict(x).to_frame().equals(model.predict(x).to_frame())
 
 
 def test_foreign_and_newer_files_are_refused(saved, tmp_path):

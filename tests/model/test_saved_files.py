@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from samples import bump
 
 import surrogate_hub as sh
 
@@ -16,10 +17,11 @@ FILES = sorted((Path(__file__).parent / "saved").glob("*.npz"))
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_a_released_file_predicts_what_it_did(path):
-    if "dmgp" in path.name:
-        pytest.importorskip("torch")
+    for backend in ("dmgp", "gpjax", "gpytorch"):
+        if backend in path.name and not sh.backends()[backend].installed:
+            pytest.skip(f"needs the backend {backend}")
     expected = pd.read_csv(path.with_suffix(".csv"))
-    model = sh.load(path)
+    model = sh.load(path, kernel=bump if "custom" in path.name else None)
     predicted = model.predict(expected).to_frame()
     assert_allclose(predicted, expected[predicted.columns], rtol=1e-5)
     assert len(model.runs.y) >= 24
