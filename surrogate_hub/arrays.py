@@ -23,6 +23,21 @@ def distinct_rows(x: FloatArray) -> tuple[IntArray, IntArray]:
     return first[order], np.argsort(order)[group]
 
 
+def nonzero_ranges(x: FloatArray) -> FloatArray:
+    """Return each column's range, or 1 where it is constant, as something to divide by."""
+    ranges = np.ptp(x, axis=0)
+    return np.where(ranges > 0, ranges, 1.0)
+
+
+def root_mean_square(values: FloatArray) -> FloatArray:
+    """Return that of each column, even where the squares would overflow."""
+    peak = (
+        np.minimum(np.abs(values).max(axis=0, initial=0), np.finfo(float).max)
+        + np.finfo(float).tiny
+    )
+    return peak * np.sqrt(np.mean((values / peak) ** 2, axis=0))
+
+
 def robust_ranges(x: FloatArray) -> FloatArray:
     """Return each column's range, but no more than a few stray rows would stretch it to."""
     sample = np.sort(x[:: len(x) // 256 + 1], axis=0)

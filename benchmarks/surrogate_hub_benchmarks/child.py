@@ -15,7 +15,12 @@ from importlib import import_module
 from typing import Any
 
 # The module whose measure(cell, drawn, report) does each task.
-_MEASURED_BY = {"fit": "measure", "learn": "campaign", "minimize": "campaign"}
+_MEASURED_BY = {
+    "fit": "measure",
+    "learn": "campaign",
+    "minimize": "campaign",
+    "sweep": "sweep.timing",
+}
 
 
 def _end_with_the_parent() -> None:

@@ -1,13 +1,10 @@
 """What is measured inside a cell's process."""
 
-import re
-import resource
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -17,6 +14,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub_benchmarks.cell import Cell, Row
 from surrogate_hub_benchmarks.environment import environment
 from surrogate_hub_benchmarks.methods import Trained
+from surrogate_hub_benchmarks.peak import peak_mb
 
 BATCH_ROWS = 5000
 _TIME_SCIPY = (
@@ -33,15 +31,15 @@ def measure(cell: Cell, split: tuple[FloatArray, ...], report: Callable[..., Non
     started, cpu_started = time.perf_counter(), time.process_time()
     trained = cell.method.fit(x, y, cell.seed)
     seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
-    report(first_fit_s=seconds, first_fit_cpu_s=cpu_seconds, fit_mb=_peak_mb() - resident / 1e6)
+    report(first_fit_s=seconds, first_fit_cpu_s=cpu_seconds, fit_mb=peak_mb() - resident / 1e6)
     report(stage="the prediction")
-    report(**_scores(trained, x_test, y_test), peak_mb=_peak_mb())
+    report(**_scores(trained, x_test, y_test), peak_mb=peak_mb())
     if cell.timing != "full":
         return
     report(stage="the repeated timings")
-    report(**_prediction_times(trained, x_test), peak_mb=_peak_mb())
+    report(**_prediction_times(trained, x_test), peak_mb=peak_mb())
     if seconds < min(cell.repeat_below, cell.time_limit / 4):
-        report(warm_fit_s=_median_seconds(lambda: cell.method.fit(x, y, cell.seed), 0.3))
+        report(warm_fit_s=median_seconds(lambda: cell.method.fit(x, y, cell.seed), 0.3))
     if cell.method.kind == "backend":
         timer = [sys.executable, "-P", "-c", _TIME_SCIPY]
         report(scipy_import_s=float(subprocess.check_output(timer)))
@@ -63,11 +61,11 @@ def _prediction_times(trained: Trained, x_test: FloatArray) -> Row:
     times = {}
     for name, points in (("predict_batch_s", batch), ("predict_one_s", batch[:1])):
         trained.moments(points)  # A new shape may be compiled for.
-        times[name] = _median_seconds(lambda: trained.moments(points), 0.15)  # noqa: B023
+        times[name] = median_seconds(lambda: trained.moments(points), 0.15)  # noqa: B023
     return times
 
 
-def _median_seconds(work: Callable[[], object], budget: float) -> float:
+def median_seconds(work: Callable[[], object], budget: float) -> float:
     """Time `work` until `budget` seconds are spent, and at least once."""
     times: list[float] = []
     while sum(times) < budget and len(times) < 200:
@@ -75,10 +73,3 @@ def _median_seconds(work: Callable[[], object], budget: float) -> float:
         work()
         times.append(time.perf_counter() - started)
     return statistics.median(times)
-
-
-def _peak_mb() -> float:
-    if sys.platform == "linux":  # There getrusage would also count the parent's peak.
-        status = Path("/proc/self/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

@@ -60,7 +60,7 @@ class Method:
     def can_do(self, task: str) -> bool:
         if self.kind == "baseline":
             return task == BASELINES[self.name].task
-        return task != "fit" or self.options == fit_options(self.options)
+        return task in ("learn", "minimize") or self.options == fit_options(self.options)
 
     def planner(self, goal: str, seed: int, is_noisy: bool) -> Planner:
         if self.kind == "baseline":

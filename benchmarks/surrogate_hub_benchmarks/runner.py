@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub_benchmarks.cell import Cell, Row, Selection, key_of
 from surrogate_hub_benchmarks.problems import Campaign, Split
+from surrogate_hub_benchmarks.problems.problem import Feature
 from surrogate_hub_benchmarks.process import failure, locked, run_isolated
 from surrogate_hub_benchmarks.results import Results
 from surrogate_hub_benchmarks.suite import Suite
@@ -74,10 +75,10 @@ def _tasks(suite: Suite, cells: Sequence[Cell], data: Path | None) -> Iterator[o
     for cell in cells:
         problem = suite.problems[cell.problem]
         paths = [(data or Path()) / name for name in problem.files]
-        drawn: Split | Campaign | str
+        drawn: Split | Campaign | Feature | str
         try:
             drawn = problem.draw(cell.size, cell.seed, *paths)
-            drawn = drawn if isinstance(drawn, Campaign) else _checked(drawn)
+            drawn = drawn if isinstance(drawn, Campaign | Feature) else _checked(drawn)
         except Exception as error:
             drawn = f"The problem failed: {type(error).__name__}: {error}"
         # Not as arguments, which Dask would scatter, and lose with a worker that dies.
@@ -94,10 +95,12 @@ def _checked(drawn: Split) -> Split:
     return Split(*parts)
 
 
-def _run_cell(cell: Cell, drawn: Split | Campaign | str) -> Row:
+def _run_cell(cell: Cell, drawn: Split | Campaign | Feature | str) -> Row:
     if isinstance(drawn, str):
         return cell.describe() | failure("unavailable", drawn)
-    row = cell.describe() | {"d": drawn.x.shape[1], "test_runs": len(drawn.x_test)}
+    row = cell.describe()
+    if not isinstance(drawn, Feature):
+        row |= {"d": drawn.x.shape[1], "test_runs": len(drawn.x_test)}
     if isinstance(drawn, Split):
         row |= {"n": len(drawn.y), "spread": float(drawn.y.std())}
     try:

@@ -84,7 +84,10 @@ class Suite:
                     raise SurrogateError(f"{needs} {data / name}, which does not exist.")
             for module in problem.requires:
                 if not find_spec(module):
-                    raise SurrogateError(f"{needs} {module}, which is not installed.")
+                    raise SurrogateError(
+                        f"{needs} {module}, which is not installed. "
+                        'Run: pip install "surrogate-hub[benchmarks]"'
+                    )
 
 
 def load_suite(name_or_path: str) -> Suite:

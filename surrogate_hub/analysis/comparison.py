@@ -168,7 +168,7 @@ def _candidates(backends: Any) -> dict[str, dict[str, Any]]:
     if backends is None:
         backends = [name for name, info in registry().backends.items() if info.installed]
     if not isinstance(backends, Mapping):
-        names = [backends] if isinstance(backends, str) else backends
+        names = backends if np.iterable(backends) and not isinstance(backends, str) else [backends]
         backends = {registry().find(name).name: {} for name in names}
     if not backends:
         raise SurrogateError("backends is empty. Leave it out to compare all that are installed.")

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.scores import LEVELS, Scores
 from surrogate_hub.analysis.validation import validate
 from surrogate_hub.analysis.verdict import Evidence, Verdict, judge
-from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.arrays import FloatArray, distinct_rows, root_mean_square
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.model import Model
@@ -81,6 +82,7 @@ class Diagnostics:
     Attributes:
         x: (m, inputs) every held-out row.
         is_test: Whether those are a test set, and not the model's own runs.
+        by_folds: Whether each was predicted by a fit without its fold.
         model: The model that was judged.
         scores: Its scores, as `validate` gives them.
     """
@@ -89,6 +91,7 @@ class Diagnostics:
     scores: Scores
     x: FloatArray
     is_test: bool
+    by_folds: bool
     outputs: tuple[OutputDiagnostics, ...]
 
     def __getitem__(self, output: str | int) -> OutputDiagnostics:
@@ -131,6 +134,7 @@ def diagnose(
         rows: What to call each run. By default a test table's row numbers, a data frame's index,
             or else the position from 0.
     """
+    require_result(model, Model, "fit")
     points = model.runs.x if x is None else model.schema.read(x)
     labels = row_labels(x, len(points)) if rows is None else np.asarray(rows)
     if labels.shape != (len(points),):
@@ -139,7 +143,8 @@ def diagnose(
     outputs = (
         _of_output(model, scores, j, points, labels, x is not None) for j in range(len(model.parts))
     )
-    return Diagnostics(model, scores, points, x is not None, tuple(outputs))
+    by_folds = x is None and method == "folds"
+    return Diagnostics(model, scores, points, x is not None, by_folds, tuple(outputs))
 
 
 def row_labels(data: Any, count: int) -> np.ndarray:
@@ -148,10 +153,6 @@ def row_labels(data: Any, count: int) -> np.ndarray:
     return (
         np.asarray(data.index) if hasattr(data, "iloc") and len(data) == count else np.arange(count)
     )
-
-
-def root_mean_square(values: FloatArray) -> float:
-    return float(np.hypot.reduce(values, initial=0) / np.sqrt(len(values)))
 
 
 def _of_output(
@@ -177,7 +178,7 @@ def _of_output(
         standardised,
         settings=len(np.unique(judged)),
         seen=int(np.isin(judged, trained).sum()) if is_test else 0,
-        noise_std=root_mean_square(prediction.noise_std),
+        noise_std=float(root_mean_square(prediction.noise_std)),
         noise_is_known=is_stated or _has_scattered_repeats(trained, trained_y),
         could_log=not model.logged[j] and _is_positive_and_skewed(trained_y),
         is_calibrated=model.parts[j].calibration is not None,

@@ -10,16 +10,16 @@ from surrogate_hub.analysis.marginals import Choice, Distribution
 from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.joint import prediction_of
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import stream
-from surrogate_hub.model.output import Normal
 from surrogate_hub.model.prediction import Prediction
 
 _MAIN_EFFECT_POINTS, _BACKGROUND_ROWS, _DRAWS = 17, 64, 200
 
 
 class Effect(NamedTuple):
-    """An output along one input's `values`, with 95% (lower, upper) bands.
+    """An output along one input's `values`, with (lower, upper) bands.
 
     Attributes:
         latent: For lack of data; None if the backend cannot give it.
@@ -62,16 +62,17 @@ def along(row: FloatArray, i: int, values: FloatArray) -> FloatArray:
 def predict_output(model: Model, j: int, x: FloatArray) -> Prediction:
     """Predict one output at checked rows, without the cost of the others."""
     part = model.parts[j]
-    modelled = Normal(*(each[:, None] for each in part.predict(model.encoding.expand(x))))
-    return Prediction(modelled, model.outputs[j : j + 1], [part.logged], True, tails=part.tails)
+    return prediction_of(part, part.predict(model.encoding.expand(x)), model.outputs[j])
 
 
-def slice_through(model: Model, j: int, i: int, row: FloatArray, values: FloatArray) -> Effect:
+def slice_through(
+    model: Model, j: int, i: int, row: FloatArray, values: FloatArray, level: float
+) -> Effect:
     """Vary input i alone, from the setting `row`."""
     prediction = predict_output(model, j, along(row, i, values))
     quiet = prediction.modelled._replace(noise_std=np.zeros((len(values), 1)))
     latent = Prediction(quiet, prediction.outputs, prediction.logged, True, tails=prediction.tails)
-    return Effect(values, prediction.median, latent.interval(), prediction.interval())
+    return Effect(values, prediction.median, latent.interval(level), prediction.interval(level))
 
 
 def main_effect(model: Model, j: int, i: int, space: InputSpace) -> Effect:

@@ -2,13 +2,21 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose, root_mean_square
+from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
+from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.sampling import stacked
-from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, nearly_distinct_rows
+from surrogate_hub.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    nearly_distinct_rows,
+    root_mean_square,
+)
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import FOLDS
 from surrogate_hub.model.fitting import map_fits, refit
@@ -60,8 +68,8 @@ class LearningCurve:
 
     def expected_rmse(self, runs: float) -> Any:
         """Extrapolate the error to this many runs. Beyond a few times as many, it is a guess."""
-        if not runs > 0:
-            raise SurrogateError(f"runs must be above zero, not {runs!r}.")
+        if not (isinstance(runs, Real) and runs > 0):
+            raise SurrogateError(f"runs must be a number above zero, not {runs!r}.")
         floor, last = self.floor, self.rmse[-1]
         above = np.sqrt(last - floor) * np.sqrt(last + floor)
         return np.hypot(floor, above * (runs / self.runs[-1]) ** -self.rate)
@@ -126,7 +134,7 @@ def learning_curve(
         by_output.append(np.transpose([list(map(root_mean_square, each)) for each in by_size]))
     count = len(fitted.runs.x)
     runs = [float(np.mean([np.sum(order < size) for order, _ in halves])) for size in sizes]
-    runs.append(count * (1 - 1 / FOLDS) if "fold" in held.scores.method else count)
+    runs.append(count * (1 - 1 / FOLDS) if held.by_folds else count)
     return LearningCurve(fitted.outputs, count, np.array(runs), *stacked(fitted, by_output))
 
 
@@ -138,7 +146,8 @@ def _refit_output(plan: Model, j: int, rows: BoolArray) -> Model:
 
 def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:
     """Shuffle the settings. Return each run's place, and how many to take from either end."""
-    if not 2 <= ratio < np.inf:
+    require_result(model, Model, "fit")
+    if not (isinstance(ratio, Real) and 2 <= ratio < np.inf):
         raise SurrogateError(f"ratio must be 2 or more, not {ratio!r}.")
     first, setting = nearly_distinct_rows(model.runs.x)
     place = stream(model.seed, len(model.outputs)).permutation(len(first))[setting]

@@ -13,10 +13,11 @@ from scipy.special import ndtri
 from surrogate_hub.analysis import sampling
 from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import read_seed, stream
-from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.model.prediction import Prediction, check_probability
 from surrogate_hub.model.tails import draw_widths
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables import find_column
@@ -66,14 +67,13 @@ class Propagation:
 
     def quantile(self, probability: Any) -> Any:
         """Return the value that such a run falls below with this probability, from `values`."""
-        if not np.all((np.asarray(probability) > 0) & (np.asarray(probability) < 1)):
-            raise SurrogateError(f"probability must lie between 0 and 1, but is {probability!r}.")
+        for each in np.ravel(probability):
+            check_probability("probability", each.item() if isinstance(each, np.generic) else each)
         return np.quantile(self.values, probability, axis=0)
 
     def interval(self, level: float = 0.95) -> tuple[Any, Any]:
         """Return the (lower, upper) ends of the central interval."""
-        if not 0 < level < 1:
-            raise SurrogateError(f"level must lie between 0 and 1, as 0.95 does, but is {level!r}.")
+        check_probability("level", level)
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
     def probability_above(self, limit: Any) -> Any:
@@ -139,7 +139,7 @@ def propagate(
             by name. An input that is left out ranges as the training runs do.
     """
     space = sampling.read_space(model, distributions)
-    samples, rng = sampling.read_count("samples", samples, 2), stream(read_seed(seed))
+    samples, rng = read_count("samples", samples, 2), stream(read_seed(seed))
     for note in sampling.extrapolation_notes(model, space):
         warnings.warn(note, SurrogateWarning, stacklevel=2)
     d, k = len(model.inputs), len(model.outputs)

@@ -1,16 +1,15 @@
 """Evenly spread points of the unit cube, and a model's response at many rows."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import registry
-from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.tails import draw_widths, faded
@@ -20,14 +19,9 @@ from surrogate_hub.threads import spans
 CHUNK_ROWS = 8192
 
 
-def read_count(name: str, count: Any, least: int) -> int:
-    if not isinstance(count, Integral) or int(count) < least:
-        raise SurrogateError(f"{name} must be a whole number, {least} or more, not {count!r}.")
-    return int(count)
-
-
 def read_space(model: Model, stated: Any = None) -> InputSpace:
     """Return the space that is `stated`. Other inputs range as in the runs that succeeded."""
+    require_result(model, Model, "fit")
     succeeded = ~np.isnan(model.runs.y).all(axis=1)
     return InputSpace.around(model.schema, model.runs.x[succeeded], stated)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, root_mean_square
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.text import format_table
@@ -95,9 +95,7 @@ def _score_output(prediction: Prediction, y: FloatArray) -> dict[str, Any]:
 
     rounding = 4 * np.spacing(np.abs(y))  # An exact answer with no variance counts as covered.
     curve = np.array([np.mean(outside(level) <= rounding) for level in LEVELS])
-    rmse, spread = (
-        np.hypot.reduce(e, initial=0) / len(y) ** 0.5 for e in (y - prediction.mean, y - y.mean())
-    )
+    rmse, spread = root_mean_square(y - prediction.mean), root_mean_square(y - y.mean())
     lower, upper = prediction.interval(0.95)
     densities = prediction.log_density(y)
     return {

@@ -12,11 +12,13 @@ from surrogate_hub.analysis import sampling
 from surrogate_hub.analysis.independence import dependent_inputs
 from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model.fitting import fits_side_by_side
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import read_log, read_seed, stream
+from surrogate_hub.model.prediction import check_probability
 from surrogate_hub.model.scaling import is_constant
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables.names import listing, quote
@@ -170,12 +172,11 @@ def estimate(
 ) -> SobolIndices:
     """Do the work of `sobol`, without warnings."""
     logs, root = tuple(map(bool, read_log(log, model.outputs))), read_seed(seed)
-    samples = 1 << (sampling.read_count("samples", samples, 8 * _PARTS) - 1).bit_length()
-    draws = sampling.read_count("draws, unless 0,", draws, 20) if draws != 0 else 0
-    if not 0 < level < 1:
-        raise SurrogateError(f"level must lie between 0 and 1, as 0.95 does, but is {level!r}.")
+    samples = 1 << (read_count("samples", samples, 8 * _PARTS) - 1).bit_length()
+    draws = read_count("draws, unless 0,", draws, 20) if draws != 0 else 0
+    check_probability("level", level)
     d, outputs = len(model.inputs), range(len(model.outputs))
-    joint_rows = sampling.read_count("joint_points", joint_points, 1) // (d + 2)
+    joint_rows = read_count("joint_points", joint_points, 1) // (d + 2)
     require_memory(80 * (d + 2) * samples, f"Sobol indices from {samples:,} samples", "Use fewer.")
 
     def pair(count: int, key: int) -> FloatArray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.scores import Scores, score
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
@@ -34,8 +35,7 @@ def validate(
         method: "folds" fits again five times, each without a fifth of the settings.
             "loo" is the closed-form leave-one-out: quick, but optimistic.
     """
-    if not isinstance(model, Model):
-        raise SurrogateError("validate takes a fitted model first: sh.validate(sh.fit(x, y)).")
+    require_result(model, Model, "fit")
     if method not in ("folds", "loo"):
         raise SurrogateError(f"method must be 'folds' or 'loo', not {method!r}.")
     if x is not None and y is not None and method == "folds":

@@ -12,10 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.kernels.parameter import Kind, Parameter, Slot, as_parameter
+from surrogate_hub.memory import require_memory
+from surrogate_hub.threads import spans
 
 
 class Layout(NamedTuple):
@@ -59,6 +62,14 @@ class Covariance(ABC):
     @abstractmethod
     def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
         """Return the (n,) prior variances k(a_i, a_i)."""
+
+    def diagonal_gradient(self, values: FloatArray, a: FloatArray) -> FloatArray:
+        """Return the (n, d) slopes of the prior variances."""
+        slopes = np.zeros(a.shape)
+        for rows in () if self.shift_invariant else spans(0, len(a), 32):
+            own = self.pairs(values, a[rows], a[rows])
+            slopes[rows] = 2 * own.input_gradient(np.eye(len(own.matrix)))
+        return slopes
 
     def remembering(self, x: FloatArray) -> "Covariance":
         """Return the same kernel, perhaps quicker whenever it is given this very array."""
@@ -114,8 +125,13 @@ class Kernel(Covariance):
 
     def sample_prior(self, x: ArrayLike, count: int = 1, *, seed: int | None = 0) -> FloatArray:
         """Return (count, m) joint draws of the zero-mean prior at the rows of x."""
-        require_joint_memory(len(rows := _as_rows(x)))
-        return draw_centred(self(rows), count, np.random.default_rng(seed))
+        count, rows = read_count("count", count), _as_rows(x)
+        require_joint_memory(len(rows))
+        require_memory(
+            16 * count * len(rows), f"{count:,} draws at {len(rows):,} points", "Draw fewer."
+        )
+        rng = np.random.default_rng(None if seed is None else read_count("seed", seed, 0))
+        return draw_centred(self(rows), count, rng)
 
     def __add__(self, other: "Kernel") -> "Kernel":
         from surrogate_hub.kernels.composite import Sum
@@ -129,7 +145,15 @@ class Kernel(Covariance):
 
 
 def _as_rows(x: ArrayLike) -> FloatArray:
-    rows = np.asarray(x, dtype=np.float64)
+    try:
+        rows = np.asarray(x, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise SurrogateError(f"A kernel takes rows of numbers: {error}.") from None
+    if rows.ndim > 2 or not rows.size or not np.isfinite(rows).all():
+        found = "NaN or infinity" if rows.ndim <= 2 and rows.size else f"the shape {rows.shape}"
+        raise SurrogateError(
+            f"A kernel takes (rows, inputs) finite numbers, but was given {found}."
+        )
     return rows.reshape(-1, 1) if rows.ndim < 2 else rows
 
 
@@ -144,7 +168,8 @@ class Leaf(Kernel):
 
     def __post_init__(self) -> None:
         if self.inputs is not None:
-            inputs = tuple([self.inputs] if np.isscalar(self.inputs) else self.inputs)
+            is_list = np.iterable(self.inputs) and not isinstance(self.inputs, str)
+            inputs = tuple(self.inputs if is_list else [self.inputs])
             if not inputs:
                 raise SurrogateError(f"{self.name} was given an empty list of inputs.")
             object.__setattr__(self, "inputs", inputs)

@@ -35,7 +35,12 @@ class Custom(Leaf):
     def __init__(
         self, function: Callable[..., Any], *, inputs: Any = None, **parameters: Scalar
     ) -> None:
-        signature = inspect.signature(function)
+        try:
+            signature = inspect.signature(function)
+        except (TypeError, ValueError):
+            raise SurrogateError(
+                f"Custom takes a Python function of two arrays, k(a, b), not {function!r}."
+            ) from None
         defaults = {
             argument.name: argument.default
             for argument in list(signature.parameters.values())[2:]

@@ -43,8 +43,11 @@ class Pairs(NamedTuple):
 
 
 def summed(terms: Sequence[Pairs]) -> Pairs:
+    matrix = terms[0].matrix + terms[1].matrix if len(terms) > 1 else terms[0].matrix
+    for term in terms[2:]:
+        matrix += term.matrix
     return Pairs(
-        reduce(np.add, (term.matrix for term in terms)),
+        matrix,
         lambda: (derivative for term in terms for derivative in term.derivatives()),
         lambda weights: reduce(np.add, (term.input_gradient(weights) for term in terms)),
     )

@@ -1,10 +1,12 @@
 """Inputs as the columns that a backend sees: a number is one column, a category one per level."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Layout
 from surrogate_hub.tables import InputSchema, find_column
 
@@ -12,15 +14,19 @@ from surrogate_hub.tables import InputSchema, find_column
 class Encoding:
     """Attributes:
     inputs: (columns,) the input that each column comes from.
+    logged: The inputs whose logarithm is taken.
     labels: A name for each column.
     """
 
-    def __init__(self, schema: InputSchema) -> None:
+    def __init__(self, schema: InputSchema, log_inputs: Iterable[str | int] = ()) -> None:
         self.schema = schema
+        self.logged = sorted({find_column(name, schema.names, "x") for name in log_inputs})
         columns: list[tuple[int, int, str]] = []
         for index, (name, levels) in enumerate(zip(schema.names, schema.levels, strict=True)):
             if levels is None:
-                columns.append((index, -1, name))
+                columns.append((index, -1, f"log {name}" if index in self.logged else name))
+            elif index in self.logged:
+                raise SurrogateError(f"The input {name!r} is a category, so it has no logarithm.")
             else:  # The first of two levels is only the second's complement.
                 marked = list(enumerate(levels))[len(levels) == 2 :]
                 columns += [(index, level, f"{name}={label}") for level, label in marked]
@@ -30,10 +36,23 @@ class Encoding:
         self._all_numbers = bool(self.is_number.all())
 
     def expand(self, x: FloatArray) -> FloatArray:
+        if self.logged:
+            x = self._with_logarithms(x)
         if self._all_numbers:
             return x
         repeated = x.take(self.inputs, axis=1)
         return np.where(self.is_number, repeated, repeated == self._levels)
+
+    def _with_logarithms(self, x: FloatArray) -> FloatArray:
+        x = x.copy()
+        for index in self.logged:
+            if (least := x[:, index].min(initial=1)) <= 0:
+                raise SurrogateError(
+                    f"The input {self.schema.names[index]!r} is modelled on the log scale, "
+                    f"so it cannot be {least:g}."
+                )
+            x[:, index] = np.log(x[:, index])
+        return x
 
     def layout(self) -> Layout:
         names = self.schema.names

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.arrays import FloatArray, distinct_rows, nonzero_ranges
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
@@ -44,6 +44,7 @@ def fit(
     mean: str | float | None = None,
     noise: Any = None,
     log: Any = None,
+    log_inputs: Iterable[str | int] | None = None,
     calibrate: bool | None = None,
     categories: Iterable[str | int] | None = None,
     seed: int | None = 0,
@@ -62,6 +63,7 @@ def fit(
             to start and bound it; or a dict of those by output.
         log: The outputs to model on the log scale, by name or position; True for all;
             "auto" to let the data choose.
+        log_inputs: The inputs to model on the log scale, such as those that span decades.
         calibrate: Whether to set the intervals by held-out errors. This and "auto" for `log`
             are the defaults of the `auto` backend.
         categories: Numeric inputs to treat as categories.
@@ -71,11 +73,12 @@ def fit(
     (info := registry().find(backend)).load()
     if log is None:
         log = "auto" if "choose_log" in info.stages else False
-    if calibrate not in (None, False, True):
+    if np.iterable(calibrate) or calibrate not in (None, False, True):
         raise SurrogateError(f"calibrate must be True or False, not {calibrate!r}.")
     calibrate = "calibrate" in info.stages if calibrate is None else bool(calibrate)
     categories = () if categories is None else categories
-    encoding, outputs = Encoding(InputSchema.infer(x, categories)), read_outputs(y)
+    log_inputs = () if log_inputs is None else np.atleast_1d(np.array(log_inputs, object))
+    encoding, outputs = Encoding(InputSchema.infer(x, categories), log_inputs), read_outputs(y)
     bound = None if kernel is None else as_kernel(kernel).bind(encoding.layout())
     noises, logged = noise_by_output(noise, outputs.names), read_log(log, outputs.names)
     options = tuple(
@@ -114,13 +117,12 @@ def fit(
 def _require_residuals(x: FloatArray, y: FloatArray, name: str) -> None:
     """Refuse a linear mean that would fit any y, and so claim to be exact everywhere."""
     x = x[distinct_rows(np.column_stack([x, y]))[0]]
-    if 2 <= len(x) <= x.shape[1] + 1:
-        ranges = np.ptp(x, axis=0)
-        if np.linalg.matrix_rank((x - x[0]) / np.where(ranges > 0, ranges, 1)) == len(x) - 1:
-            raise SurrogateError(
-                f"A linear mean passes through all {len(x)} distinct runs of {name!r}, which "
-                "leaves nothing to learn its error from. Use a constant mean, or more runs."
-            )
+    is_few = 2 <= len(x) <= x.shape[1] + 1
+    if is_few and np.linalg.matrix_rank((x - x[0]) / nonzero_ranges(x)) == len(x) - 1:
+        raise SurrogateError(
+            f"A linear mean passes through all {len(x)} distinct runs of {name!r}, which "
+            "leaves nothing to learn its error from. Use a constant mean, or more runs."
+        )
 
 
 def refit(model: Model, runs: Runs, advance: Callable[[], object] = lambda: None) -> Model:

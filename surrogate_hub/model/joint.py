@@ -9,9 +9,9 @@ from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.model.tails import draw_widths
 
 
-def prediction_of(part: OutputModel, modelled: Normal) -> Prediction:
+def prediction_of(part: OutputModel, modelled: Normal, name: str = "y") -> Prediction:
     columns = Normal(*(each[:, None] for each in modelled))
-    return Prediction(columns, ["y"], [part.logged], is_vector=True, tails=part.tails)
+    return Prediction(columns, [name], [part.logged], is_vector=True, tails=part.tails)
 
 
 def draws(

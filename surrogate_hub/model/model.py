@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.contract import Capability
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model import joint
@@ -175,8 +175,7 @@ class Model:
 
         `noise` may also be known variances, as in `predict`.
         """
-        if not isinstance(count, Integral) or count < 1:
-            raise SurrogateError(f"count must be a whole number above zero, not {count!r}.")
+        count = read_count("count", count)
         rows, encoded = self._read(x)
         size = 8 * count * len(rows) * (2 * len(self.parts) + 3)
         require_memory(size, f"{count:,} draws at {len(rows):,} points", "Draw fewer.")
@@ -205,6 +204,7 @@ class Model:
         for part in self.parts:
             slope = np.full(rows.shape, np.nan)
             slope[:, self.encoding.inputs[numbers]] = joint.slope(part, encoded, of)[:, numbers]
+            slope[:, self.encoding.logged] /= rows[:, self.encoding.logged]
             slopes.append(slope)
         return self._stacked(slopes)
 

@@ -15,7 +15,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.output import Normal
 from surrogate_hub.model.tails import components, faded, standard_quantile
-from surrogate_hub.tables import read_outputs
+from surrogate_hub.tables import find_column, read_outputs
 
 
 class Prediction:
@@ -43,8 +43,9 @@ class Prediction:
     def __len__(self) -> int:
         return len(self.modelled.location)
 
-    def of_output(self, j: int, rows: Any = slice(None)) -> "Prediction":
+    def of_output(self, output: int | str, rows: Any = slice(None)) -> "Prediction":
         """Return one output's prediction at some rows, with one-dimensional arrays."""
+        j = find_column(output, self.outputs, "The prediction")
         whole = np.broadcast_arrays(*self.modelled, self.logged, self.tails)
         *modelled, logged, tails = (part[rows, j : j + 1] for part in whole)
         return Prediction(Normal(*modelled), self.outputs[j : j + 1], logged, True, tails=tails)
@@ -122,18 +123,20 @@ class Prediction:
 
     def quantile(self, probability: float) -> FloatArray:
         """Return the value that a new run falls below with this probability."""
-        _check_probability("probability", probability)
+        check_probability("probability", probability)
         z = standard_quantile(self.shape_of_tails, probability)
         modelled = self.modelled.location + z * self._spread
         return self._either(modelled, lambda: np.exp(modelled))
 
     def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """Return the (lower, upper) ends of the central interval for a new run."""
-        _check_probability("level", level)
+        check_probability("level", level)
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
     def _standardised(self, y: Any) -> tuple[FloatArray, FloatArray]:
         """Return y as (m, outputs), and its z-scores on the modelled scale."""
+        if np.isscalar(y) and np.asarray(y).dtype.kind not in "fiub":
+            raise SurrogateError(f"y must be a number, or one for each row, not {y!r}.")
         if np.isscalar(y):
             values = np.full(self._spread.shape, y, dtype=np.float64)
         elif len(values := read_outputs(y, self.outputs).values) != len(self):
@@ -208,7 +211,8 @@ class Prediction:
         return pd.DataFrame(self.columns(level), index=self._index)
 
 
-def _check_probability(name: str, value: float) -> None:
+def check_probability(name: str, value: float) -> None:
+    """Refuse anything but one number strictly between 0 and 1."""
     if np.ndim(value) or np.asarray(value).dtype.kind not in "fiu":
         raise SurrogateError(
             f"{name} must be one number, such as 0.95, not {type(value).__name__}."

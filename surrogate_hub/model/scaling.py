@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.arrays import BoolArray, FloatArray, root_mean_square
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Custom, Kernel
 from surrogate_hub.kernels.parameter import Kind
@@ -53,13 +53,13 @@ class Scaling:
             raise SurrogateError("No input varies between the runs, so there is nothing to learn.")
 
         x_shift = np.where(unshifted, 0.0, x.mean(axis=0))
-        spread = np.where(constant & ~unshifted, 0.0, _root_mean_square(x - x_shift))
+        spread = np.where(constant & ~unshifted, 0.0, root_mean_square(x - x_shift))
         shared = group[:, None] == group
         x_scale = (shared * spread).max(axis=1)
         x_scale[(shared & raw).any(axis=1) | (x_scale == 0)] = 1.0
 
         y_shift = float(y.mean()) if known_mean is None else known_mean
-        y_scale = float(_root_mean_square(y - y_shift))
+        y_scale = float(root_mean_square(y - y_shift))
         if is_constant(y):
             y_scale = float(abs(y[0])) or y_scale or 1.0
         kept = np.flatnonzero(needed).tolist()
@@ -99,8 +99,3 @@ def is_constant(values: FloatArray) -> BoolArray:
 
 def _on_columns(kernel: Kernel, kept: list[int]) -> Kernel:
     return kernel.map_leaves(lambda leaf: leaf.on_columns(kept))
-
-
-def _root_mean_square(values: FloatArray) -> FloatArray:
-    peak = np.abs(values).max(axis=0) + np.finfo(float).tiny  # The squares could overflow.
-    return peak * np.sqrt(np.mean((values / peak) ** 2, axis=0))

@@ -38,6 +38,8 @@ def axes(ax: Axes | None, height: float = 3.6, width: float = 5) -> Axes:
     if ax is None:
         ax = _Figure((width, height), layout="constrained").add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
+    elif not isinstance(ax, Axes):
+        raise SurrogateError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     return ax
 
 

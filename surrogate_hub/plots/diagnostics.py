@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from surrogate_hub.analysis.diagnostics import Diagnostics, OutputDiagnostics
 from surrogate_hub.analysis.learning import LearningCurve
+from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.scores import LEVELS
 from surrogate_hub.plots import canvas
 from surrogate_hub.plots.canvas import BLUE, GREY, ORANGE, Key, short
@@ -16,6 +17,7 @@ _MOST_ERROR_BARS = 200
 
 
 def _one(diagnostics: Diagnostics, output: Key) -> OutputDiagnostics:
+    require_result(diagnostics, Diagnostics, "diagnose")
     return diagnostics.outputs[canvas.position(output, diagnostics.model.outputs, "output")]
 
 
@@ -96,6 +98,7 @@ def residuals(
 
 def learning_curve(curve: LearningCurve, output: Key = None, *, ax: Axes | None = None) -> Figure:
     """The error and the latent uncertainty against the runs, out to twice as many."""
+    require_result(curve, LearningCurve, "learning_curve")
     j, ax = canvas.position(output, curve.outputs, "output"), canvas.axes(ax)
     error, latent = (
         each.reshape(len(curve.runs), -1)[:, j] for each in (curve.rmse, curve.latent_std)

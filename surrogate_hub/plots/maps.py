@@ -9,6 +9,7 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 from surrogate_hub.analysis import effects, sampling
+from surrogate_hub.analysis.results import require_result
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
@@ -38,6 +39,7 @@ def map2d(
         of: "mean", "median", "std", "latent_std", "noise_std", or "error": median less truth.
         truth: The true function. It takes rows as the model's x was: a data frame or an array.
     """
+    require_result(model, Model, "fit")
     if of not in _QUANTITIES:
         raise SurrogateError(f"of must be one of {', '.join(_QUANTITIES)}, not {of!r}.")
     if (of == "error") != (truth is not None):

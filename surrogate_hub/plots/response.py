@@ -13,9 +13,11 @@ from matplotlib.figure import Figure
 
 from surrogate_hub.analysis import effects, sampling
 from surrogate_hub.analysis.marginals import Choice
+from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability, mean_basis
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.model import Model
@@ -36,6 +38,7 @@ class _Line(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, output: Key, input: Key, bounds: Any) -> "_Line":
+        require_result(model, Model, "fit")
         j = canvas.position(output, model.outputs, "output")
         i = canvas.position(input, model.inputs, "input")
         return cls(model, j, i, sampling.read_space(model, bounds))
@@ -55,9 +58,10 @@ class _Line(NamedTuple):
         label = what.format(short(self.model.outputs[self.j], 24))
         return canvas.finish(ax, across, label, legend=legend)
 
-    def draw(self, ax: Axes, effect: effects.Effect) -> None:
-        bands = (effect.new_run, "New run, 95%", 0.15), (effect.latent, "Lack of data, 95%", 0.35)
-        for band, label, alpha in bands:
+    def draw(self, ax: Axes, effect: effects.Effect, level: float = 0.95) -> None:
+        bands = (effect.new_run, "New run", 0.15), (effect.latent, "Lack of data", 0.35)
+        for band, source, alpha in bands:
+            label = f"{source}, {100 * level:g}%"
             if band is not None and self.is_discrete:
                 ax.vlines(effect.values, *band, color=BLUE, alpha=alpha, lw=8, label=label)
             elif band is not None:
@@ -79,12 +83,14 @@ def slice1d(
     at: At = None,
     bounds: Any = None,
     points: int = 101,
+    level: float = 0.95,
     ax: Axes | None = None,
 ) -> Figure:
     """The median along one input with the others held, and bands without and with the noise."""
     line = _Line.of(model, output, input, bounds)
-    rows, ax = line.rows(at, sampling.read_count("points", points, 2)), canvas.axes(ax)
-    line.draw(ax, effects.slice_through(model, line.j, line.i, rows[0], rows[:, line.i]))
+    rows, ax = line.rows(at, read_count("points", points, 2)), canvas.axes(ax)
+    effect = effects.slice_through(model, line.j, line.i, rows[0], rows[:, line.i], level)
+    line.draw(ax, effect, level)
     line.show_runs(ax)
     return line.finish(ax, legend=True)
 
@@ -138,7 +144,7 @@ def draws(
     """Whole functions along one input: from the posterior, or from the fitted kernel's prior."""
     line = _Line.of(model, output, input, bounds)
     j, rows, root = line.j, line.rows(at, 201), read_seed(seed)
-    count = sampling.read_count("count", count, 1)
+    count = read_count("count", count, 1)
     if prior:
         modelled = _prior_draws(model, j, rows, count, root)
     else:
@@ -166,6 +172,7 @@ def predictive(
     model: Model, output: Key = None, *, at: At = None, ax: Axes | None = None
 ) -> Figure:
     """The density of a new run at one setting, with its median and 95% interval."""
+    require_result(model, Model, "fit")
     j = canvas.position(output, model.outputs, "output")
     row = effects.setting(model, sampling.read_space(model), at)
     one, ax = effects.predict_output(model, j, row[None]), canvas.axes(ax)

@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surrogate_hub.analysis.propagation import Propagation
-from surrogate_hub.analysis.sampling import read_count
+from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.sobol import SobolIndices
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
 from surrogate_hub.plots import canvas
@@ -33,6 +34,7 @@ def sobol(
     indices: SobolIndices, output: Key = None, *, top: int = 15, ax: Axes | None = None
 ) -> Figure:
     """The `top` inputs' indices. Thin lines are the sampling intervals, wide ones the model's."""
+    require_result(indices, SobolIndices, "sobol")
     j = canvas.position(output, indices.outputs, "output")
     found, order = indices.of_output(j), indices.ranking(j)[: read_count("top", top, 1)]
     ax = _bar_axes(ax, [indices.inputs[i] for i in order])
@@ -55,6 +57,7 @@ def sobol(
 
 def relevance(model: Model, output: Key = None, *, top: int = 15, ax: Axes | None = None) -> Figure:
     """Each input's range over its lengthscale: how quickly the output changes along it."""
+    require_result(model, Model, "fit")
     name = model.outputs[canvas.position(output, model.outputs, "output")]
     spans = dict(
         zip(model.encoding.labels, np.ptp(model.encoding.expand(model.runs.x), axis=0), strict=True)
@@ -77,6 +80,7 @@ def propagation(
     result: Propagation, output: Key = None, *, limit: float | None = None, ax: Axes | None = None
 ) -> Figure:
     """An output's distribution, with the chance of exceeding a `limit`."""
+    require_result(result, Propagation, "propagate")
     j = canvas.position(output, result.outputs, "output")
     values, ax = result.values.reshape(len(result.values), -1)[:, j], canvas.axes(ax)
     low, high = np.quantile(values, [0.001, 0.999])

@@ -36,6 +36,7 @@ def write_report(
         model: A model, or its diagnostics if you have them already.
         x, y, noise: A test set. Without one the model is cross-validated, if `validate`.
         bounds: The inputs' space for the Sobol indices, as `sobol` takes it.
+        origin: Where the runs came from, for the report to name. The command line gives it.
     """
     has_test = not (x is None and y is None and noise is None)
     if isinstance(model, Diagnostics) and has_test:

@@ -98,6 +98,8 @@ def test_layers_composed_by_hand_learn_a_sine():
 def test_mistakes_are_named():
     with pytest.raises(SurrogateError, match=r"shape \(rows, 2\)"):
         AdditiveFeatures(2, 3)(torch.zeros(5, 1))
+    with pytest.raises(SurrogateError, match="level must be a whole number from 1 to 30"):
+        AdditiveFeatures(1, 10**12)
     with pytest.raises(SurrogateError, match="rising bounds"):
         AdditiveFeatures(2, 3, bounds=(1, 0))
     with pytest.raises(SurrogateError, match="additive"):

@@ -54,9 +54,16 @@ class Campaign(NamedTuple):
     x_test: FloatArray
 
 
+class Feature(NamedTuple):
+    """Something that the sweep times."""
+
+    interface: str
+    name: str
+
+
 @dataclass(frozen=True)
 class Problem:
-    """One output to be learned or minimised.
+    """One output to be learned or minimised, or a feature to be timed.
 
     Attributes:
         size: The number of training runs, where a suite gives none.
@@ -64,13 +71,13 @@ class Problem:
         files: What it reads, relative to the data folder.
         requires: The modules that it imports.
         task: "fit" draws a `Split`. "learn" and "minimize" draw a `Campaign`, in which the method
-            chooses runs until it has `size` of them.
+            chooses runs until it has `size` of them. "sweep" draws a `Feature`.
     """
 
     name: str
     description: str
     size: int
-    draw: Callable[..., Split | Campaign]
+    draw: Callable[..., Split | Campaign | Feature]
     files: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
     task: str = "fit"

@@ -6,6 +6,7 @@ from typing import Any
 
 from surrogate_hub_benchmarks.report.campaigns import campaign_tables
 from surrogate_hub_benchmarks.report.peers import CASE, against_best_peer
+from surrogate_hub_benchmarks.report.sweep import sweep_tables
 from surrogate_hub_benchmarks.report.table import Table, by, number
 from surrogate_hub_benchmarks.report.tidy import (
     finished,
@@ -42,6 +43,7 @@ def tables_of(results: Results) -> list[Table]:
     tables = [
         *(_summary(cases), _losses(cases), _speed(timed), _speed_ratios(timed), _imports(timed)),
         *campaign_tables(finished_campaigns(results)),
+        *sweep_tables(every),
         *(_failures(every), _scores(cells, cases), _conditions(every)),
     ]
     return [table for table in tables if table.rows]

@@ -17,26 +17,30 @@ _ORDERS = np.arange(1.0, 15)
 _MARGIN, _RATE = 0.25, np.pi / 1.5
 
 
-def _waves(u: FloatArray) -> np.ndarray:
-    """Return (n, inputs, orders) exp(i m t); powers are cheaper than cosines."""
-    first = np.exp(1j * _RATE * (u + _MARGIN))
-    return first[:, :, None].repeat(len(_ORDERS), axis=2).cumprod(axis=2)
+def _angles(u: FloatArray) -> FloatArray:
+    return _RATE * (u.T + _MARGIN)
 
 
 def cosines(u: FloatArray) -> FloatArray:
-    """Return the (n, inputs * orders) basis, which no value changes."""
-    return np.ascontiguousarray(_waves(u).real).reshape(len(u), -1)
+    """Return the (n, orders * inputs) basis, which no value changes."""
+    waves = np.empty((len(_ORDERS) + 1, *u.T.shape))
+    waves[0], waves[1], k = 1.0, np.cos(_angles(u)), 1
+    while j := min(k, len(_ORDERS) - k):  # cos (k + j)t = 2 cos kt cos jt - cos (k - j)t
+        higher = np.multiply(waves[1 : j + 1], 2 * waves[k], out=waves[k + 1 : k + j + 1])
+        higher -= waves[k - j : k][::-1]
+        k += j
+    return waves[1:].reshape(len(_ORDERS) * u.shape[1], len(u)).T
 
 
 def _spectrum(values: FloatArray) -> FloatArray:
     """Return the variance of each cosine's coefficient."""
-    return (values[:-1, None] * _ORDERS ** -np.log(values[-1])).ravel()
+    return (_ORDERS[:, None] ** -np.log(values[-1]) * values[:-1]).ravel()
 
 
 @cache
 def _rates(inputs: int) -> FloatArray:
-    by_variance = np.repeat(np.eye(inputs), len(_ORDERS), axis=0)
-    return np.column_stack([by_variance, -np.tile(np.log(_ORDERS), inputs)])
+    by_variance = np.tile(np.eye(inputs), (len(_ORDERS), 1))
+    return np.column_stack([by_variance, -np.repeat(np.log(_ORDERS), inputs)])
 
 
 def additive_diagonal(values: FloatArray, basis: FloatArray) -> FloatArray:
@@ -51,12 +55,14 @@ def additive_pairs(values: FloatArray, a: FloatArray, left: FloatArray, right: F
         return [LowRank(left, right, spectrum[:, None] * _rates(a.shape[1]))]
 
     def input_gradient(weights: FloatArray) -> FloatArray:
-        slopes = _waves(a).imag * (-_RATE * _ORDERS)
-        return np.vecdot(slopes, (weights @ right * spectrum).reshape(slopes.shape))
+        orders = _ORDERS[:, None, None]
+        slopes = np.sin(orders * _angles(a)) * (-_RATE * orders)
+        return np.sum(slopes * (weights @ right * spectrum).T.reshape(slopes.shape), axis=0).T
 
-    if len(left) <= len(right):
-        return Pairs((left * spectrum).dot(right.T), derivatives, input_gradient)
-    return Pairs(left.dot((right * spectrum).T), derivatives, input_gradient)
+    # The longer side comes first in memory, as in a radial kernel, which makes their sum quicker.
+    if len(left) >= len(right):
+        return Pairs(left.dot((right * spectrum).T), derivatives, input_gradient)
+    return Pairs(right.dot((left * spectrum).T).T, derivatives, input_gradient)
 
 
 class LowRank(NamedTuple):
@@ -76,4 +82,4 @@ class LowRank(NamedTuple):
         return self.a.dot(vector.dot(self.b)[:, None] * self.rates)
 
     def totals(self, weights: FloatArray) -> FloatArray:
-        return np.einsum("nr,nr->r", self.a, weights.dot(self.b)).dot(self.rates)
+        return np.vecdot(self.a.T, self.b.T.dot(weights.T)).dot(self.rates)

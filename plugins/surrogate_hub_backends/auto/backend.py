@@ -8,7 +8,7 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import NoiseField, State, mean_terms
 from surrogate_hub.folds import LEAST_SETTINGS
-from surrogate_hub.kernels import Fixed, Kernel, Parameter
+from surrogate_hub.kernels import Kernel, Parameter
 from surrogate_hub.threads import parallel_map, serial_blas
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.features import BASES
@@ -51,8 +51,8 @@ class Auto:
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
     ) -> Ensemble:
-        x, y = (x.copy(), y.copy()) if self.kernel else (_rounded(x), _rounded(y))
-        runs = Runs(x, y, None if noise_variance is None else noise_variance.copy())
+        x, y = (x, y) if self.kernel else (_rounded(x), _rounded(y))
+        runs = Runs.copied(x, y, noise_variance)
         with serial_blas():
             shop = self._workshop(runs, None, rng)
             plains, wholes = self._plain_gps(shop, rng)
@@ -63,8 +63,7 @@ class Auto:
             return self._assemble(shop, plains, wholes, rng)
 
     def _workshop(self, runs: Runs, field: NoiseField | None, rng: np.random.Generator) -> Workshop:
-        constant = self.noise if isinstance(self.noise, Parameter) else Parameter()
-        noise = constant if runs.noise_variance is None else Fixed(1.0)
+        noise = runs.noise_parameter(self.noise)
         kind = Workshop if runs.has_settings_up_to(EXACT_UP_TO) else LargeWorkshop
         return kind.of(runs, noise, mean_terms(self.mean, runs.x.shape[1]), field, rng)
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import logsumexp
 
-from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.arrays import FloatArray, IntArray, nonzero_ranges
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
 from surrogate_hub.kernels import Kernel
 from surrogate_hub.threads import serial_blas
@@ -30,8 +30,7 @@ def mixed(parts: Sequence[Moments], weights: FloatArray) -> Moments:
 
 def _snapped(x: FloatArray, known: FloatArray) -> FloatArray:
     """Move rows onto any known row that they repeat, which the fit may have rounded."""
-    ranges = np.ptp(known, axis=0)
-    ranges[ranges == 0] = 1.0
+    ranges = nonzero_ranges(known)
     tree = KDTree((known - known[0]) / ranges)
     gaps, nearest = tree.query((x - known[0]) / ranges, p=np.inf, distance_upper_bound=_ROUNDING)
     repeats, snapped = np.isfinite(gaps), x.copy()
@@ -76,9 +75,10 @@ class Ensemble:
 
     def covariance(self, x: FloatArray) -> FloatArray:
         apart = self._means_apart(x) * np.sqrt(self.weights)[:, None]
-        covariance = apart.T @ apart
+        covariance = apart.T.dot(apart)
         for posterior, weight in zip(self.posteriors, self.weights, strict=True):
-            covariance += weight * posterior.covariance(x)
+            own = posterior.covariance(x)
+            covariance += np.multiply(own, weight, out=own)
         return covariance
 
     def gradients(self, x: FloatArray) -> Moments:

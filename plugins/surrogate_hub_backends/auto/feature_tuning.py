@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.contract import SearchSpace, Settings
 from surrogate_hub_backends.auto.coordinates import RIDGES
 from surrogate_hub_backends.auto.features import MOST_IN_FOCUS, FeatureKernel
@@ -30,7 +30,7 @@ class FeatureSpace:
     ) -> None:
         """Take a per-input radial kernel's space and best point, and the rows to span."""
         *lengths, variance, noise = plain.values(point)
-        span = np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)
+        span = nonzero_ranges(x)
         lengths = np.array(lengths) / span
         columns = np.argsort(lengths, kind="stable")[: max(MOST_IN_FOCUS, (lengths < _INERT).sum())]
         log_lengths = np.minimum(np.log(lengths[columns]), 3.5)

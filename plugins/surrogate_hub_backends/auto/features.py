@@ -46,7 +46,7 @@ class FeatureKernel(Covariance):
     low: FloatArray
     span: FloatArray
     numbers: FloatArray
-    remembered: _Rows | None = None
+    remembered: tuple[_Rows, ...] = ()
 
     shift_invariant = False
 
@@ -69,13 +69,15 @@ class FeatureKernel(Covariance):
         return (x.take(self.columns, axis=1) - self.low) / self.span
 
     def _rows(self, x: FloatArray) -> _Rows:
-        if self.remembered is not None and self.remembered.x is x:
-            return self.remembered
+        for rows in self.remembered:
+            if rows.x is x:
+                return rows
         in_focus = (unit := self._unit(x))[:, : self.coordinates.focus]
         return _Rows(x, unit, in_focus, cosines(in_focus))
 
     def remembering(self, x: FloatArray) -> "FeatureKernel":
-        return replace(self, remembered=self._rows(x))
+        # Two are enough: the training rows, and those being predicted.
+        return replace(self, remembered=(*self.remembered[-1:], self._rows(x)))
 
     def place(self, x: FloatArray) -> FloatArray:
         """Return the learned coordinates, in which one unit is one lengthscale."""
@@ -111,4 +113,5 @@ class FeatureKernel(Covariance):
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "FeatureKernel":
-        return cls(saved["base"], *(np.array(saved[name]) for name in _ARRAYS))
+        columns, low, span, numbers = (np.array(saved[name]) for name in _ARRAYS)
+        return cls(saved["base"], columns, low, span, numbers)

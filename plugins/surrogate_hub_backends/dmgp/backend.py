@@ -1,15 +1,17 @@
 """The options of the `dmgp` backend, and its fit."""
 
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 import torch
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Parameter
+from surrogate_hub_backends.dmgp.features import HIGHEST_LEVEL
 from surrogate_hub_backends.dmgp.network import Shape
 from surrogate_hub_backends.dmgp.posterior import Box, DeepPosterior, gradients, new_network
 from surrogate_hub_backends.dmgp.training import Schedule, train
@@ -17,7 +19,7 @@ from surrogate_hub_backends.dmgp.training import Schedule, train
 # A sparse grid grows far faster with both than a row of dyadic designs does.
 _WIDTH_AND_TOP_LEVEL = {"additive": (6, 7), "tensor": (3, 4)}
 _ROWS_PER_POINT = 5
-_LIMITS = {"depth": 20, "width": 1000, "level": 30, "steps": 10**9, "batch_size": 10**9}
+_LIMITS = {"depth": 20, "width": 1000, "level": HIGHEST_LEVEL, "steps": 10**9, "batch_size": 10**9}
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,8 @@ class DeepGP:
         if self.layers not in tuple(_WIDTH_AND_TOP_LEVEL):
             raise SurrogateError(f"layers must be 'additive' or 'tensor', not {self.layers!r}.")
         for name, most in _LIMITS.items():
-            value = getattr(self, name)
-            whole = isinstance(value, Integral) and 1 <= int(value) <= most
-            if not whole and value is not getattr(DeepGP, name):
-                raise SurrogateError(
-                    f"{name} must be a whole number from 1 to {most:,}, not {value!r}."
-                )
+            if (value := getattr(self, name)) is not getattr(DeepGP, name):
+                read_count(name, value, most=most)
         if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < np.inf):
             raise SurrogateError(f"learning_rate must be positive, not {self.learning_rate!r}.")
 
@@ -83,4 +81,6 @@ class DeepGP:
 
     @staticmethod
     def restore(state: State) -> DeepPosterior:
+        for name in ("depth", "width", "level"):  # Before anything of that size is built.
+            read_count(name, state.settings["shape"][name], most=_LIMITS[name])
         return DeepPosterior.from_state(state)

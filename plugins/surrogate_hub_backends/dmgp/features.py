@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.memory import require_memory
 from surrogate_hub_backends.dmgp.designs import (
@@ -23,6 +24,7 @@ from surrogate_hub_backends.dmgp.designs import (
     sparse_grid_size,
 )
 
+HIGHEST_LEVEL = 30
 _FARTHEST = 35.0  # In lengthscales. A feature is lost in rounding by then, and exp stays finite.
 
 
@@ -112,6 +114,7 @@ class Features(nn.Module, ABC):
                 "Features need inputs, level and lengthscale above zero and rising bounds, not "
                 f"{inputs}, {level}, {lengthscale} and {bounds}."
             )
+        read_count("level", level, most=HIGHEST_LEVEL)
         self.inputs, (self.size, active) = inputs, self.counts(inputs, level)
         self.require_memory(inputs, level, 8 * (self.size + 3 * inputs * active + 24 * 2**level))
         self.along = _Dyadic(level, bounds, lengthscale, dtype)

@@ -7,7 +7,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from surrogate_hub_backends.dmgp.features import AdditiveFeatures, Features, Sparse, TensorFeatures
+from surrogate_hub.counts import read_count
+from surrogate_hub_backends.dmgp.features import (
+    HIGHEST_LEVEL,
+    AdditiveFeatures,
+    Features,
+    Sparse,
+    TensorFeatures,
+)
 from surrogate_hub_backends.dmgp.linear import FlipoutLinear, times
 
 FEATURES: dict[str, type[Features]] = {"additive": AdditiveFeatures, "tensor": TensorFeatures}
@@ -47,6 +54,7 @@ class MarkovLayer(nn.Module):
         dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
+        read_count("level", level, most=HIGHEST_LEVEL)
         edge = 2**level / max(2**level - 2, 1)  # The outermost points then lie at -1 and 1.
         # A product of many correlations would otherwise be near zero everywhere.
         lengthscale = 2.0 * (inputs if kind is TensorFeatures else 1)

@@ -7,8 +7,8 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
-from surrogate_hub.errors import SurrogateError
-from surrogate_hub.kernels import RBF, Fixed, Kernel, Parameter, ProductMatern32
+from surrogate_hub.counts import read_count
+from surrogate_hub.kernels import RBF, Kernel, Parameter, ProductMatern32
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior, require_exact_memory
@@ -36,10 +36,8 @@ class NumpyGP:
     starts: int | None = None
 
     def __post_init__(self) -> None:
-        if self.starts is not None and self.starts not in range(1, 1001):
-            raise SurrogateError(
-                f"starts must be a whole number from 1 to 1000, not {self.starts!r}."
-            )
+        if self.starts is not None:
+            read_count("starts", self.starts, most=1000)
 
     def fit(
         self,
@@ -49,7 +47,7 @@ class NumpyGP:
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
     ) -> ExactPosterior:
-        runs = Runs(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
+        runs = Runs.copied(x, y, noise_variance)
         if isinstance(self.noise, Parameter) or noise_variance is not None:
             return self._tuned(runs, rng)
         require_exact_memory(len(runs.settings()), _VARYING_MATRICES)
@@ -62,19 +60,17 @@ class NumpyGP:
     def _tuned(self, runs: Runs, rng: np.random.Generator) -> ExactPosterior:
         """Fit with the runs' own noise if they have it, and otherwise with constant noise."""
         settings, kernel = runs.settings_for_tuning(), self._bound_kernel(runs)
-        require_exact_memory(len(runs.settings()), 1.5 + len(kernel.leaves()))
-        constant = self.noise if isinstance(self.noise, Parameter) else Parameter()
-        noise = constant if runs.noise_variance is None else Fixed(1.0)
+        distinct, noise = runs.settings(), runs.noise_parameter(self.noise)
+        require_exact_memory(len(distinct), 1.5 + len(kernel.leaves()))
         terms = mean_terms(self.mean, runs.x.shape[1])
         with serial_blas():
             space = search_space(kernel, noise, settings, terms)
-            point = tune(space, settings, terms, self.starts and int(self.starts), rng)
+            point = tune(space, settings, terms, self.starts, rng)
             values = space.within_bounds(space.values(point))
             fitted = kernel.fixed_at(values[:-1])
             level = settled_noise(noise, values[-1], fitted, settings.x)
-            return ExactPosterior(
-                runs, fitted, level if runs.noise_variance is None else None, terms
-            )
+            constant = level if runs.noise_variance is None else None
+            return ExactPosterior(runs, fitted, constant, terms, settings=distinct)
 
     def _varying(self, runs: Runs, rng: np.random.Generator) -> ExactPosterior:
         constant = self._tuned(runs, rng)

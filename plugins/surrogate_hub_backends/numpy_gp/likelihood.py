@@ -15,7 +15,7 @@ from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
 from surrogate_hub_backends.numpy_gp.newton import Trial
 from surrogate_hub_backends.numpy_gp.system import (
     Solution,
-    fill_lower,
+    lower_pairs,
     noise_floor,
     panels,
     solve,
@@ -91,12 +91,13 @@ class Likelihood:
         """Evaluate, after moving to the best overall scale of K, which needs no new factor."""
         values = self.space.values(point)
         matrix, n = self._matrix, len(self._matrix)
-        x, kernel, of_kernel = self.settings.x, self._kernel, values[:-1]
-        blocks = parallel_map(
-            lambda panel: (panel, fill_lower(matrix, kernel, of_kernel, x, panel, panel.start)),
-            self._panels,
-            worthwhile=n >= THREADED_FROM,
-        )
+
+        def fill(panel: slice) -> tuple[slice, Pairs]:
+            pairs = lower_pairs(self._kernel, values[:-1], self.settings.x, panel, panel.start)
+            matrix[panel.start :, panel] = pairs.matrix
+            return panel, pairs
+
+        blocks = parallel_map(fill, self._panels, worthwhile=n >= THREADED_FROM)
         noise, diagonal = values[-1] * self.settings.relative_noise, matrix.ravel()[:: n + 1]
         floor = self._floor * diagonal
         diagonal += floor + noise

@@ -8,6 +8,9 @@ from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows, nearly_di
 from surrogate_hub.contract import Hyperparameters, NoiseField, Settings, State
 from surrogate_hub.contract.registry import EXACT_BACKEND
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.kernels import Parameter
+
+_TYPICAL_ROWS = 50_000
 
 
 class Runs(NamedTuple):
@@ -16,6 +19,23 @@ class Runs(NamedTuple):
     x: FloatArray
     y: FloatArray
     noise_variance: FloatArray | None
+
+    @classmethod
+    def copied(cls, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None) -> "Runs":
+        return cls(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
+
+    def noise_parameter(self, stated: object) -> Parameter:
+        """Return the noise level to search for: a fixed multiplier if the rows bring their own."""
+        if self.noise_variance is not None:
+            return Parameter(1.0, fixed=True)
+        return stated if isinstance(stated, Parameter) else Parameter()
+
+    def noise_at(self, x: FloatArray, level: float, field: NoiseField | None) -> FloatArray:
+        """Return the noise of new runs. For noise known per row the core has a smooth fit."""
+        if field is not None:
+            return field.variance(x)
+        given = self.noise_variance
+        return np.full(len(x), level if given is None else given[:_TYPICAL_ROWS].mean())
 
     def settings(self) -> Settings:
         if self.noise_variance is None:

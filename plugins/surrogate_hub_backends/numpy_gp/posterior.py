@@ -10,17 +10,24 @@ from surrogate_hub.contract import (
     Hyperparameters,
     Moments,
     NoiseField,
+    Settings,
     State,
     mean_basis,
 )
-from surrogate_hub.errors import SurrogateError
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import Result, parallel_map, serial_blas, spans
 from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
 from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
-from surrogate_hub_backends.numpy_gp.system import factorise, noise_floor, panels, solve
+from surrogate_hub_backends.numpy_gp.system import (
+    factorise,
+    invalid_kernel,
+    lower_pairs,
+    noise_floor,
+    panels,
+    solve,
+)
 
 _NOTHING = np.empty((0, 0))
 
@@ -42,6 +49,7 @@ class ExactPosterior:
         mean: FloatArray | int,
         field: NoiseField | None = None,
         earlier: "ExactPosterior | None" = None,
+        settings: Settings | None = None,
     ) -> None:
         """Factorise and solve.
 
@@ -51,9 +59,10 @@ class ExactPosterior:
             mean: The prior mean's coefficients, or how many to estimate.
             field: The noise of new runs, if it varies.
             earlier: A posterior on the first of these runs, whose factor is reused.
+            settings: Those of the runs, if they are at hand.
         """
         self._runs, self._noise_variance, self._field = runs, noise_variance, field
-        self._settings = settings = runs.settings()
+        self._settings = settings = settings or runs.settings()
         self._kernel, self._values = kernel.remembering(settings.x), kernel.values()
         self._level = 1.0 if noise_variance is None else noise_variance
         require_exact_memory(len(settings), 1.2)
@@ -78,10 +87,7 @@ class ExactPosterior:
                 return factorise(self._kernel, self._values, x, self._noise, known)
             except LinAlgError:
                 continue
-        raise SurrogateError(
-            "The kernel is not a valid covariance on these inputs: "
-            "its matrix is not finite and positive definite."
-        )
+        raise invalid_kernel()
 
     @classmethod
     def from_state(cls, state: State) -> "ExactPosterior":
@@ -106,9 +112,9 @@ class ExactPosterior:
             return parts[0]
         return Moments(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _cross(self, x: FloatArray) -> FloatArray:
+    def _cross(self, kernel: Covariance, x: FloatArray) -> FloatArray:
         """Return the (settings, m) covariances, in the order that the solves work on."""
-        return np.ascontiguousarray(self._kernel.pairs(self._values, x, self._settings.x).matrix.T)
+        return np.ascontiguousarray(kernel.pairs(self._values, x, self._settings.x).matrix.T)
 
     def predict(self, x: FloatArray) -> Moments:
         return self._in_chunks(self._predict, x)
@@ -126,23 +132,29 @@ class ExactPosterior:
         )
 
     def _predict(self, x: FloatArray) -> Moments:
-        mean = self._mean(x, cross := self._cross(x))
+        kernel = self._kernel.remembering(x)
+        mean = self._mean(x, cross := self._cross(kernel, x))
         white = self._factor.forward(cross)
-        latent = self._kernel.diagonal(self._values, x) - np.einsum("nm,nm->m", white, white)
-        return Moments(mean, np.maximum(latent, 0), self._noise_at(x))
-
-    def _noise_at(self, x: FloatArray) -> FloatArray:
-        if self._field is not None:
-            return self._field.variance(x)
-        # For noise known per row the core has a smooth fit; this is only its typical level.
-        given = self._runs.noise_variance
-        return np.full(len(x), self._level if given is None else given.mean())
+        latent = kernel.diagonal(self._values, x) - np.einsum("nm,nm->m", white, white)
+        return Moments(
+            mean, np.maximum(latent, 0), self._runs.noise_at(x, self._level, self._field)
+        )
 
     def covariance(self, x: FloatArray) -> FloatArray:
+        kernel, covariance = self._kernel.remembering(x), np.empty((len(x), len(x)))
+
+        def fill(panel: slice) -> None:
+            """Work out the columns `panel` from the diagonal down, and mirror them."""
+            prior = lower_pairs(kernel, self._values, x, panel, panel.start).matrix
+            block = prior - white[:, panel.start :].T @ white[:, panel]
+            square = block[: block.shape[1]]
+            square[:] = (square + square.T) / 2
+            covariance[panel.start :, panel], covariance[panel, panel.start :] = block, block.T
+
         with serial_blas():
-            white = self._factor.forward(self._cross(x))
-            covariance = self._kernel.pairs(self._values, x, x).matrix - white.T @ white
-        return (covariance + covariance.T) / 2
+            white = self._factor.forward(self._cross(kernel, x))
+            parallel_map(fill, panels(len(x)), worthwhile=len(x) >= THREADED_FROM)
+        return covariance
 
     def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
         require_joint_memory(len(x))
@@ -158,10 +170,7 @@ class ExactPosterior:
             mean += self._solution.mean[1:]
         solved = self._factor.backward(self._factor.forward(pairs.matrix.T.copy()))
         latent = -2 * pairs.input_gradient(solved.T)
-        if not self._kernel.shift_invariant:
-            for rows in spans(0, len(x), 32):  # The prior variance moves too.
-                own = self._kernel.pairs(self._values, x[rows], x[rows])
-                latent[rows] += 2 * own.input_gradient(np.eye(len(own.matrix)))
+        latent += self._kernel.diagonal_gradient(self._values, x)
         noise = np.zeros(x.shape) if self._field is None else self._field.gradient(x)
         return Moments(mean, latent, noise)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map, spans
@@ -20,22 +21,22 @@ def noise_floor(n: int) -> float:
 
 
 def panels(n: int) -> list[slice]:
-    return spans(0, n, block_size(n))
+    return spans(0, n, block_size(n) or 1)
 
 
-def fill_lower(
-    matrix: FloatArray,
-    kernel: Covariance,
-    values: FloatArray,
-    x: FloatArray,
-    panel: slice,
-    first: int,
+def lower_pairs(
+    kernel: Covariance, values: FloatArray, x: FloatArray, panel: slice, first: int
 ) -> Pairs:
-    """Write the kernel's columns `panel` into `matrix`, from row `first` down."""
+    """Evaluate the columns `panel` of the kernel's matrix, from row `first` down."""
     whole = first == 0 and panel.stop == len(x)  # A kernel works on the same array only once.
-    pairs = kernel.pairs(values, x, x) if whole else kernel.pairs(values, x[first:], x[panel])
-    matrix[first:, panel] = pairs.matrix
-    return pairs
+    return kernel.pairs(values, x, x) if whole else kernel.pairs(values, x[first:], x[panel])
+
+
+def invalid_kernel() -> SurrogateError:
+    return SurrogateError(
+        "The kernel is not a valid covariance on these inputs: "
+        "its matrix is not finite and positive definite."
+    )
 
 
 def factorise(
@@ -47,7 +48,8 @@ def factorise(
     matrix[:done, :done] = known
 
     def fill(panel: slice) -> None:
-        fill_lower(matrix, kernel, values, x, panel, max(panel.start, done))
+        first = max(panel.start, done)
+        matrix[first:, panel] = lower_pairs(kernel, values, x, panel, first).matrix
 
     if done < n:
         parallel_map(fill, panels(n), worthwhile=n - done >= THREADED_FROM)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial import KDTree
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.contract import SearchSpace, Settings, mean_basis
 from surrogate_hub.kernels import Covariance, Kernel, Parameter
 from surrogate_hub.kernels.parameter import Kind
@@ -182,7 +182,7 @@ def _columns_of_agreement(x: FloatArray, residuals: FloatArray) -> set[int]:
     if scores.max() > 4:
         return {int(scores.argmax())}
     if 1 < d <= 4:
-        unit = x / np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1)
+        unit = x / nonzero_ranges(x)
         nearest = KDTree(unit).query(unit, [2])[1][:, 0]
         if standard @ standard[nearest] > 5 * np.sqrt(n):
             return set(range(d))

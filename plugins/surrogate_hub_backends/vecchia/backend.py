@@ -1,14 +1,13 @@
 """The options of the `vecchia` backend, and its fit."""
 
 from dataclasses import dataclass, field
-from numbers import Integral
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
-from surrogate_hub.errors import SurrogateError
-from surrogate_hub.kernels import Fixed, Kernel, Matern52, Parameter
+from surrogate_hub.counts import read_count
+from surrogate_hub.kernels import Kernel, Matern52, Parameter
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
@@ -38,9 +37,8 @@ class VecchiaGP:
 
     def __post_init__(self) -> None:
         for name in ("neighbours", "landmarks"):
-            given = getattr(self, name)
-            if given is not None and not (isinstance(given, Integral) and int(given) >= 1):
-                raise SurrogateError(f"{name} must be a whole number, 1 or more, not {given!r}.")
+            if (given := getattr(self, name)) is not None:
+                read_count(name, given)
 
     def fit(
         self,
@@ -50,7 +48,7 @@ class VecchiaGP:
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
     ) -> VecchiaPosterior | ExactPosterior:
-        runs = Runs(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
+        runs = Runs.copied(x, y, noise_variance)
         effort = Effort(int(self.neighbours or NEIGHBOURS), self.landmarks and int(self.landmarks))
         terms = mean_terms(self.mean, x.shape[1])
         with serial_blas():
@@ -65,7 +63,7 @@ class VecchiaGP:
     ) -> tuple[Kernel, float | None]:
         settings, own_noise = runs.settings_for_tuning(), runs.noise_variance is not None
         effort.require_memory(len(settings))
-        noise = Fixed(1.0) if own_noise else self.noise
+        noise = runs.noise_parameter(self.noise)
         space = search_space(self.kernel.bind(runs.x.shape[1]), noise, settings, terms)
         stages = Stages(len(settings), effort.neighbours, rng)
         values = space.within_bounds(space.values(tune(space, settings, terms, None, rng, stages)))

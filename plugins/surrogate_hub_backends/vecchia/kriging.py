@@ -7,11 +7,12 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import mean_basis
-from surrogate_hub.threads import spans
 from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
 from surrogate_hub_backends.vecchia.cells import Neighbourhood
 from surrogate_hub_backends.vecchia.split import Rows, Split
 from surrogate_hub_backends.vecchia.trend import Trend
+
+_RECENT_SYSTEMS = 4
 
 
 class Kriged(NamedTuple):
@@ -54,6 +55,8 @@ class Kriging:
         self.split, self.trend, self.y = split, trend, y
         # Analyses ask for the mean in batch after batch. A cell's weights are small enough to keep.
         self._weights_by_cell: dict[int, tuple[FloatArray, FloatArray]] = {}
+        # An optimiser or a sampler asks for one point after another in the same few cells.
+        self._recent: tuple[tuple[int, _System], ...] = ()
 
     def _prior_mean(self, x: FloatArray) -> FloatArray:
         return mean_basis(x, len(self.trend.mean)) @ self.trend.mean
@@ -63,8 +66,14 @@ class Kriging:
         trend = self._prior_mean(rows.x) + rows.loadings @ self.trend.coefficients
         return _System(rows, self.split.factorise(rows), self.y[neighbours] - trend)
 
+    def _system_of_cell(self, near: Neighbourhood) -> _System:
+        if (system := dict(self._recent).get(near.cell)) is None:
+            system = self._system(near.neighbours)
+            self._recent = (*self._recent[1 - _RECENT_SYSTEMS :], (near.cell, system))
+        return system
+
     def _weigh(self, x: FloatArray, loadings: FloatArray, near: Neighbourhood) -> _Weighted:
-        system, x, loadings = self._system(near.neighbours), x[near.points], loadings[near.points]
+        system, x, loadings = self._system_of_cell(near), x[near.points], loadings[near.points]
         cross = self.split.covariance(x, system.rows.x) - loadings @ system.rows.loadings.T
         white = system.factor.forward(cross.T.copy())
         explained = np.vecdot(loadings, loadings) + np.einsum("km,km->m", white, white)
@@ -131,9 +140,7 @@ class Kriging:
         slopes += [pairs.input_gradient(split.on_landmarks(each)) for each in of_loadings]
         if len(self.trend.mean) > 1:
             slopes[0] += self.trend.mean[1:]
-        for rows in () if split.kernel.shift_invariant else spans(0, len(x), 32):
-            own = split.pairs(x[rows], x[rows])  # The prior variance moves too.
-            slopes[1, rows] += 2 * own.input_gradient(np.eye(len(own.matrix)))
+        slopes[1] += split.kernel.diagonal_gradient(split.values, x)
         return slopes
 
     def _sensitivities(

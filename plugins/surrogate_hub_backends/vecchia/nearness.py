@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.spatial import KDTree
 
-from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.arrays import FloatArray, IntArray, nonzero_ranges
 from surrogate_hub.kernels import Kernel, Periodic
 from surrogate_hub.kernels.parameter import Kind
 
@@ -35,7 +35,7 @@ class ScaledPlace:
     def of(cls, kernel: Kernel, x: FloatArray) -> "ScaledPlace":
         """Take a bound kernel with values. A column with no lengthscale takes its range in x."""
         rates, circles = np.zeros(x.shape[1]), []
-        ranges = np.ptp(x, axis=0)
+        ranges = nonzero_ranges(x)
         for leaf in kernel.leaves():
             own, values = list(leaf.inputs), leaf.values()
             if isinstance(leaf, Periodic):
@@ -44,7 +44,7 @@ class ScaledPlace:
                 continue
             lengths = values[[slot.kind is Kind.LENGTH for slot in leaf.slots]]
             if not len(lengths):
-                lengths = np.where(ranges[own] > 0, ranges[own], 1.0)
+                lengths = ranges[own]
             rates[own] = np.maximum(rates[own], 1 / lengths)
         return cls(rates, tuple(circles))
 

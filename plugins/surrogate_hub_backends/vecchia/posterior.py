@@ -115,19 +115,16 @@ class VecchiaPosterior:
 
     def predict(self, x: FloatArray) -> Moments:
         def work(at: IntArray, near: Iterator[Neighbourhood]) -> Moments:
-            kriged = self._kriging.predict(x[at], near)
-            return Moments(kriged.mean, kriged.variance, self._noise_at(x[at]))
+            return self._moments(x[at], self._kriging.predict(x[at], near))
 
         return Moments(*self._by_cell(x, work, (), (), ()))
 
     def predict_mean(self, x: FloatArray) -> FloatArray:
         return self._by_cell(x, lambda at, near: [self._kriging.mean(x[at], near)], ())[0]
 
-    def _noise_at(self, x: FloatArray) -> FloatArray:
-        if self._field is not None:
-            return self._field.variance(x)
-        given = self._runs.noise_variance
-        return np.full(len(x), self._level if given is None else given[:_MOST_TREND_ROWS].mean())
+    def _moments(self, x: FloatArray, kriged: Kriged) -> Moments:
+        noise = self._runs.noise_at(x, self._level, self._field)
+        return Moments(kriged.mean, kriged.variance, noise)
 
     def gradients(self, x: FloatArray) -> Moments:
         def work(at: IntArray, near: Iterator[Neighbourhood]) -> Moments:
@@ -150,8 +147,7 @@ class VecchiaPosterior:
         x = self._settings.x[chosen]
 
         def work(at: IntArray, near: Iterator[Neighbourhood]) -> Moments:
-            kriged = kriging.predict_rows(chosen[at], near)
-            return Moments(kriged.mean, kriged.variance, self._noise_at(x[at]))
+            return self._moments(x[at], kriging.predict_rows(chosen[at], near))
 
         mean, latent, noise = (part[back] for part in self._by_cell(x, work, (), (), ()))
         given = self._runs.noise_variance

@@ -11,12 +11,11 @@ import numpy as np
 from scipy.linalg import LinAlgError, lapack
 
 from surrogate_hub.arrays import FloatArray, IntArray
-from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map, spans
 from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
-from surrogate_hub_backends.numpy_gp.system import noise_floor
+from surrogate_hub_backends.numpy_gp.system import invalid_kernel, noise_floor
 
 # The rows' loadings are kept up to this many numbers, and beyond it computed as they are needed.
 STORED_LOADINGS = 10**7
@@ -48,7 +47,7 @@ class Split:
         self.noise = np.maximum(noise, self.floor * prior)
         jitter = max(_NEGLIGIBLE * float(np.median(noise)), self.floor * prior.mean(), 1e-300)
         self.landmarks, self._factor = self._choose_landmarks(x[:most], jitter)
-        self._stored = None
+        self.kernel, self._stored = kernel.remembering(self.landmarks), None
         if len(x) * len(self.landmarks) <= STORED_LOADINGS:
             self._stored = np.concatenate(parallel_map(lambda at: self.loadings(x[at]), chunks))
 
@@ -56,7 +55,7 @@ class Split:
         matrix = self.covariance(x, x) + jitter * np.eye(len(x))
         lower, pivots, rank, _ = lapack.dpstrf(matrix, tol=3 * jitter, lower=1)
         if rank < 1:
-            raise _invalid_kernel()
+            raise invalid_kernel()
         return x[pivots[:rank] - 1], Cholesky(lower[:rank, :rank].copy(order="C"), rank)
 
     def pairs(self, a: FloatArray, b: FloatArray) -> Pairs:
@@ -92,11 +91,4 @@ class Split:
                 return Cholesky(matrix)
             except LinAlgError:
                 noise = np.maximum(noise, raised * self.floor * covariance.diagonal().max())
-        raise _invalid_kernel()
-
-
-def _invalid_kernel() -> SurrogateError:
-    return SurrogateError(
-        "The kernel is not a valid covariance on these inputs: "
-        "its matrix is not finite and positive definite."
-    )
+        raise invalid_kernel()
