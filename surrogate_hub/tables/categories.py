@@ -58,10 +58,7 @@ def level_indices(table: Table, position: int, levels: Sequence[str]) -> FloatAr
     for code, label in enumerate(map(label_of, values)):
         found = [label] if label in levels else _spelled_like(label, levels)
         if len(found) != 1:
-            problem = (
-                f"holds {quote(label)}, a category that the model has not seen. "
-                f"It knows {listing(levels)}."
-            )
+            problem = f"holds {quote(label)}, which is not one of its levels ({listing(levels)})."
             raise table.cell_error(np.argmax(codes == code), position, problem)
         indices[code] = levels.index(found[0])
     return indices[codes]

@@ -1,7 +1,7 @@
 """Numbers as people write them: decimal commas, and thousands set apart."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -40,18 +40,18 @@ def is_written_number(text: str) -> bool:
     return any(number.fullmatch(text.strip()) for number in _NUMBER.values())
 
 
-def proven_marks(groups: Iterable[Sequence[object] | Column]) -> set[str]:
+def proven_marks(groups: Iterable[Iterable[object]]) -> set[str]:
     """Return the decimal marks that a cell of some rows or columns proves: 2,5 does, not 2,500."""
     texts = ("\n".join(_possible_numbers(cells)) for cells in groups)
     texts = (text for text in texts if "." in text or "," in text)
     return {mark for text in texts for mark, proof in _PROOF.items() if proof.search(text)}
 
 
-def _possible_numbers(cells: Sequence[object] | Column) -> set[str]:
+def _possible_numbers(cells: Iterable[object]) -> set[str]:
     """Return the different texts among some cells, but for those that start with a letter."""
     if isinstance(cells, np.ndarray):
         cells = cells.tolist() if cells.dtype == object else ()
-    return {cell for cell in cells if isinstance(cell, str) and not cell[:1].isalpha()}
+    return {cell for cell in set(cells) if isinstance(cell, str) and not cell[:1].isalpha()}
 
 
 def parse_numbers(table: Table, decimal: str | None, commas_are_likely: bool = False) -> Table:
@@ -84,13 +84,15 @@ def _refuse_doubtful_cells(table: Table, marks: str) -> None:
 
 def parse_plain(cells: list[str], decimal: str) -> Column:
     """Return floats or, if some cells are not plain numbers, those as text among the floats."""
-    if (numbers := _plain_numbers(cells, decimal)) is not None:
+    starts_with_word = bool(cells) and cells[0][:1].isalpha()  # Arrow is slow to fail on labels.
+    if not starts_with_word and (numbers := _plain_numbers(cells, decimal)) is not None:
         return numbers
     shared: dict[str, str] = {}  # A label is stored once, however many rows have it.
     column = np.array(list(map(shared.setdefault, cells, cells)), dtype=object)
-    likely = [row for row, cell in enumerate(cells) if not cell[:1].isalpha()]  # Not NA, for one.
-    if (numbers := _plain_numbers(column[likely].tolist(), decimal)) is not None:
-        column[likely] = numbers
+    if possible := _possible_numbers(shared):  # Such as the runs that did not give NA.
+        rows = [row for row, cell in enumerate(cells) if cell in possible]
+        if (numbers := _plain_numbers(column[rows].tolist(), decimal)) is not None:
+            column[rows] = numbers
     return column
 
 
@@ -108,9 +110,11 @@ def _parse(column: Column, decimal: str) -> Column:
     """Return floats if every cell is a number or empty, and otherwise numbers among the rest."""
     if column.dtype != object:
         return column
-    texts, cells = list(_possible_numbers(column)), column.tolist()
-    values = [_parse_cell(cell, decimal) for cell in parse_plain(texts, decimal).tolist()]
-    return column_of(list(map(dict(zip(texts, values, strict=True)).get, cells, cells)))
+    cells = column.tolist()
+    if texts := list(_possible_numbers(cells)):
+        values = [_parse_cell(cell, decimal) for cell in parse_plain(texts, decimal).tolist()]
+        cells = list(map(dict(zip(texts, values, strict=True)).get, cells, cells))
+    return column_of(cells)
 
 
 def _parse_cell(cell: float | str, decimal: str) -> float | str:

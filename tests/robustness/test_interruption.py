@@ -107,7 +107,7 @@ def test_a_half_written_file_never_replaces_the_old_one(folder, monkeypatch, lin
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130)])
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_during_the_report_keeps_the_model_and_the_old_report(folder, sent, status):
     line = "fit runs.csv -y y --backend numpy --no-validate --save new.npz --report result"
     before = contents(folder)

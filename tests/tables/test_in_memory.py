@@ -125,7 +125,7 @@ def test_categories_survive_saving_and_decoding():
     assert schema.levels == (None, ("brass", "steel"))
     assert {k: list(v) for k, v in schema.decode(schema.read(MIXED)).items()} == MIXED
     assert_array_equal(schema.read([[7, " STEEL"]]), [[7, 1]])
-    with pytest.raises(SurrogateError, match="row 1: column 'metal' holds 'tin', a category"):
+    with pytest.raises(SurrogateError, match="row 1: column 'metal' holds 'tin', which is not"):
         schema.read([[7, "steel"], [8, "tin"]])
 
 
