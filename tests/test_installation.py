@@ -117,7 +117,7 @@ def use_extra(env, extra):
         assert "2 passed" in env.python("-m", "pytest", "test_it.py", "-k", "saving or exact_mean")
     elif extra == "benchmarks":
         bench(env, "borehole", ["numpy", "scikit-learn"])
-        env.python("-c", "import surrogate_hub_benchmarks.cluster")
+        env.python("-c", "import surrogate_hub_benchmarks.cluster, openpyxl")
     elif extra == "baselines":
         bench(env, "branin", BASELINES)
     else:

@@ -12,7 +12,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability, Settings, State, mean_terms
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.counts import read_count
-from surrogate_hub.kernels import RBF, Fixed, Kernel, Parameter
+from surrogate_hub.kernels import RBF, Kernel, Parameter
 from surrogate_hub.kernels.catalogue import names_in
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
@@ -90,7 +90,7 @@ class LibraryGP(ABC):
     ) -> Any:
         if noise_variance is not None:
             self._require("row noise", "capabilities", Capability.ROW_NOISE)
-        runs = Runs(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
+        runs = Runs.copied(x, y, noise_variance)
         return self._fit(runs, self.kernel.bind(x.shape[1]), rng)
 
     def _fit(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> Any:
@@ -100,24 +100,16 @@ class LibraryGP(ABC):
         with blas_threads(len(runs.y)):
             return ExactLibraryPosterior(self, runs, kernel.fixed_at(values[:-1]), level, terms)
 
-    def _noise_parameter(self, runs: Runs) -> Parameter:
-        """Return the level that multiplies each run's relative noise."""
-        if runs.noise_variance is not None:
-            return Fixed(1.0)
-        return self.noise if isinstance(self.noise, Parameter) else Parameter()
-
     def tuned(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> FloatArray:
         """Return the likeliest values of the kernel, and last the noise level."""
-        noise, terms = self._noise_parameter(runs), mean_terms(self.mean, runs.x.shape[1])
+        noise, terms = runs.noise_parameter(self.noise), mean_terms(self.mean, runs.x.shape[1])
         given = [*(slot.parameter for slot in kernel.slots), noise]
         if all(parameter.fixed for parameter in given):
             return np.array([parameter.value for parameter in given])
         settings = runs.settings_for_tuning()
         require_exact_memory(len(settings), self.matrices(kernel))
-        space, starts = (
-            search_space(kernel, noise, settings, terms),
-            self.starts and int(self.starts),
-        )
+        space = search_space(kernel, noise, settings, terms)
+        starts = self.starts and int(self.starts)
         with blas_threads(len(settings)):
             point = tune(space, settings, terms, starts, rng, partial(LibraryLikelihood, self))
         values = space.within_bounds(space.values(point))

@@ -113,7 +113,7 @@ class InducingGP(LibraryGP):
         self, runs: Runs, kernel: Kernel, held: int, rng: np.random.Generator
     ) -> InducingFit:
         varying = Trend.at(runs.x, mean_terms(self.mean, runs.x.shape[1])).removed_from(runs.y)
-        noise = self._noise_parameter(runs)
+        noise = runs.noise_parameter(self.noise)
         space = SearchSpace(kernel, noise, runs.x, varying, least_noise=_LEAST_NOISE)
         # A power of ten, because GPJax compiles again for each jitter.
         jitter = float(10.0 ** np.round(np.log10(_JITTER * space.signal)))

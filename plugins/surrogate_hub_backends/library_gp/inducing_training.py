@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.contract import SearchSpace
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse, SparseEngine
@@ -39,7 +39,7 @@ class Packing:
 
     def __init__(self, space: SearchSpace, start: Sparse, x: FloatArray) -> None:
         self._space, self._shape = space, start.sites.shape
-        ranges = np.where(np.ptp(x, axis=0) > 0, np.ptp(x, axis=0), 1.0)
+        ranges = nonzero_ranges(x)
         mean_units = np.sqrt(space.signal) / np.append(1.0, ranges)[: len(start.mean)]
         self._units = np.append(mean_units, np.tile(ranges / 4, len(start.sites)))
         unbounded = np.full(len(self._units), np.inf)

@@ -9,7 +9,6 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Hyperparameters, Moments, State
 from surrogate_hub.contract.field import NoiseField
-from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Kernel
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import spans
@@ -17,7 +16,7 @@ from surrogate_hub_backends.library_gp.interface import ExactPredictor, Predicto
 from surrogate_hub_backends.library_gp.trend import Trend
 from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state
 from surrogate_hub_backends.numpy_gp.posterior import require_exact_memory
-from surrogate_hub_backends.numpy_gp.system import noise_floor
+from surrogate_hub_backends.numpy_gp.system import invalid_kernel, noise_floor
 
 if TYPE_CHECKING:
     from surrogate_hub_backends.library_gp.backend import LibraryGP
@@ -92,10 +91,7 @@ class ExactLibraryPosterior(LibraryPosterior):
             except np.linalg.LinAlgError:
                 if raised is not None:
                     self._raise_noise(raised * library.noise_floor(len(prior)) * prior.mean())
-        raise SurrogateError(
-            "The kernel is not a valid covariance on these inputs: "
-            "its matrix is not finite and positive definite."
-        )
+        raise invalid_kernel()
 
     def _solved(self) -> ExactPredictor:
         rows = self._runs, self._settings, self._noise
@@ -115,9 +111,7 @@ class ExactLibraryPosterior(LibraryPosterior):
         return type(self), (self._library, *given)
 
     def _noise_at(self, x: FloatArray) -> FloatArray:
-        # For noise known per row the core has a smooth fit; this is only its typical level.
-        given = self._runs.noise_variance
-        return np.full(len(x), self._level if given is None else given.mean())
+        return self._runs.noise_at(x, self._level or 0.0, self._field)
 
     def hyperparameters(self) -> Hyperparameters:
         return Hyperparameters(self._kernel, self._predictor.mean.copy(), self._level)
