@@ -17,15 +17,14 @@ from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
 from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
-from surrogate_hub_backends.numpy_gp.tuning import FIRST_NOISE, search_space, settled_noise, tune
+from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
 from surrogate_hub_backends.vecchia.posterior import VecchiaPosterior
 
 # More rows than this sharpen a member's predictions, but hardly its parameters.
 MOST_TUNING_ROWS = 1000
 # With fewer rows a fold must search afresh, or the held-out runs would have picked its optimum.
 _FRESH_SEARCH_BELOW = 100
-# Gains in log likelihood below which a descent stops: from nearby, and from a fresh start.
-_FINE_GAIN, _ROUGH_GAIN = 0.1, 0.3
+_LEAST_GAIN = 0.1  # In log likelihood.
 _FOLDS_FOLLOWED = 2
 
 
@@ -53,9 +52,9 @@ def condition(member: Member, runs: Runs, mean_terms: int, field: NoiseField | N
     return VecchiaPosterior(runs, kernel, noise, mean_terms, field, place=place)
 
 
-def _descend(likelihood: Likelihood, point: FloatArray, gain: float = _FINE_GAIN) -> Trial:
+def _descend(likelihood: Likelihood, point: FloatArray) -> Trial:
     space = likelihood.space
-    return minimise(likelihood, point, space.lower, space.upper, tolerance=lambda _: gain)
+    return minimise(likelihood, point, space.lower, space.upper, tolerance=lambda _: _LEAST_GAIN)
 
 
 class Candidate(NamedTuple):
@@ -117,13 +116,10 @@ class Workshop:
         return Plain(space, tune(space, rows, self.mean_terms, None, rng))
 
     def retune_plain(self, plain: Plain, without: int, rng: np.random.Generator) -> Plain:
-        space = plain.space
-        likelihood = Likelihood(space, self.rows(without), self.mean_terms)
-        if len(self.settings) >= _FRESH_SEARCH_BELOW:
-            return Plain(space, _descend(likelihood, plain.point).point)
-        # The folds take the long start and the short one in turn.
-        start = space.starts(2, rng, FIRST_NOISE)[without % 2]
-        return Plain(space, _descend(likelihood, start, _ROUGH_GAIN).point)
+        space, rows = plain.space, self.rows(without)
+        if len(self.settings) < _FRESH_SEARCH_BELOW:
+            return Plain(space, tune(space, rows, self.mean_terms, 1, rng))
+        return Plain(space, _descend(Likelihood(space, rows, self.mean_terms), plain.point).point)
 
     def improved(self, plain: Plain, by_fold: list[Plain]) -> Plain | None:
         """Return a likelier optimum on all rows, if a fold's own search leads to one."""
@@ -133,7 +129,7 @@ class Workshop:
         points = sorted((each.point for each in by_fold), key=lambda at: likelihood(at).value)
         descents = (_descend(likelihood, point) for point in points[:_FOLDS_FOLLOWED])
         found = min(descents, key=lambda trial: trial.value)
-        better = found.value < likelihood(plain.point).value - _FINE_GAIN
+        better = found.value < likelihood(plain.point).value - _LEAST_GAIN
         return Plain(plain.space, found.point) if better else None
 
     @cached_property

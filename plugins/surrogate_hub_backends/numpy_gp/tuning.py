@@ -23,8 +23,6 @@ _FIRST_SUBSET = 250
 _LARGEST_RETRY = 2000
 _MOST_STARTS = 8
 _SCREENED_STARTS = 64
-# Starting without noise keeps weak inputs in play; once dropped they seldom return.
-FIRST_NOISE = 1e-7
 
 
 def search_space(kernel: Kernel, noise: Parameter, rows: Settings, mean_terms: int) -> SearchSpace:
@@ -111,8 +109,9 @@ class _Stage:
     def explore(self, starts: int | None, rng: np.random.Generator) -> None:
         rugged = any(slot.kind in (Kind.PERIOD, Kind.CUSTOM) for slot in self._slots)
         count = starts or _MOST_STARTS
+        # Starting without noise keeps weak inputs in play; once dropped they seldom return.
         points = self._space.starts(
-            max(count, _SCREENED_STARTS) if rugged and count > 2 else count, rng, FIRST_NOISE
+            max(count, _SCREENED_STARTS) if rugged and count > 2 else count, rng, first_noise=1e-7
         )
         if len(points) > count:
             points[2:] = sorted(points[2:], key=lambda point: self._likelihood(point).value)
