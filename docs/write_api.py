@@ -37,7 +37,7 @@ UNDOCUMENTED = "UNDOCUMENTED"
 RESULTS = {
     *("BackendInfo", "Best", "Comparison", "Diagnostics", "LearningCurve", "Model"),
     *("OutputDiagnostics", "Prediction", "Propagation", "Scores", "SobolIndices", "Table"),
-    "Verdict",
+    *("Study", "Verdict"),
 }
 # Members that only the project's own packages use.
 INTERNAL = {

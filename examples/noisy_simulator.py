@@ -48,7 +48,7 @@ for noise in ("constant", "varying"):
         f"With {noise} noise, 90% intervals hold {inside[new < 4].mean():.0%} of the quiet runs",
         f"and {inside[abs(new - 8) < 1].mean():.0%} of the noisy ones",
     )
-    sh.plots.slice1d(model, ax=ax[noise])
+    sh.plots.slice1d(model, level=0.9, ax=ax[noise])
 sh.plots.noise(model, ax=ax["noise"])
 
 # A start is where the search begins. A fixed value is kept, whatever it costs in likelihood.

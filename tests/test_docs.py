@@ -92,7 +92,7 @@ def follow(page):
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     subprocess.run([sys.executable, ROOT / "examples/make_runs.py", folder], check=True)
-    options = ["-y", "deflection_mm", "-y", "frequency_Hz", "--log", "deflection_mm"]
+    options = ["-y", "deflection_mm", "-y", "frequency_Hz"]
     save = ["--no-validate", "--save", str(folder / "model.npz")]
     run_command(["fit", str(folder / "runs.csv"), *options, *save])
     return folder
@@ -139,9 +139,12 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    for target, anchor in set(links(page)):
-        assert target.exists()
-        assert not anchor or anchor in anchors(target), f"{target.name} has no #{anchor}"
+    broken = {
+        f"{target.name}#{anchor}"
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    }
+    assert not broken
 
 
 def test_the_readme_links_every_page():

@@ -104,9 +104,10 @@ def test_deep_gp(printed):
 
 def test_choose_runs(printed):
     (least,), runs = printed.after("Calculus gives"), pd.read_csv("tins.csv")
-    assert len(runs.drop_duplicates()) == 24
+    assert len(runs.drop_duplicates()) == 20
     assert runs.metal_cm2[runs.volume_ml >= 1000].min() == approx(least, rel=0.01)
     assert printed.after("After 24 runs:")[0] == approx(least, rel=0.01)
+    assert printed.after("The loop:")[0] == approx(least, rel=0.01)
     assert printed.after("After 8 runs:")[0] > printed.after("After 24 runs:")[0]
 
 
