@@ -30,6 +30,7 @@ from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.planning.design import design
 from surrogate_hub.planning.incumbent import Best, best
+from surrogate_hub.planning.loop import Study, loop
 from surrogate_hub.planning.suggestion import suggest
 from surrogate_hub.report import write_report
 from surrogate_hub.tables import read_table
@@ -53,6 +54,7 @@ __all__ = [
     "Scores",
     "SobolIndices",
     "State",
+    "Study",
     "Surrogate",
     "SurrogateError",
     "SurrogateWarning",
@@ -66,6 +68,7 @@ __all__ = [
     "kernels",
     "learning_curve",
     "load",
+    "loop",
     "propagate",
     "read_table",
     "sobol",

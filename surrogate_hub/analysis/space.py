@@ -94,6 +94,10 @@ class InputSpace:
                 columns[name] = columns[name].astype(np.int64)
         return columns
 
+    def setting(self, row: FloatArray) -> dict[str, Any]:
+        """Return one row by input, as Python's own numbers and text."""
+        return {name: column.tolist()[0] for name, column in self.columns(row[None]).items()}
+
     def table(self, rows: FloatArray) -> Any:
         """Return rows as a user would give them: an array, unless there are names or labels."""
         if not self.schema.is_named and not any(self.schema.levels):

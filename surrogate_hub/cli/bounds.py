@@ -1,11 +1,13 @@
 """The `--bounds` option, for every command that takes a space of inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import click
 
+from surrogate_hub.cli.options import Command
 
-def _by_name(_: click.Context, __: object, typed: Sequence[str]) -> dict[str, str]:
+
+def by_name(_: click.Context, __: object, typed: Sequence[str]) -> dict[str, str]:
     stated: dict[str, str] = {}
     for text in typed:
         # A name may hold "=", and so may the arguments of a distribution that ends the text.
@@ -19,11 +21,13 @@ def _by_name(_: click.Context, __: object, typed: Sequence[str]) -> dict[str, st
     return stated
 
 
-bounds_option = click.option(
-    "--bounds",
-    multiple=True,
-    metavar="NAME=VALUES",
-    callback=_by_name,
-    help="An input's values for the Sobol indices: 1:20, 1:20:log, 1:8:int, 5, a,b,c or "
-    "'norm(5,0.2)'. Repeatable.  [default: as in the runs]",
-)
+def bounds_option(*, required: bool = False) -> Callable[[Command], Command]:
+    return click.option(
+        "--bounds",
+        multiple=True,
+        required=required,
+        metavar="NAME=VALUES",
+        callback=by_name,
+        help="An input's values: 1:20, 1:20:log, 1:8:int, 5, a,b,c or 'norm(5,0.2)'. Repeatable."
+        + ("" if required else "  [default: as in the runs]"),
+    )

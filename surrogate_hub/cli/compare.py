@@ -32,8 +32,7 @@ def compare(options: RunOptions, names: Sequence[str], csv: str | None, **settin
     check_destination(csv, options.table)
     runs = options.read()
     runs.show_roles()
-    settings |= {"noise": runs.noise, "log": runs.log or None, "categories": runs.categories}
-    comparison = sh.compare(runs.x, runs.y, names or None, **settings)
+    comparison = sh.compare(runs.x, runs.y, names or None, **runs.fit_options(), **settings)
     if csv is not None:
         write_table(dict(comparison.to_frame().items()), csv)
     show(f"\n{comparison}")

@@ -43,7 +43,7 @@ class _BelowQuality(click.ClickException):
 @click.option("--no-validate", is_flag=True, help="Skip the cross-validation.")
 @click.option("--save", metavar="FILE", help="Write the model to this file.")
 @click.option("--report", metavar="FILE.html", help="Write diagnostics and sensitivity here.")
-@bounds_option
+@bounds_option()
 @click.option(
     "--min-r2",
     type=float,
@@ -94,15 +94,10 @@ def fit(
     if bounds:
         InputSpace.around(runs.schema, runs.schema.read(runs.x), bounds)
     origin = None if report is None else describe_origin(options, runs, test)
-    model = sh.fit(
-        runs.x,
-        runs.y,
-        noise=runs.noise,
-        log=runs.log or {None: None, True: "auto", False: False}[auto_log],
-        categories=runs.categories,
-        **settings,
-        **backend_options,
-    )
+    settings |= runs.fit_options()
+    if auto_log is not None and not runs.log:
+        settings["log"] = "auto" if auto_log else False
+    model = sh.fit(runs.x, runs.y, **settings, **backend_options)
     if save is not None:  # First, so that nothing after it can lose the fit.
         model.save(save)
         note(f"Saved the model to {save}.")

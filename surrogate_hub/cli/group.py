@@ -1,7 +1,9 @@
 """The command group: it finds the commands, and turns a user's mistake into one line."""
 
 import io
+import signal
 import sys
+import threading
 import warnings
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NoReturn
@@ -14,7 +16,7 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 _ENTRY_POINT_GROUP = "surrogate_hub.commands"
 _BUILT_IN = {
     name: EntryPoint(name, f"surrogate_hub.cli.{name}:{name}", _ENTRY_POINT_GROUP)
-    for name in ("fit", "predict", "backends", "compare", "sobol")
+    for name in ("fit", "predict", "backends", "compare", "sobol", "design", "suggest")
 }
 _INTERRUPTED = 130  # What a shell reports after Ctrl-C.
 
@@ -94,3 +96,7 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 @click.version_option(package_name="surrogate-hub")
 def main() -> None:
     """Replace an expensive simulator with a fitted model that knows its own error."""
+    if threading.current_thread() is threading.main_thread():
+        # A scheduler ends a job with SIGTERM. Unwinding removes any file that is half written.
+        usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, usual))

@@ -26,3 +26,12 @@ level_option = click.option(
     show_default=True,
     help="The probability of the intervals.",
 )
+
+output_option = click.option(
+    "-o", "--output", metavar="FILE", help="Write here, not to standard output."
+)
+
+
+def count_option(**settings: Any) -> Callable[[Command], Command]:
+    count = click.IntRange(min=1)
+    return click.option("-n", "--count", type=count, metavar="N", help="How many runs.", **settings)

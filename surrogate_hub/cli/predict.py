@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 import surrogate_hub as sh
 from surrogate_hub.cli.destination import check_destination, write_table
-from surrogate_hub.cli.options import level_option
+from surrogate_hub.cli.options import level_option, output_option
 from surrogate_hub.cli.runs import file_options, read_noise
 from surrogate_hub.tables import read_table
 
@@ -17,7 +17,7 @@ from surrogate_hub.tables import read_table
 @click.argument("table")
 @level_option
 @click.option("--noise", metavar="VALUE|COLUMN", help="The known noise variance of the new runs.")
-@click.option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")
+@output_option
 @file_options
 def predict(
     file: str,

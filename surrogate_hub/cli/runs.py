@@ -1,7 +1,7 @@
 """The options that pick runs from a table, for every command that fits models."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import wraps
 from typing import Any
 
@@ -32,17 +32,27 @@ class Runs:
     x: Table
     y: Table
     log: tuple[str, ...]
+    log_inputs: tuple[str, ...]
     categories: tuple[str, ...]
     noise: str | float | FloatArray | None
     noise_column: str | None
     schema: InputSchema
     unused_columns: tuple[str, ...] = ()
 
+    def fit_options(self) -> dict[str, Any]:
+        """Return what the columns' roles mean for `fit`."""
+        options = {"noise": self.noise, "log": self.log or None, "categories": self.categories}
+        return options | {"log_inputs": self.log_inputs}
+
     def show_roles(self) -> None:
         levels = zip(self.schema.names, self.schema.levels, strict=True)
         categories = [f"{name} ({listing(labels)})" for name, labels in levels if labels]
-        outputs = [f"{name} (logged)" if name in self.log else name for name in self.y.names]
-        roles = {"Inputs": self.x.names, "Categories": categories or ["none"], "Outputs": outputs}
+        logged = (*self.log, *self.log_inputs)
+        inputs, outputs = (
+            [f"{name} (logged)" if name in logged else name for name in table.names]
+            for table in (self.x, self.y)
+        )
+        roles = {"Inputs": inputs, "Categories": categories or ["none"], "Outputs": outputs}
         for role, names in roles.items():
             show(printable(f"{role}: {', '.join(names)}"))
 
@@ -56,14 +66,18 @@ class RunOptions:
     inputs: Sequence[str]
     ignore: Sequence[str]
     log: Sequence[str]
+    log_input: Sequence[str]
     category: Sequence[str]
     noise: str | None
     rows: int | None
     sheet: str | None
     decimal: str | None
 
-    def read(self) -> Runs:
-        """Read the table, and settle and check each column's role."""
+    def read(self, known_inputs: Sequence[str] = ()) -> Runs:
+        """Read the table, and settle and check each column's role.
+
+        `known_inputs` are above suspicion, though other columns may be inputs too.
+        """
         table = self._first_rows()
         outputs = resolve(table, self.outputs)
         noise = _noise_setting(self.noise)
@@ -71,16 +85,15 @@ class RunOptions:
         if self.noise is not None and noise is None:
             noise_column = _noise_column(table, self.noise, outputs)
         left_out = {*self._ignored(table), noise_column or ""}
-        x, y = (
-            table.select(choose_inputs(table, self.inputs, outputs, left_out)),
-            table.select(outputs),
-        )
+        inputs = choose_inputs(table, self.inputs, outputs, left_out, known_inputs)
+        x, y = table.select(inputs), table.select(outputs)
         log = _among(resolve(table, self.log), y, "--log", "outputs")
+        log_inputs = _among(resolve(table, self.log_input), x, "--log-input", "inputs")
         categories = _among(resolve(table, self.category), x, "--category", "inputs")
         variances = noise if noise_column is None else read_variances(table, noise_column, y)
         unused = tuple(n for n in table.names if n not in (*x.names, *y.names, noise_column))
         schema = InputSchema.infer(x, categories)
-        return Runs(x, y, log, categories, variances, noise_column, schema, unused)
+        return Runs(x, y, log, log_inputs, categories, variances, noise_column, schema, unused)
 
     def _first_rows(self) -> Table:
         table = read_table(
@@ -153,7 +166,7 @@ def read_test_runs(path: str, sheet: str | None, decimal: str | None, training: 
     column = training.noise_column
     has_noise = column is not None and matching_columns(column, table.names)
     noise = read_variances(table, column, y) if column and has_noise else None
-    return Runs(x, y, training.log, training.categories, noise, column, training.schema)
+    return replace(training, x=x, y=y, noise=noise, unused_columns=())
 
 
 def _with_options(command: Command, *options: Callable[[Command], Command]) -> Command:
@@ -177,7 +190,7 @@ def file_options(command: Command) -> Command:
     )
 
 
-def run_options(command: Command) -> Command:
+def run_options(command: Command, *, needs_outputs: bool = True) -> Command:
     """Give a command TABLE and the column options, as its first argument, a RunOptions."""
 
     @wraps(command)
@@ -188,10 +201,11 @@ def run_options(command: Command) -> Command:
     return _with_options(
         gathering,
         click.argument("table"),
-        _names("-y", "outputs", required=True, help="An output."),
+        _names("-y", "outputs", required=needs_outputs, help="An output."),
         _names("-x", "inputs", help="An input.  [default: the other columns]"),
         _names("--ignore", help="A column to leave out."),
         _names("--log", help="An output to model on the log scale."),
+        _names("--log-input", help="An input to model on the log scale."),
         _names("--category", help="An input whose numbers are labels."),
         click.option(
             "--noise",

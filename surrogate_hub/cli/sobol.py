@@ -15,7 +15,7 @@ from surrogate_hub.text import format_table
 
 @click.command()
 @click.argument("file")
-@bounds_option
+@bounds_option()
 @click.option("--log", multiple=True, metavar="NAME", help="Analyse this output's logarithm.")
 @click.option("--samples", default=8192, show_default=True, metavar="N", help="Base points.")
 @click.option(

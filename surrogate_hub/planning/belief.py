@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surrogate_hub.analysis.sampling import locations
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import registry
@@ -29,18 +30,26 @@ class Forecast(NamedTuple):
     variance: FloatArray
     noise: FloatArray
 
+    @property
+    def shift(self) -> FloatArray:
+        """How far one run would move the mean, as a standard deviation."""
+        return self.variance / np.sqrt(self.variance + self.noise)
+
+
+def require_joint(backend: str) -> None:
+    """Refuse a backend that cannot say what a run at one setting would tell of another."""
+    need(backend, Capability.COVARIANCE, Capability.DRAWS)
+
 
 class Belief:
     def __init__(self, model: Model, output: int, rng: np.random.Generator) -> None:
-        self._model, self.part, self._rng = model, model.parts[output], rng
+        self._model, self._output, self._rng = model, output, rng
+        self.part = model.parts[output]
         self.x, y, _ = model.runs.of_output(output)
         y = np.log(y) if self.part.logged else y
         self._centre, self._spread = y.mean(), y.std() or abs(y[0]) or 1.0
         self.y = (y - self._centre) / self._spread
         self._offered = registry().find(self.part.backend).offered(model.options[output].own)
-
-    def require_joint(self) -> None:
-        need(self.part.backend, Capability.COVARIANCE, Capability.DRAWS)
 
     def standardised(self, value: float) -> float:
         """Convert from the user's units."""
@@ -54,6 +63,11 @@ class Belief:
 
     def now(self, rows: FloatArray) -> Forecast:
         return self._forecast(*self.part.predict(self._model.encoding.expand(rows)))
+
+    def mean(self, rows: FloatArray) -> FloatArray:
+        if not len(rows):
+            return np.empty(0)
+        return (locations(self._model, self._output, rows) - self._centre) / self._spread
 
     def left_out(self) -> Forecast | None:
         """Predict each run from the others, if the backend can."""

@@ -5,31 +5,26 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.planning.belief import Belief
+from surrogate_hub.planning.ground import Ground
 
 _PROMISING = 32
 # Doubt is taken this much wider than the model states it, so that unseen crossings are found.
 _CAUTION = 1.5
 
 
-class Crossing:
-    """Scores the shift in the estimate that a run would bring, where its side is in doubt."""
+def most_telling(
+    belief: Belief, threshold: float, ground: Ground, rng: np.random.Generator
+) -> FloatArray | None:
+    """Return the run that would move the estimate most, where its side is in doubt."""
+    if (level := belief.standardised(threshold)) == -np.inf:
+        raise SurrogateError(
+            f"The output is modelled on the log scale, so it never crosses {threshold:g}. "
+            "Fit it with log=False (--no-auto-log)."
+        )
 
-    def __init__(self, belief: Belief, threshold: float) -> None:
-        self._belief, self._level = belief, belief.standardised(threshold)
-        if self._level == -np.inf:
-            raise SurrogateError(
-                f"The output is modelled on the log scale, so it never crosses {threshold:g}. "
-                "Fit it with log=False (--no-auto-log)."
-            )
-        self._planned = belief.x[:0]
+    def score(rows: FloatArray) -> FloatArray:
+        forecast = belief.after(ground.planned, rows)
+        z = (forecast.mean - level) / (_CAUTION * np.sqrt(forecast.variance))
+        return np.log(forecast.shift) - z**2 / 2
 
-    def promising(self) -> FloatArray:
-        return self._belief.x[np.argsort(np.abs(self._belief.y - self._level))[:_PROMISING]]
-
-    def expect(self, planned: FloatArray) -> None:
-        self._planned = planned
-
-    def __call__(self, rows: FloatArray) -> FloatArray:
-        mean, variance, noise = self._belief.after(self._planned, rows)
-        doubt = -((mean - self._level) ** 2) / (2 * _CAUTION**2 * variance)
-        return np.log(variance / np.sqrt(variance + noise)) + doubt
+    return ground.highest(score, belief.x[np.argsort(np.abs(belief.y - level))[:_PROMISING]], rng)

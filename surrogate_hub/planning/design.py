@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.sampling import read_count, unit_points
+from surrogate_hub.analysis.sampling import unit_points
 from surrogate_hub.analysis.space import InputSpace
-from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.options import read_seed, stream
 from surrogate_hub.planning.spacing import distance_to
@@ -35,8 +36,15 @@ def design(
 
 
 def design_rows(
-    space: InputSpace, count: int, method: str, existing: Any, seed: int | None
+    space: InputSpace,
+    count: int,
+    method: str,
+    existing: Any,
+    seed: int | None,
+    *,
+    repeats: bool = True,
 ) -> FloatArray:
+    """If the space has too few settings, return repeats with a warning, or else fewer rows."""
     count, width = read_count("count", count, 1), len(space.marginals)
     if method not in METHODS:
         raise SurrogateError(f"method must be {' or '.join(map(repr, METHODS))}, not {method!r}.")
@@ -49,7 +57,11 @@ def design_rows(
     rows, rng = rows[space.holds(rows)], stream(read_seed(seed))
     fill = _latin_hypercube if method == "lhs" else _sobol
     new = space.at(fill(space, space.positions(rows), count, rng))
-    return _without_repeats(space, rows, new, rng)
+    new, again = _spread_over_settings(space, rows, new, rng)
+    if len(again) and repeats:
+        message = f"The bounds hold too few settings, so {len(again):,} of the runs are repeats."
+        warnings.warn(message, SurrogateWarning, stacklevel=3)
+    return new if repeats else np.delete(new, again, axis=0)
 
 
 def _sobol(
@@ -96,27 +108,20 @@ def _crowding(taken: FloatArray, new: FloatArray) -> float:
     return float(np.sum((gaps + 1e-9) ** -4))
 
 
-def _without_repeats(
+def _spread_over_settings(
     space: InputSpace, existing: FloatArray, new: FloatArray, rng: np.random.Generator
-) -> FloatArray:
-    """Replace repeats, which integers and categories bring, by the settings run least often."""
+) -> tuple[FloatArray, IntArray]:
+    """Replace repeats, which integers and categories bring, and say which rows still are."""
     first = distinct_rows(np.vstack([existing, new]))[0] - len(existing)
     repeats = np.delete(np.arange(len(new)), first[first >= 0])
     if not len(repeats):
-        return new
+        return new, repeats
     grid = space.grid()
     unit = rng.random((4 * (len(new) + len(existing)), new.shape[1])) if grid is None else grid
     others = space.at(rng.permutation(unit))
     kept = np.vstack([existing, np.delete(new, repeats, axis=0)])
     first = distinct_rows(np.vstack([kept, others]))[0] - len(kept)
     unused = others[first[first >= 0]]
-    if len(unused) < len(repeats):
-        warnings.warn(
-            f"The bounds hold too few different settings, so {len(repeats) - len(unused):,} "
-            "of the runs are repeats.",
-            SurrogateWarning,
-            stacklevel=4,
-        )
     again = others[np.arange(len(repeats)) % len(others)]
     new[repeats] = np.vstack([unused, again])[: len(repeats)]
-    return new
+    return new, repeats[len(unused) :]

@@ -11,6 +11,7 @@ from surrogate_hub.tables import find_column
 from surrogate_hub.tables.names import listing, quote
 
 GOALS = ("learn", "minimize", "maximize", "threshold")
+OPTIMISING = ("minimize", "maximize")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Goal:
 
     @property
     def optimises(self) -> bool:
-        return self.name in ("minimize", "maximize")
+        return self.name in OPTIMISING
 
     @property
     def outputs(self) -> list[int]:
@@ -69,7 +70,7 @@ def check_goal(name: Any, threshold: Any, limits: Any) -> str:
         raise SurrogateError(f"A threshold is for the goal 'threshold', not for {name!r}.")
     if limits is not None and not isinstance(limits, Mapping):
         raise SurrogateError(f"limits must be a dict of (low, high) by output, not {limits!r}.")
-    if limits and name not in ("minimize", "maximize"):
+    if limits and name not in OPTIMISING:
         raise SurrogateError(f"Limits are for the goals minimize and maximize, not for {name!r}.")
     for key, limit in (limits or {}).items():
         _read_limit(str(key), limit)
@@ -88,7 +89,5 @@ def _read_limit(name: str, limit: Any) -> tuple[float, float]:
         for side, end in zip((-1, 1), limit, strict=True)
     )
     if not low < high:
-        raise SurrogateError(
-            f"The limit on {quote(name)} is empty: {low:g} is not below {high:g}."
-        )
+        raise SurrogateError(f"The limit on {quote(name)} is empty: {low:g} is not below {high:g}.")
     return low, high

@@ -6,6 +6,7 @@ from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows
 from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.model import Model
+from surrogate_hub.planning.search import Score, maximise
 from surrogate_hub.planning.spacing import distance_to
 
 # Distances in the unit cube: below the first two runs are one, and a batch keeps the second.
@@ -66,6 +67,33 @@ class Ground:
             return np.zeros(len(places))
         ratio = distance_to(self._succeeded, places) / (distance_to(self._failed, places) + 1e-12)
         return -np.log1p(ratio**4) - _PROBABLY_FAILS * (ratio > 1)
+
+    def highest(
+        self, log_score: Score, promising: FloatArray, rng: np.random.Generator
+    ) -> FloatArray | None:
+        """Return the open row that scores highest, if any is open."""
+
+        def weighted(unit: FloatArray) -> FloatArray:
+            value = log_score(rows := self.space.at(unit))
+            # Far below zero only the order matters, and the weight must be able to outweigh it.
+            tamed = np.where(value < -50, -50 - np.log1p(np.abs(value + 50)), value)
+            return tamed + self.log_weight(self.place(rows))
+
+        if (grid := self.space.grid()) is None:
+            unit, value = maximise(weighted, self.space.positions(promising).clip(0, 1), rng)
+        else:
+            values = weighted(grid)
+            unit, value = grid[values.argmax()], float(values.max())
+        return None if value == -np.inf else self.space.at(unit[None])[0]
+
+    def emptiest(self, rng: np.random.Generator) -> FloatArray | None:
+        """Return the open row that lies farthest from all the others."""
+        taken = np.vstack([self._succeeded, self._failed, self._planned])
+
+        def log_gap(rows: FloatArray) -> FloatArray:
+            return np.log(distance_to(taken, self.place(rows)) + _SAME)
+
+        return self.highest(log_gap, self.planned[:0], rng)
 
 
 def is_noisy(model: Model, output: int) -> bool:

@@ -1,5 +1,7 @@
 """The logarithm of the improvement that a run is expected to bring, within any limits."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
@@ -7,9 +9,18 @@ from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray, distinct_rows
 from surrogate_hub.planning.belief import Belief, Forecast
 from surrogate_hub.planning.goals import Goal
+from surrogate_hub.planning.ground import Ground
 
 _PROMISING = 5
-MODE = {"power": 1.0, "infl": 1.0}
+MODE = {"infl": 1.0, "on": 1, "I": 2, "X": 0.02}
+
+
+class Ranking(NamedTuple):
+    """Settings, best first. One that is unlikely to keep to the limits has an infinite height."""
+
+    rows: FloatArray
+    heights: FloatArray
+    chances: FloatArray
 
 
 def log_improvement(z: FloatArray) -> FloatArray:
@@ -40,15 +51,10 @@ class Improvement:
         self._limits = [
             (beliefs[j], *map(beliefs[j].standardised, ends)) for j, ends in goal.limits.items()
         ]
-        made = self._target.x
-        self._made = made[distinct_rows(made)[0]]
-        self._made = self._made[space.holds(self._made)]
-        self._space, self._planned = space, made[:0]
-        self._values, self._chances = self._judge(self._made)
-        self._best = self._best_of(self._values, self._chances)
+        self._space, self._made = space, self._target.x[distinct_rows(self._target.x)[0]]
 
-    def _judge(self, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return self._sign * self._target.now(rows).mean, self._log_chance(rows, rows[:0])
+    def _height(self, rows: FloatArray) -> FloatArray:
+        return self._sign * self._target.mean(rows)
 
     def _log_chance(self, rows: FloatArray, planned: FloatArray) -> FloatArray:
         total = np.zeros(len(rows))
@@ -56,34 +62,45 @@ class Improvement:
             total += log_chance_within(belief.after(planned, rows), low, high)
         return total
 
-    @staticmethod
-    def _best_of(values: FloatArray, log_chances: FloatArray) -> float:
-        return float(values[log_chances > np.log(0.5)].min(initial=np.inf))
+    def ranking(self, planned: FloatArray) -> Ranking:
+        """Rank the settings within the bounds that were run, or are planned.
 
-    def ranking(self) -> tuple[FloatArray, FloatArray]:
-        """Return the settings run within the bounds, best first, and their chances in the limits.
-
-        They are ranked by the model's estimate, since under noise the best result is mostly luck.
+        They go by the model's estimate, since under noise the best result is partly luck.
         """
-        doubt = np.where(self._chances > np.log(0.5), 0, -self._chances)
-        order = np.lexsort([self._values, doubt])
-        return self._made[order], np.exp(self._chances[order])
+        rows = np.vstack([self._made, planned])
+        rows = rows[self._space.holds(rows)]
+        chances = self._log_chance(rows, rows[:0])
+        is_likely = chances > np.log(0.5)
+        heights = np.where(is_likely, self._height(rows), np.inf)
+        order = np.lexsort([-chances, heights])
+        return Ranking(rows[order], heights[order], np.exp(chances[order]))
 
-    def promising(self) -> FloatArray:
-        return self.ranking()[0][:_PROMISING]
+    def next_run(self, ground: Ground, rng: np.random.Generator) -> FloatArray | None:
+        """Return the open row of most expected improvement."""
+        planned = ground.planned
+        rows, heights, _ = self.ranking(planned)
+        best, doubt = heights.min(initial=np.inf), MODE["infl"]
+        if self._is_dwelling(planned, heights):
+            best, doubt = best - MODE["X"], MODE["I"]
 
-    def expect(self, planned: FloatArray) -> None:
-        self._planned = planned
-        inside = planned[self._space.holds(planned)]
-        self._best = min(self._best, self._best_of(*self._judge(inside)))
+        def log_gain(new: FloatArray) -> FloatArray:
+            chance = self._log_chance(new, planned)
+            if best == np.inf and self._limits:  # First find any run within the limits.
+                return chance
+            forecast = self._target.after(planned, new)
+            height, shift = self._sign * forecast.mean, doubt * forecast.shift
+            if best == np.inf:  # No run lies within the bounds.
+                return shift - height
+            return chance + np.log(shift) + log_improvement((best - height) / shift)
 
-    def __call__(self, rows: FloatArray) -> FloatArray:
-        chance = self._log_chance(rows, self._planned)
-        if self._best == np.inf and self._limits:  # First find any run within the limits.
-            return chance
-        mean, variance, noise = self._target.after(self._planned, rows)
-        # How far one run would move the estimate. Without noise this is its standard deviation.
-        shift = np.sqrt(variance) * (variance / (variance + noise)) ** (MODE["power"] / 2) * MODE["infl"]
-        if self._best == np.inf:  # No run lies within the bounds.
-            return shift - self._sign * mean
-        return chance + np.log(shift) + log_improvement((self._best - self._sign * mean) / shift)
+        return ground.highest(log_gain, rows[:_PROMISING], rng)
+
+    def _is_dwelling(self, planned: FloatArray, heights: FloatArray) -> bool:
+        """Say whether the latest two runs are both among the best fifth.
+
+        Expected improvement trusts the model, and would polish one valley for ever.
+        """
+        if len(heights) < 10 or heights[0] == np.inf or not MODE["on"]:
+            return False
+        latest = np.vstack([self._target.x, planned])[-2:]
+        return bool(self._height(latest).max() <= heights[len(heights) // 5] < np.inf)

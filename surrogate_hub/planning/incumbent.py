@@ -23,6 +23,7 @@ class Best:
     """The best of the settings that have been run.
 
     Attributes:
+        output: The name of the output that was optimised.
         value: The model's estimate of the output there; for a logged output, of its median.
         interval: For that estimate, at 95%. One more run would scatter by the noise as well.
         observed: What the runs at this setting gave.
@@ -45,7 +46,7 @@ class Best:
     @property
     def setting(self) -> dict[str, Any]:
         """The setting by name."""
-        return {name: c.tolist()[0] for name, c in self._space.columns(self._row[None]).items()}
+        return self._space.setting(self._row)
 
     def __repr__(self) -> str:
         low, high = self.interval
@@ -81,7 +82,7 @@ def best(
 
 def find_best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
     beliefs = {j: Belief(model, j, stream(model.seed)) for j in goal.outputs}
-    rows, chances = Improvement(goal, beliefs, space).ranking()
+    rows, _, chances = Improvement(goal, beliefs, space).ranking(model.runs.x[:0])
     if not len(rows):
         return None
     part = model.parts[target := goal.targets[0]]

@@ -19,7 +19,8 @@ _LEAST_POINTS, _POINTS_PER_RUN, _SCREENED_PER_POINT = 400, 3, 5
 _MOST_REPLICATES = 200
 # A replicate also measures the noise and costs a fit nothing, which is worth this much.
 _REPLICATE_BONUS = 1.05
-MODE = {"floor": 0.1, "k": 6, "p": 4, "on": 1, "bonus": 1.05, "pts": 400, "pow": 1}
+# The runs that judge the misfit at a point, and the weight that keeps a plain from being forgotten.
+_NEIGHBOURS, _LEAST_WEIGHT = 6, 0.02
 
 
 def most_informative(
@@ -37,8 +38,10 @@ def most_informative(
     is_inside = ground.space.holds(rows)
     for _ in range(count):
         gain = sum(output.gain(weight) for output, weight in zip(outputs, weights, strict=True))
-        score = np.log(gain * np.where(is_replicate, MODE["bonus"], 1) + 1e-300)
-        score = np.where(is_inside, score + ground.log_weight(places, allow_replicates=True), -np.inf)
+        score = np.log(gain * np.where(is_replicate, _REPLICATE_BONUS, 1) + 1e-300)
+        score = np.where(
+            is_inside, score + ground.log_weight(places, allow_replicates=True), -np.inf
+        )
         if score[chosen := int(score.argmax())] == -np.inf:
             return
         yield rows[chosen]
@@ -85,7 +88,7 @@ def _integration_points(
     beliefs: Sequence[Belief], ground: Ground, count: int, rng: np.random.Generator
 ) -> tuple[FloatArray, FloatArray]:
     """Return rows, and their (outputs, rows) weights, by priority sampling (Duffield, 2007)."""
-    size, space = max(MODE["pts"], _POINTS_PER_RUN * count), ground.space
+    size, space = max(_LEAST_POINTS, _POINTS_PER_RUN * count), ground.space
     if (unit := space.grid()) is None:
         both = unit_points(size * _SCREENED_PER_POINT, len(space.marginals) + 1, rng)
         unit, luck = both[:, 1:], 1 - both[:, 0]
@@ -110,7 +113,7 @@ def _misfit(belief: Belief, ground: Ground, places: FloatArray) -> FloatArray:
     A GP's variance depends on where the runs lie and not on what they gave, so alone it would
     spread them evenly over a sharp feature and the plain around it.
     """
-    if not MODE["on"] or (left_out := belief.left_out()) is None:
+    if (left_out := belief.left_out()) is None:
         return np.ones(len(places))
     first, setting = distinct_rows(belief.x)
     runs = np.bincount(setting)
@@ -121,6 +124,6 @@ def _misfit(belief: Belief, ground: Ground, places: FloatArray) -> FloatArray:
     if ground.is_noisy:  # An error that is mostly noise says little of the fit.
         surprise = 1 + (surprise - 1) * (variance / expected) ** 2
     surprise /= surprise.mean() + LEAST_VARIANCE
-    gaps, which = nearest(ground.place(belief.x[first]), places, min(MODE["k"] or 2 * belief.x.shape[1], len(first)))
-    closeness = ((gaps[:, :1] + 1e-12) / (gaps + 1e-12)) ** MODE["p"]
-    return (MODE["floor"] + np.vecdot(closeness, surprise[which]) / closeness.sum(axis=1)) ** MODE["pow"]
+    gaps, which = nearest(ground.place(belief.x[first]), places, min(_NEIGHBOURS, len(first)))
+    closeness = ((gaps[:, :1] + 1e-12) / (gaps + 1e-12)) ** 4
+    return _LEAST_WEIGHT + np.vecdot(closeness, surprise[which]) / closeness.sum(axis=1)

@@ -1,24 +1,26 @@
 """`suggest`: the next runs for a goal."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.sampling import read_count, read_space
+from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import read_seed, stream
-from surrogate_hub.planning.belief import Belief
-from surrogate_hub.planning.crossing import Crossing
+from surrogate_hub.planning.belief import Belief, require_joint
+from surrogate_hub.planning.crossing import most_telling
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.ground import Ground
 from surrogate_hub.planning.improvement import Improvement
 from surrogate_hub.planning.learning import most_informative
-from surrogate_hub.planning.search import maximise
+from surrogate_hub.planning.modelling import on_scale_of
 from surrogate_hub.threads import serial_blas
 
 MOST_PLANNED = 1000
@@ -79,11 +81,13 @@ def suggest_rows(
     check_count(count, len(started))
     # Keyed by the runs, so that a loop with one seed does not try the same candidates each time.
     rng = stream(read_seed(seed), len(model.runs.x))
+    require_joint(model.parts[goal.targets[0]].backend)
+    model = on_scale_of(space, model)
     beliefs = {j: Belief(model, j, rng) for j in goal.outputs}
-    beliefs[goal.targets[0]].require_joint()
     ground = Ground(model, space, goal.outputs, started, count)
     with serial_blas():
-        for row in _chosen(goal, beliefs, ground, count, rng):
+        choose = _chooser(goal, beliefs, ground, count, rng)
+        while len(ground.planned) < len(started) + count and (row := choose()) is not None:
             ground.plan(row)
     rows = ground.planned[len(started) :]
     if not len(rows):
@@ -97,35 +101,14 @@ def suggest_rows(
     return rows
 
 
-def _chosen(
+def _chooser(
     goal: Goal, beliefs: dict[int, Belief], ground: Ground, count: int, rng: np.random.Generator
-) -> Iterator[FloatArray]:
+) -> Callable[[], FloatArray | None]:
+    """Return a function that gives the next row after those planned, or None if none is open."""
+    if not any(np.ptp(belief.y) for belief in beliefs.values()):  # The results give no hint.
+        return partial(ground.emptiest, rng)
     if goal.name == "learn":
-        return most_informative(list(beliefs.values()), ground, count, rng)
+        return partial(next, most_informative(list(beliefs.values()), ground, count, rng), None)
     if goal.threshold is not None:
-        return _highest(Crossing(beliefs[goal.targets[0]], goal.threshold), ground, count, rng)
-    return _highest(Improvement(goal, beliefs, ground.space), ground, count, rng)
-
-
-def _highest(
-    criterion: Crossing | Improvement, ground: Ground, count: int, rng: np.random.Generator
-) -> Iterator[FloatArray]:
-    space, grid = ground.space, ground.space.grid()
-    promising = space.positions(criterion.promising()).clip(0, 1)
-
-    def score(unit: FloatArray) -> FloatArray:
-        value = criterion(rows := space.at(unit))
-        # Far below zero only the order matters, and `ground` must be able to outweigh it.
-        tamed = np.where(value < -50, -50 - np.log1p(np.abs(value + 50)), value)
-        return tamed + ground.log_weight(ground.place(rows))
-
-    for _ in range(count):
-        criterion.expect(ground.planned)
-        if grid is None:
-            unit, value = maximise(score, promising, rng)
-        else:
-            scores = score(grid)
-            unit, value = grid[scores.argmax()], scores.max()
-        if value == -np.inf:
-            return
-        yield space.at(unit[None])[0]
+        return partial(most_telling, beliefs[goal.targets[0]], goal.threshold, ground, rng)
+    return partial(Improvement(goal, beliefs, ground.space).next_run, ground, rng)

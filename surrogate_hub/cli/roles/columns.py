@@ -33,7 +33,11 @@ def _count_known(table: Table, names: Iterable[str]) -> int:
 
 
 def choose_inputs(
-    table: Table, typed: Sequence[str], outputs: Sequence[str], left_out: Collection[str]
+    table: Table,
+    typed: Sequence[str],
+    outputs: Sequence[str],
+    left_out: Collection[str],
+    known: Sequence[str] = (),
 ) -> list[str]:
     """Return the inputs that were typed or, unless that would be a guess, the other columns."""
     named = resolve(table, typed)
@@ -43,12 +47,14 @@ def choose_inputs(
     if not inputs:
         raise SurrogateError(f"{table.source} has no column left to be an input.")
     if not typed:
-        _check_default_inputs(table, inputs, outputs)
+        _check_default_inputs(table, inputs, outputs, table.select(known).names)
     return inputs
 
 
-def _check_default_inputs(table: Table, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-    suspects = find_suspects(table, inputs, outputs)
+def _check_default_inputs(
+    table: Table, inputs: Sequence[str], outputs: Sequence[str], known: Sequence[str]
+) -> None:
+    suspects = [each for each in find_suspects(table, inputs, outputs) if each.name not in known]
     if serious := [suspect for suspect in suspects if not suspect.is_mild]:
         raise _ambiguous(table, inputs, serious)
     if names := [suspect.name for suspect in suspects]:

@@ -1,0 +1,126 @@
+"""`surrogate-hub suggest`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import click
+
+import surrogate_hub as sh
+from surrogate_hub.analysis.sampling import read_space
+from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.cli.backend_options import backend_options
+from surrogate_hub.cli.bounds import bounds_option, by_name
+from surrogate_hub.cli.console import note
+from surrogate_hub.cli.destination import check_destination, write_table
+from surrogate_hub.cli.options import count_option, output_option, seed_option
+from surrogate_hub.cli.runs import RunOptions, run_options
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.planning.goals import GOALS, Goal, check_goal
+from surrogate_hub.planning.incumbent import find_best
+from surrogate_hub.planning.modelling import fit_options_for
+from surrogate_hub.planning.suggestion import check_count, suggest_rows
+from surrogate_hub.tables import Table, read_table
+
+Limits = dict[str, tuple[float | None, ...]]
+
+
+def _read_limits(context: click.Context, option: object, typed: Sequence[str]) -> Limits:
+    limits = {}
+    for name, text in by_name(context, option, typed).items():
+        try:
+            low, high = text.split(":")
+            limits[name] = tuple(float(end) if end.strip() else None for end in (low, high))
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not LOW:HIGH, LOW: or :HIGH.") from None
+    return limits
+
+
+@click.command()
+@partial(run_options, needs_outputs=False)
+@bounds_option()
+@count_option(default=1, show_default=True)
+@click.option("--goal", metavar="|".join(GOALS), help="[default: learn, unless --threshold]")
+@click.option(
+    "--target", multiple=True, metavar="NAME", help="The goal's output, if there are several."
+)
+@click.option("--threshold", type=float, metavar="VALUE", help="Find where the output is this.")
+@click.option(
+    "--limit",
+    "limits",
+    multiple=True,
+    metavar="NAME=LOW:HIGH",
+    callback=_read_limits,
+    help="When optimising, keep an output within these. Leave out an open end. Repeatable.",
+)
+@click.option("--pending", metavar="TABLE", help="Runs that were started, and have no result yet.")
+@click.option("--pending-sheet", metavar="NAME", help="The sheet that holds the pending runs.")
+@click.option("--backend", metavar="NAME", help="One of those that `backends` lists.")
+@click.option("--kernel", metavar="NAME", help="Such as rbf or matern52.")
+@backend_options
+@seed_option("Seeds the fit and the search.")
+@output_option
+def suggest(
+    options: RunOptions,
+    bounds: dict[str, str],
+    count: int,
+    goal: str | None,
+    target: Sequence[str],
+    threshold: float | None,
+    limits: Limits,
+    pending: str | None,
+    pending_sheet: str | None,
+    backend_options: dict[str, Any],
+    seed: int,
+    output: str | None,
+    **fit_options: Any,
+) -> None:
+    """Write the next runs for a goal, as CSV.
+
+    TABLE holds the runs so far, and the options that pick its columns are those of `fit`.
+    Without -y it is a model file. When optimising, the best setting so far goes to standard error.
+    """
+    goal = check_goal(goal or ("learn" if threshold is None else "threshold"), threshold, limits)
+    pending = options.table if pending is None and pending_sheet else pending
+    check_count(count)
+    check_destination(output, options.table, pending)
+    fit_options |= backend_options
+
+    def read_goal(outputs: Sequence[str]) -> Goal:
+        return Goal.read(outputs, goal, target or None, threshold, limits)
+
+    def read_pending(inputs: Sequence[str]) -> Table | None:
+        if pending is None:
+            return None
+        return read_table(pending, sheet=pending_sheet, decimal=options.decimal, expected=inputs)
+
+    if options.outputs:
+        runs = options.read(known_inputs=list(bounds))
+        wanted, started = read_goal(runs.y.names), read_pending(runs.x.names)
+        x = runs.schema.read(runs.x)
+        space = InputSpace.around(runs.schema, x, bounds)
+        fit_options = fit_options_for(goal, space, x, fit_options | runs.fit_options())
+        model = sh.fit(runs.x, runs.y, seed=seed, **fit_options)
+    else:
+        model = _saved_model(options, fit_options)
+        wanted, started = read_goal(model.outputs), read_pending(model.inputs)
+    space = read_space(model, bounds)
+    for name in space.assumed:
+        note(f"Note: {name} has no --bounds, so it is as in the runs: {space.describe()[name]}.")
+    rows = suggest_rows(model, space, count, wanted, started, seed)
+    write_table(space.columns(rows), output)
+    if wanted.optimises and (best := find_best(model, space, wanted)) is not None:
+        note(f"{best}.")
+
+
+def _saved_model(options: RunOptions, fit_options: dict[str, Any]) -> "sh.Model":
+    unused = asdict(options) | fit_options | {"table": None, "decimal": None}
+    if any(value not in (None, ()) for value in unused.values()):
+        raise click.UsageError(
+            "Options for a fit need a table's outputs, named with -y. A model file takes none."
+        )
+    try:
+        return sh.load(options.table)
+    except SurrogateError as error:
+        raise SurrogateError(f"{error} For a table of runs, name its outputs with -y.") from error
