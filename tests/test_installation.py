@@ -211,8 +211,9 @@ def install_lowest(env, wheel, extras):
     }
 
 
-def run_tests(env, *paths):
-    env.python("-m", "pytest", "-q", "-p", "no:cacheprovider", *(ROOT / "tests" / p for p in paths))
+def run_tests(env, *paths, only=""):
+    files = (ROOT / "tests" / path for path in paths)
+    env.python("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", only, *files)
 
 
 @release
@@ -233,3 +234,4 @@ def test_the_lowest_versions_of_the_extras(wheel, tmp_path):
     for extra in EXTRAS:
         use_extra(env, extra)
     run_tests(env, "backends/test_inducing.py", "model/test_estimator.py")
+    run_tests(env, "benchmarks/test_campaigns.py", only="botorch or hetgpy")
