@@ -10,6 +10,7 @@ from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, SearchSpace, Settings
 from surrogate_hub.folds import split_into_folds, without_twins
 from surrogate_hub.kernels import RBF, Covariance, Fixed, Kernel, Parameter
+from surrogate_hub.kernels.parameter import Kind
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace, tune_features
 from surrogate_hub_backends.auto.features import FeatureKernel
 from surrogate_hub_backends.auto.priors import Prior
@@ -26,6 +27,7 @@ MOST_TUNING_ROWS = 1000
 _FRESH_SEARCH_BELOW = 100
 _LEAST_GAIN = 0.1  # In log likelihood.
 _FOLDS_FOLLOWED = 2
+_SHORT = 0.2  # Of an input's range.
 
 
 class Member(NamedTuple):
@@ -42,6 +44,13 @@ class Plain(NamedTuple):
 
     space: SearchSpace
     point: FloatArray
+
+    def is_wiggly(self) -> bool:
+        """Say whether a lengthscale is so short that a search from long ones may miss it."""
+        shares = zip(
+            self.space.slots, self.space.values(self.point) / self.space.sizes, strict=True
+        )
+        return any(slot.kind is Kind.LENGTH and share < _SHORT for slot, share in shares)
 
 
 def condition(member: Member, runs: Runs, mean_terms: int, field: NoiseField | None) -> Any:
@@ -118,7 +127,8 @@ class Workshop:
     def retune_plain(self, plain: Plain, without: int, rng: np.random.Generator) -> Plain:
         space, rows = plain.space, self.rows(without)
         if len(self.settings) < _FRESH_SEARCH_BELOW:
-            return Plain(space, tune(space, rows, self.mean_terms, 1, rng))
+            starts = 2 if plain.is_wiggly() else 1
+            return Plain(space, tune(space, rows, self.mean_terms, starts, rng))
         return Plain(space, _descend(Likelihood(space, rows, self.mean_terms), plain.point).point)
 
     def improved(self, plain: Plain, by_fold: list[Plain]) -> Plain | None:
