@@ -12,6 +12,10 @@ class BackendError(SurrogateError):
     """A backend is missing, broken, or lacks what was asked of it."""
 
 
+class NoRows(SurrogateError):
+    """A table has a header at most."""
+
+
 class SurrogateWarning(UserWarning):
     """A result was given, but deserves less trust than usual."""
 

@@ -27,6 +27,7 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         mean: Any = None,
         noise: Any = None,
         log: Any = None,
+        log_inputs: Any = None,
         calibrate: bool | None = None,
         categories: Any = (),
         random_state: Any = 0,
@@ -37,6 +38,7 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.mean = mean
         self.noise = noise
         self.log = log
+        self.log_inputs = log_inputs
         self.calibrate = calibrate
         self.categories = categories
         self.random_state = random_state

@@ -77,7 +77,7 @@ class InputSpace:
 
     def holds(self, rows: FloatArray) -> BoolArray:
         # A value on a bound may have been rounded on its way through a file.
-        return (np.abs(self.positions(rows) - 0.5) <= 0.5 + 1e-6).all(axis=1)
+        return np.abs(self.positions(rows) - 0.5).max(axis=1) <= 0.5 + 1e-6
 
     def grid(self) -> FloatArray | None:
         """Return the position of every setting, if there are few enough to list."""

@@ -16,7 +16,7 @@ from surrogate_hub.cli.console import note
 from surrogate_hub.cli.destination import check_destination, write_table
 from surrogate_hub.cli.options import count_option, output_option, seed_option
 from surrogate_hub.cli.runs import RunOptions, run_options
-from surrogate_hub.errors import SurrogateError
+from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.planning.goals import GOALS, Goal, check_goal
 from surrogate_hub.planning.incumbent import find_best
 from surrogate_hub.planning.modelling import fit_options_for
@@ -93,7 +93,12 @@ def suggest(
     def read_pending(inputs: Sequence[str]) -> Table | None:
         if pending is None:
             return None
-        return read_table(pending, sheet=pending_sheet, decimal=options.decimal, expected=inputs)
+        try:
+            return read_table(
+                pending, sheet=pending_sheet, decimal=options.decimal, expected=inputs
+            )
+        except NoRows:  # A script may list an empty queue.
+            return None
 
     if options.outputs:
         runs = options.read(known_inputs=list(bounds))
@@ -123,4 +128,4 @@ def _saved_model(options: RunOptions, fit_options: dict[str, Any]) -> "sh.Model"
     try:
         return sh.load(options.table)
     except SurrogateError as error:
-        raise SurrogateError(f"{error} For a table of runs, name its outputs with -y.") from error
+        raise SurrogateError(f"Name the outputs with -y, or give a model file. {error}") from error

@@ -38,7 +38,7 @@ class Goal:
         if output is None:
             targets = [j for j in range(len(outputs)) if j not in within] or [*within]
         else:
-            named = [output] if isinstance(output, str | Integral) else output
+            named: Any = [output] if isinstance(output, str | Integral) else output
             targets = [*dict.fromkeys(find_column(each, outputs, "the outputs") for each in named)]
         if not targets or (len(targets) > 1 and name != "learn"):
             raise SurrogateError(

@@ -31,7 +31,7 @@ class Ground:
         self._succeeded, self._failed = made[~failed], made[failed]
         # A pending run may stand in the table already, with its results empty.
         self._failed = self._failed[distance_to(self._planned, self._failed) > _SAME]
-        varied = max(1, np.count_nonzero(np.ptp(space.extremes(), axis=0)))
+        varied = max(1, int(np.count_nonzero(np.ptp(space.extremes(), axis=0))))
         self._apart = min(_APART, 0.25 * (count + len(pending)) ** (-1 / varied))
 
     def place(self, rows: FloatArray) -> FloatArray:

@@ -11,8 +11,9 @@ from surrogate_hub.planning.belief import Belief, Forecast
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.ground import Ground
 
-_PROMISING = 5
-MODE = {"infl": 1.0, "on": 1, "I": 2, "X": 0.02}
+_PROMISING, _NOISE_ROWS = 5, 100
+# A fit to a few noisy runs is too sure of itself. Past this share of noise, its doubt is widened.
+_NOISY_SHARE, _CAUTION = 1e-3, 1.5
 
 
 class Ranking(NamedTuple):
@@ -49,9 +50,12 @@ class Improvement:
     def __init__(self, goal: Goal, beliefs: dict[int, Belief], space: InputSpace) -> None:
         self._target, self._sign = beliefs[goal.targets[0]], 1 if goal.name == "minimize" else -1
         self._limits = [
-            (beliefs[j], *map(beliefs[j].standardised, ends)) for j, ends in goal.limits.items()
+            (beliefs[j], beliefs[j].standardised(low), beliefs[j].standardised(high))
+            for j, (low, high) in goal.limits.items()
         ]
         self._space, self._made = space, self._target.x[distinct_rows(self._target.x)[0]]
+        is_noisy = self._target.now(self._made[:_NOISE_ROWS]).noise.mean() > _NOISY_SHARE
+        self._caution = _CAUTION if is_noisy else 1.0
 
     def _height(self, rows: FloatArray) -> FloatArray:
         return self._sign * self._target.mean(rows)
@@ -79,28 +83,16 @@ class Improvement:
         """Return the open row of most expected improvement."""
         planned = ground.planned
         rows, heights, _ = self.ranking(planned)
-        best, doubt = heights.min(initial=np.inf), MODE["infl"]
-        if self._is_dwelling(planned, heights):
-            best, doubt = best - MODE["X"], MODE["I"]
+        best = heights.min(initial=np.inf)
 
         def log_gain(new: FloatArray) -> FloatArray:
             chance = self._log_chance(new, planned)
             if best == np.inf and self._limits:  # First find any run within the limits.
                 return chance
             forecast = self._target.after(planned, new)
-            height, shift = self._sign * forecast.mean, doubt * forecast.shift
+            height, shift = self._sign * forecast.mean, self._caution * forecast.shift
             if best == np.inf:  # No run lies within the bounds.
                 return shift - height
             return chance + np.log(shift) + log_improvement((best - height) / shift)
 
         return ground.highest(log_gain, rows[:_PROMISING], rng)
-
-    def _is_dwelling(self, planned: FloatArray, heights: FloatArray) -> bool:
-        """Say whether the latest two runs are both among the best fifth.
-
-        Expected improvement trusts the model, and would polish one valley for ever.
-        """
-        if len(heights) < 10 or heights[0] == np.inf or not MODE["on"]:
-            return False
-        latest = np.vstack([self._target.x, planned])[-2:]
-        return bool(self._height(latest).max() <= heights[len(heights) // 5] < np.inf)

@@ -74,16 +74,20 @@ class Journal:
 
     def _write(self) -> None:
         with replacing(self.path) as file:
-            write_csv(self.columns(), file)
+            file.write(self._as_csv())
+
+    def _as_csv(self) -> bytes:
+        write_csv(self.columns(), text := io.BytesIO())
+        return text.getvalue()
 
     def _read(self) -> None:
-        names, header = self._space.schema.names, io.BytesIO()
-        write_csv(self.columns(), header)
-        if (content := self.path.read_bytes()).strip() in (b"", header.getvalue().strip()):
+        names, content = self._space.schema.names, self.path.read_bytes()
+        lines = sum(bool(line.strip(b" ,;\t")) for line in content.splitlines())
+        if content.strip() in (b"", self._as_csv().strip()):
             return  # It stopped before its first result.
         table = read_table(self.path, expected=names)
         inputs = table.select(names)
-        if sum(bool(line.strip(b" ,;\t")) for line in content.splitlines()) > len(table) + 1:
+        if lines > len(table) + 1:
             raise SurrogateError(
                 f"{self.path} has more lines than a header and one for each run, and writing to "
                 "it would lose them. Remove them, or give the loop a copy without them."

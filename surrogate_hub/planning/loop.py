@@ -181,7 +181,7 @@ class _Failures:
         all_failed = len(journal) >= self._initial and not journal.succeeded.any()
         if all_failed or self._in_a_row >= max(_MOST_FAILURES_IN_A_ROW, self._initial):
             raise SurrogateError(
-                f"{self._in_a_row} runs in a row failed, the last with: {outcome.failure}. They are "
-                f"in {journal.path}. Call loop again to go on; delete a row to let it be retried."
+                f"{self._in_a_row} runs in a row failed, the last with: {outcome.failure}. They "
+                f"are in {journal.path}. Delete those to be retried, and call loop again."
             ) from outcome.error
         warnings.warn(f"Run {len(journal)} failed: {outcome.failure}.", SurrogateWarning, 3)

@@ -35,7 +35,8 @@ def maximise(
 
 def _leaders(points: FloatArray, values: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the best points that lie apart from one another."""
-    left, chosen = np.argsort(-values), []
+    left = np.argsort(-values)
+    chosen: list[int] = []
     while len(left) and len(chosen) < _CLIMBERS:
         chosen.append(left[0])
         left = left[np.abs(points[left] - points[left[0]]).max(axis=1) > _SEPARATION]

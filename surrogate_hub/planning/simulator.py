@@ -70,7 +70,7 @@ def _by_name(returned: Any) -> dict[str, float | str]:
     if hasattr(returned, "_asdict"):
         returned = returned._asdict()
     if not hasattr(returned, "items"):
-        values = [] if returned is None else np.ravel(np.array(returned, object))
+        values: Any = [] if returned is None else np.ravel(np.array(returned, object))
         names = ("y",) if len(values) == 1 else numbered("y", len(values))
         returned = dict(zip(names, values, strict=True))
     return {tidy(str(name)): _cell(value) for name, value in returned.items()}

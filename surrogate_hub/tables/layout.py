@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from surrogate_hub.arrays import IntArray
-from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.errors import NoRows, SurrogateError, SurrogateWarning
 from surrogate_hub.tables.cells import is_number, is_word, label_of, read_cell
 from surrogate_hub.tables.limits import MAX_COLUMNS, check_size
 from surrogate_hub.tables.names import HEADER_MARK, fold, listing, tidy
@@ -48,7 +48,7 @@ def count_expected(row: Row, expected: Sequence[str]) -> int:
 def find_header(head: Sequence[Row], expected: Sequence[str], source: str) -> int:
     """Return the index of the row that names the columns: the fullest one above the numbers."""
     if all(map(is_blank_row, head)):
-        raise SurrogateError(f"{source} is empty.")
+        raise NoRows(f"{source} is empty.")
     check_size(source, max(map(len, head)), MAX_COLUMNS, "columns")
     start = _first_row_of_numbers(head)
     if start < len(head) and _is_header_of_numbers(head[start], expected):
@@ -97,7 +97,7 @@ def without_index(table: Table) -> Table:
     """Return the columns that are not an unnamed index. There must be some, and some rows."""
     kept = [j for j, name in enumerate(table.names) if not _INDEX_NAME.fullmatch(name)]
     if not kept or not len(table):
-        raise SurrogateError(f"{table.source} has no rows of data under named columns.")
+        raise NoRows(f"{table.source} has no rows of data under named columns.")
     return table.select(kept)
 
 

@@ -8,7 +8,7 @@ from numbers import Integral
 from surrogate_hub.errors import SurrogateError, did_you_mean
 
 HEADER_MARK = "# "  # What numpy.savetxt puts before the first name.
-_FORMULA_GUARD = re.compile(r"""(^|[;\t\r\n])'(?=[\s"]*[-=+@])""")
+_FORMULA_GUARD = re.compile(r"""(^|[;\t\r\n])'+(?=[\s"']*[-=+@])""")
 
 
 def tidy(text: str) -> str:

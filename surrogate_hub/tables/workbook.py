@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.errors import SurrogateError
+from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.tables import layout
 from surrogate_hub.tables.names import listing, matching_columns, quote
 from surrogate_hub.tables.notation import parse_numbers
@@ -72,7 +72,7 @@ def _choose_sheet(workbook: Any, name: str | None, expected: Sequence[str], sour
             best = {**dict.fromkeys(best if count == most else ()), candidate: sheet}
             most = count
     if not best:
-        raise SurrogateError(f"{source} is empty.")
+        raise NoRows(f"{source} is empty.")
     if len(best) > 1:
         raise SurrogateError(
             f"{source} has several sheets ({listing(list(best))}). "

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from samples import inner_points, noisy_runs
+from scipy import stats
+
+import surrogate_hub as sh
+from surrogate_hub.planning.belief import Belief, Forecast
+from surrogate_hub.planning.improvement import log_chance_within, log_improvement
+from surrogate_hub.planning.search import maximise
+
+
+def test_log_improvement_is_botorchs_far_into_the_tail():
+    analytic = pytest.importorskip("botorch.acquisition.analytic")
+    import torch
+
+    z = np.r_[-np.geomspace(1e-3, 3000, 60), np.geomspace(1e-3, 100, 20)]
+    assert_allclose(log_improvement(z), analytic._log_ei_helper(torch.tensor(z)), rtol=1e-8)
+
+
+@pytest.mark.parametrize("low, high", [(-1, 2), (-np.inf, -30), (30, np.inf), (8, 9), (-9, -8)])
+def test_the_chance_within_limits_keeps_its_digits_in_both_tails(low, high):
+    chance = stats.norm.logpdf(middle := np.clip(0, low, high))
+    chance -= stats.truncnorm(low, high).logpdf(middle)
+    standard = Forecast(np.zeros(1), np.ones(1), np.ones(1))
+    assert_allclose(log_chance_within(standard, low, high), chance, rtol=1e-9)
+
+
+def test_planning_runs_leaves_the_variance_that_making_them_would():
+    x, y = noisy_runs()
+    model, planned, rows = sh.fit(x, y, backend="numpy"), inner_points(4), inner_points(300)[4:]
+    forecast = Belief(model, 0, None).after(planned, rows)
+    made = model.condition(planned, np.zeros(4)).predict(rows)
+    assert_allclose(np.sqrt(forecast.variance) * y.std(), made.latent_std, rtol=1e-5)
+
+
+@pytest.mark.parametrize("width, tolerance", [(2, 0.005), (6, 0.03), (15, 0.1)])
+def test_the_search_finds_a_peak_inside_and_on_a_bound(width, tolerance):
+    peak = np.linspace(0.2, 1.1, width)
+    found, _ = maximise(
+        lambda u: -((u - peak) ** 2).sum(axis=1), np.empty((0, width)), np.random.default_rng(0)
+    )
+    assert_allclose(found, peak.clip(0, 1), atol=tolerance)

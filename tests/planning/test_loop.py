@@ -1,0 +1,148 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import surrogate_hub as sh
+
+BOUNDS = {"a": (0, 1), "n": "1:5:int", "metal": ["=iron", "zinc"]}
+QUICK = {"backend": "numpy"}
+
+
+def cost(a, n, metal):
+    assert type(n) is int and metal in BOUNDS["metal"]
+    return (a - 0.3) ** 2 + (n - 2) ** 2 / 10 + (metal == "zinc")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "runs.csv"
+
+
+def test_it_finds_the_optimum_and_writes_each_run_as_it_comes(path):
+    seen = []
+
+    def watched(setting):
+        seen.append(len(pd.read_csv(path)))
+        return cost(**setting)
+
+    study = sh.loop(watched, BOUNDS, 22, path, goal="minimize")
+    assert seen == list(range(22))
+    assert study.best.setting == {"a": pytest.approx(0.3, abs=0.02), "n": 2, "metal": "=iron"}
+    assert_allclose(pd.read_csv(path)["y"], study.runs["y"])
+    assert "\n=" not in path.read_text() and ",=" not in path.read_text()
+
+
+@pytest.mark.parametrize("stop", [0, 3, 10])
+def test_after_ctrl_c_it_ends_as_if_never_stopped(path, stop):
+    calls = []
+
+    def interrupted(**setting):
+        calls.append(setting)
+        if len(calls) == stop + 1:
+            raise KeyboardInterrupt
+        return cost(**setting)
+
+    with pytest.raises(KeyboardInterrupt):
+        sh.loop(interrupted, BOUNDS, 13, path, **QUICK)
+    sh.loop(interrupted, BOUNDS, 13, path, **QUICK)
+    sh.loop(interrupted, BOUNDS, 13, path, **QUICK)
+    sh.loop(cost, BOUNDS, 13, whole := path.with_name("whole.csv"), **QUICK)
+    assert len(calls) == 14 and path.read_bytes() == whole.read_bytes()
+
+
+def test_a_killed_process_loses_only_the_run_in_progress(path):
+    program = (
+        "import itertools, os, sys, surrogate_hub as sh; n = itertools.count();"
+        "sh.loop(lambda x: os._exit(9) if next(n) == 5 else x[0], [(0, 1)], 8, sys.argv[1])"
+    )
+    assert subprocess.run([sys.executable, "-c", program, path]).returncode == 9
+    before = pd.read_csv(path)
+    runs = sh.loop(lambda x: x[0], [(0, 1)], 8, path, **QUICK).runs
+    assert len(before) == 5 and len(runs) == 8
+    assert_allclose(runs["y"][:5], before["y"])
+
+
+def test_failures_are_recorded_with_their_cause_and_not_repeated(path):
+    def fragile(x):
+        if x[0] < 0.25:
+            raise RuntimeError("mesh,\ntoo coarse")
+        return np.inf if x[0] > 0.75 else x[0] ** 2
+
+    with pytest.warns(sh.SurrogateWarning, match="failed"):
+        for runs in (6, 12):
+            study = sh.loop(fragile, [(0, 1)], runs, path, goal="minimize")
+    runs = pd.read_csv(path)
+    assert set(runs["failure"].dropna()) == {
+        "RuntimeError: mesh, too coarse",
+        "it returned no finite number",
+    }
+    assert runs["y"].isna().equals(runs["failure"].notna()) and runs["x1"].is_unique
+    assert 0.25 <= study.best.setting["x1"] < 0.27
+
+
+@pytest.mark.filterwarnings("ignore:Run .* failed")
+def test_a_function_that_never_works_stops_the_loop(path):
+    with pytest.raises(sh.SurrogateError, match=r"4 runs in a row.*ZeroDivisionError") as raised:
+        sh.loop(lambda x: 1 / 0, [(0, 1)], 100, path, goal="minimize")
+    assert isinstance(raised.value.__cause__, ZeroDivisionError)
+
+
+def test_named_results_limits_and_notes_survive_a_resumption(path):
+    def beam(width):
+        return {"mass": width, "sag": 1 / width, "solver": "direct", "width": width}
+
+    goal = {"goal": "minimize", "limits": {"sag": (None, 0.5)}, "batch": 2}
+    sh.loop(beam, {"width": (1, 4)}, 6, path, **goal)
+    edited = pd.read_csv(path).assign(remark=["checked; fine"] + [""] * 5)
+    edited.to_csv(path, sep=";", decimal=",", index=False, encoding="utf-8-sig")
+    study = sh.loop(beam, {"width": (1, 4)}, 13, path, **goal)
+    runs = pd.read_csv(path)
+    assert len(runs) == 13 and runs["remark"][0] == "checked; fine"
+    assert set(runs["solver"]) == {"direct"} and study.model.outputs == ("mass", "sag")
+    assert study.best.value == pytest.approx(2, abs=0.02)
+
+
+def test_it_stops_when_every_setting_has_been_run(path):
+    with pytest.warns(sh.SurrogateWarning, match="Every setting"):
+        study = sh.loop(lambda n: n**2, {"n": "1:6:int"}, 20, path, **QUICK)
+    assert sorted(study.runs["n"]) == [1, 2, 3, 4, 5, 6] and study.best is None
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("p,q\n1,2\n", "no column 'a'"),
+        ("p,q\n", "no rows"),
+        ("# study 7\na,y\n0.5,1\n", "more lines"),
+    ],
+)
+def test_another_file_is_left_as_it_was(path, text, message):
+    path.write_text(text)
+    with pytest.raises(sh.SurrogateError, match=message):
+        sh.loop(lambda a: a, {"a": (0, 1)}, 5, path)
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "name, options, message",
+    [
+        ("runs.xlsx", {}, "must end in .csv"),
+        ("nowhere/runs.csv", {}, "Cannot write"),
+        ("runs.csv", {"goal": "threshold"}, "needs a finite threshold"),
+        ("runs.csv", {"backend": "numpi"}, "numpi"),
+    ],
+)
+def test_a_mistake_shows_before_any_run(tmp_path, name, options, message):
+    calls = []
+    with pytest.raises(sh.SurrogateError, match=message):
+        sh.loop(calls.append, [(0, 1)], 5, tmp_path / name, **options)
+    assert not calls
+
+
+def test_a_function_that_does_not_take_the_inputs_is_refused(path):
+    with pytest.raises(sh.SurrogateError, match="must take 'a', 'b' by name"):
+        sh.loop(lambda a, c: 0, {"a": (0, 1), "b": (0, 1)}, 5, path)

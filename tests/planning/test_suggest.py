@@ -1,0 +1,222 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import smooth
+from scipy.spatial.distance import cdist, pdist
+
+import surrogate_hub as sh
+from surrogate_hub.contract.registry import registry
+
+SQUARE = [(0, 1), (0, 1)]
+GOALS = [{"goal": "learn"}, {"goal": "minimize"}, {"goal": "threshold", "threshold": 0.5}]
+every_goal = pytest.mark.parametrize("goal", GOALS, ids=lambda goal: goal["goal"])
+
+
+def fit(x, y, **options):
+    return sh.fit(x, y, **{"backend": "numpy", "kernel": "matern52"} | options)
+
+
+def bowl(x):
+    return ((x - [0.3, 0.7]) ** 2).sum(axis=1)
+
+
+def grow(function, first, runs, batch=1, options=None, **goal):
+    x = sh.design(SQUARE, first)
+    y = function(x)
+    while len(x) < runs:
+        new = sh.suggest(fit(x, y, **options or {}), SQUARE, batch, **goal)
+        x, y = np.vstack([x, new]), np.concatenate([y, function(new)])
+    return x, y
+
+
+def error(x, function):
+    test = sh.design([(0.02, 0.98)] * 2, 2048, method="sobol")
+    return np.sqrt(np.mean((fit(x, function(x)).predict(test).mean - function(test)) ** 2))
+
+
+@pytest.mark.parametrize("goal, sign", [("minimize", 1), ("maximise", -1)])
+def test_optimising_finds_the_optimum(goal, sign):
+    x, y = grow(lambda x: sign * bowl(x), 6, 16, goal=goal)
+    best = sh.best(fit(x, y), goal=goal)
+    assert_allclose(best.inputs, [[0.3, 0.7]], atol=0.01)
+    assert best.observed == sign * bowl(best.inputs) and best.value == pytest.approx(0, abs=1e-3)
+
+
+def test_a_limit_moves_the_optimum_onto_it():
+    def both(x):
+        return np.column_stack([bowl(x), x[:, 0] - x[:, 1]])
+
+    goal = {"goal": "minimize", "limits": {1: (0, None)}}
+    best = sh.best(fit(*grow(both, 6, 20, **goal)), **goal)
+    assert_allclose(best.inputs, [[0.5, 0.5]], atol=0.02)
+    assert best.output == "y1" and best.chance_within_limits > 0.5
+
+
+def test_with_no_run_within_the_limits_one_is_sought():
+    x = sh.design([(0, 0.7), (0, 1)], 12)
+    model = fit(x, {"cost": x[:, 0] + bowl(x), "strength": np.exp(x[:, 0])}, log=["strength"])
+    goal = {"goal": "minimize", "limits": {"strength": (np.exp(0.8), None)}}
+    assert sh.suggest(model, SQUARE, **goal)[0, 0] > 0.8
+    assert "No run is likely" in repr(sh.best(model, **goal))
+
+
+def test_the_best_under_noise_is_not_the_luckiest_and_its_interval_holds():
+    held, regrets = 0, []
+    for seed in range(20):
+        x = sh.design(SQUARE, 60, method="sobol", seed=seed)
+        y = bowl(x) + np.random.default_rng(seed).normal(0, 0.1, 60)
+        best = sh.best(fit(x, y))
+        held += best.interval[0] < bowl(best.inputs)[0] < best.interval[1]
+        regrets.append([bowl(best.inputs)[0], bowl(x)[y.argmin()]])
+    ours, luckiest = np.mean(regrets, axis=0)
+    assert held >= 16 and ours < luckiest / 2
+
+
+def test_the_best_lies_within_the_bounds():
+    model = fit(x := sh.design(SQUARE, 20), bowl(x))
+    assert sh.best(model, [(0.6, 1), (0, 1)]).setting["x1"] >= 0.6
+    with pytest.raises(sh.SurrogateError, match="within the bounds"):
+        sh.best(model, [(5, 6), (0, 1)])
+    assert sh.suggest(model, [(5, 6), (0, 1)], goal="minimize")[0, 0] >= 5
+
+
+def test_threshold_runs_go_all_round_the_contour():
+    x, _ = grow(bowl, 10, 26, 4, goal="threshold", threshold=0.04)
+    away = x[14:] - [0.3, 0.7]
+    assert_allclose(np.hypot(*away.T), 0.2, atol=0.02)
+    assert len(np.unique(away > 0, axis=0)) == 4
+
+
+def test_learning_a_sharp_feature_beats_a_hypercube_twice_the_size():
+    def peak(x):
+        return np.exp(-bowl(x) / 0.01) * (x[:, 0] - 0.27)
+
+    x, _ = grow(peak, 16, 48, 2)
+    assert error(x, peak) < error(sh.design(SQUARE, 96), peak)
+
+
+def test_learning_serves_the_worst_known_output_whatever_its_units():
+    x = sh.design(SQUARE, 30)
+    y = {"easy": 1e6 * smooth(x), "hard": 1e-6 * np.exp(-bowl(x) / 0.02)}
+    near = [
+        np.mean(bowl(sh.suggest(fit(x, y), SQUARE, 6, output=output)) < 0.1)
+        for output in (None, "easy")
+    ]
+    assert near[0] >= 0.8 and near[1] <= 0.5
+
+
+def test_varying_noise_draws_replicates_to_where_it_is_loud():
+    x = np.repeat(np.linspace(0, 1, 21), 5)[:, None]
+    scatter = np.random.default_rng(0).standard_normal(len(x)) * (0.02 + x[:, 0] ** 2)
+    model = fit(x, np.sin(9 * x[:, 0]) + scatter, noise="varying")
+    new = sh.suggest(model, [(0, 1)], 20)
+    assert np.mean(new > 0.5) >= 0.8 and np.isin(new, x).mean() >= 0.5
+
+
+def test_a_gap_gets_a_new_setting_however_noisy_the_runs():
+    x = np.repeat(np.r_[np.linspace(0, 0.3, 8), np.linspace(0.7, 1, 8)], 4)[:, None]
+    y = np.sin(14 * x[:, 0]) + np.random.default_rng(0).normal(0, 0.1, len(x))
+    assert 0.35 < sh.suggest(fit(x, y, noise="varying"))[0, 0] < 0.65
+
+
+@every_goal
+def test_a_batch_is_diverse_in_bounds_and_clear_of_pending_runs(goal):
+    model, bounds = fit(x := sh.design(SQUARE, 25), bowl(x)), [(0.1, 0.9), (0.2, 1)]
+    first = sh.suggest(model, bounds, 6, **goal)
+    assert_array_equal(first, sh.suggest(model, bounds, 6, pending=[], **goal))
+    both = np.vstack([first, sh.suggest(model, bounds, 6, pending=first, **goal)])
+    assert both.shape == (12, 2) and (both >= [0.1, 0.2]).all() and (both <= [0.9, 1]).all()
+    assert pdist(both).min() > 0.015 and cdist(both, x).min() > 0
+
+
+@every_goal
+def test_a_deterministic_run_is_never_repeated_even_if_it_looks_noisy(goal):
+    bounds = {"a": "1:4:int", "metal": ["x", "y", "z"]}
+    every = sh.design(bounds, 12)
+    model = fit(every[:9], np.random.default_rng(0).random(9))
+    with pytest.warns(sh.SurrogateWarning, match="Only 2 settings"):
+        new = sh.suggest(model, bounds, 5, pending=every[9:10], **goal)
+    assert sorted(map(tuple, new.values)) == sorted(map(tuple, every[10:].values))
+    with pytest.raises(sh.SurrogateError, match="Every setting"):
+        sh.suggest(model, bounds, pending=every[9:], **goal)
+
+
+@every_goal
+@pytest.mark.filterwarnings("ignore:.*left out as failed")
+def test_a_failed_run_is_never_repeated_even_under_noise(goal):
+    x = np.repeat(np.arange(1.0, 7), 2)[:, None]
+    y = np.where(x[:, 0] == 3, np.nan, (x[:, 0] - 3) ** 2 / 4 + [0.3, 0.6] * 6)
+    new = sh.suggest(fit(x, y), {"x1": "1:6:int"}, 8, **goal)
+    assert len(new) == 8 and 3 not in new
+
+
+@pytest.mark.filterwarnings("ignore:.*left out as failed")
+def test_a_region_that_fails_is_left_alone():
+    def slope(x):
+        return np.where(x[:, 0] < 0.4, np.nan, bowl(x))
+
+    x, y = grow(slope, 10, 40, goal="minimize")
+    assert np.nanmin(y) < 0.013 and np.mean(x[10:, 0] < 0.3) < 0.15
+
+
+@every_goal
+def test_equal_results_send_runs_to_the_gaps(goal):
+    x = sh.design([(0, 0.4), (0, 1)], 10)
+    new = sh.suggest(fit(x, np.zeros(10)), SQUARE, 3, **goal)
+    assert new[:, 0].min() > 0.55 and pdist(new).min() > 0.3
+
+
+def test_log_bounds_put_the_model_on_the_log_scale():
+    bounds = {"rate": sh.Range(1e-8, 1, log=True), "metal": ["a", "b"]}
+    x = sh.design(bounds, 14)
+    y = (np.log10(x["rate"]) + 6.1) ** 2 + 3 * (x["metal"] == "a")
+    new = sh.suggest(sh.fit(x, y, backend="numpy"), bounds, goal="minimize")
+    assert isinstance(new, pd.DataFrame) and new["metal"][0] == "b"
+    assert np.log10(new["rate"][0]) == pytest.approx(-6.1, abs=0.1)
+
+
+@pytest.mark.parametrize("backend", sh.backends())
+def test_every_backend_serves_every_goal(backend):
+    if not sh.backends()[backend].installed:
+        pytest.skip("not installed")
+    x = sh.design(SQUARE, 40)
+    model = sh.fit(x, bowl(x), backend=backend)
+    learn, least, contour = (sh.suggest(model, SQUARE, 2, **goal) for goal in GOALS)
+    assert min(pdist(learn)[0], pdist(least)[0], pdist(contour)[0]) > 0.015
+    assert bowl(least).min() < 0.1 and np.abs(bowl(contour) - 0.5).min() < 0.15
+
+
+def test_a_backend_without_joint_uncertainty_is_refused_by_name(monkeypatch):
+    model = fit(x := sh.design(SQUARE, 8), bowl(x))
+    info, find = registry().find("numpy"), registry().find
+    bare = replace(info, capabilities=frozenset())
+    monkeypatch.setattr(registry(), "find", lambda name: bare if name == "numpy" else find(name))
+    with pytest.raises(sh.BackendError, match=r"'numpy'.*covariance or draws.*auto"):
+        sh.suggest(model)
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"bounds": []}, "bounds are empty"),
+        ({"bounds": [(0, 1), (1, 0)]}, "'x2'.*must be below"),
+        ({"count": 0}, "count"),
+        ({"count": 10**9}, "At most 1,000"),
+        ({"goal": "minimum"}, "Did you mean 'minimize'"),
+        ({"goal": "minimize"}, "needs one output of 'a', 'b'"),
+        ({"goal": "threshold", "output": "a"}, "needs a finite threshold"),
+        ({"threshold": 1}, "not for 'learn'"),
+        ({"limits": {"b": (0, 1)}}, "Limits are for"),
+        ({"goal": "minimize", "limits": {"b": 3}}, r"must be \(low, high\)"),
+        ({"goal": "minimize", "limits": {"b": (2, 1)}}, "is empty"),
+        ({"output": "c"}, "no column 'c'"),
+        ({"pending": [[0.5]]}, "needs 2 columns"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    model = fit(x := sh.design(SQUARE, 8), {"a": bowl(x), "b": smooth(x)})
+    with pytest.raises(sh.SurrogateError, match=message):
+        sh.suggest(model, **options)
