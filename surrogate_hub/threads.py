@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 
 _lock = threading.Lock()
 _holders = 0
+_turn = threading.RLock()
+_INTERPRETED_BELOW = 150
 _original_counts: list[int] = []
 # One event per enclosing parallel_map; each is set when that call has failed.
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
@@ -37,8 +39,24 @@ def _pool(size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, thread_name_prefix="surrogate-hub")
 
 
+def _forget_threads() -> None:
+    """Threads do not survive a fork, so they would never do their work or end their turn."""
+    global _turn
+    _pool.cache_clear()
+    _turn = threading.RLock()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # Threads do not survive a fork.
+    os.register_at_fork(after_in_child=_forget_threads)
+
+
+def taking_turns(rows: int) -> AbstractContextManager[object]:
+    """Let one small fit run at a time.
+
+    Such fits spend their time in the interpreter, and two threads that hand its lock to and fro
+    at every matrix product take longer than one after the other.
+    """
+    return _turn if rows < _INTERPRETED_BELOW else nullcontext()
 
 
 @contextmanager

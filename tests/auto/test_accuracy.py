@@ -25,11 +25,13 @@ def power_law(x):
 def test_beats_plain_gps_where_inputs_act_together(function):
     rng = np.random.default_rng(0)
     x, new = rng.random((150, 5)), rng.random((1000, 5))
-    model = sh.fit(x, function(x))
-    scores = sh.validate(model, new, function(new))
-    assert scores.crps < best_plain_crps(x, function(x), new, function(new)) / 3
-    assert 0.88 < scores.coverage < 0.995
-    assert "on features" in model.summary()
+    # Rounding sends the features' search elsewhere, so one seed's coverage is a matter of chance.
+    models = [sh.fit(x, function(x), seed=seed) for seed in range(5)]
+    scores = [sh.validate(model, new, function(new)) for model in models]
+    plain = best_plain_crps(x, function(x), new, function(new))
+    assert max(each.crps for each in scores) < plain / 3
+    assert 0.88 < np.median([each.coverage for each in scores]) < 0.995
+    assert "on features" in models[0].summary()
 
 
 @pytest.mark.parametrize(

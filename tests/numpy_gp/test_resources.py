@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import inner_points, noisy_runs
+from surrogate_hub_backends.numpy_gp.backend import NumpyGP
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import surrogate_hub as sh
@@ -98,3 +99,24 @@ def test_an_interrupt_reaches_work_in_another_thread():
     with threadpool_limits(2, "blas"), pytest.raises(KeyboardInterrupt):
         parallel_map(work, [0, 1])
     assert stopped.wait(5)
+
+
+def test_small_fits_in_threads_take_turns():
+    callers = []
+
+    def kernel(a, b, length=1.0):
+        callers.append(threading.get_ident())
+        return np.exp(-((a - b.T) ** 2) / length**2)
+
+    x, start = np.linspace(0, 1, 30)[:, None], threading.Barrier(2)
+
+    def fit(_):
+        start.wait()
+        return NumpyGP(sh.kernels.Custom(kernel)).fit(
+            x, np.sin(9 * x[:, 0]), rng=np.random.default_rng(0)
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(fit, range(2))
+    assert np.count_nonzero(np.diff(callers)) == 1
+    assert first.log_likelihood() == second.log_likelihood()

@@ -9,7 +9,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import NoiseField, State, mean_terms
 from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.kernels import Kernel, Parameter
-from surrogate_hub.threads import parallel_map, serial_blas
+from surrogate_hub.threads import parallel_map, serial_blas, taking_turns
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.features import BASES
 from surrogate_hub_backends.auto.large import EXACT_UP_TO, LargeWorkshop
@@ -53,7 +53,7 @@ class Auto:
     ) -> Ensemble:
         x, y = (x, y) if self.kernel else (_rounded(x), _rounded(y))
         runs = Runs.copied(x, y, noise_variance)
-        with serial_blas():
+        with serial_blas(), taking_turns(len(x)):
             shop = self._workshop(runs, None, rng)
             plains, wholes = self._plain_gps(shop, rng)
             likeliest = wholes[shop.likelihoods(wholes).argmax()]

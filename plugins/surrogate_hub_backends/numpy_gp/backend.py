@@ -9,7 +9,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
 from surrogate_hub.counts import read_count
 from surrogate_hub.kernels import RBF, Kernel, Parameter, ProductMatern32
-from surrogate_hub.threads import serial_blas
+from surrogate_hub.threads import serial_blas, taking_turns
 from surrogate_hub_backends.numpy_gp.portable import Runs
 from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior, require_exact_memory
 from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
@@ -48,10 +48,10 @@ class NumpyGP:
         noise_variance: FloatArray | None = None,
     ) -> ExactPosterior:
         runs = Runs.copied(x, y, noise_variance)
-        if isinstance(self.noise, Parameter) or noise_variance is not None:
-            return self._tuned(runs, rng)
-        require_exact_memory(len(runs.settings()), _VARYING_MATRICES)
-        with serial_blas():
+        with serial_blas(), taking_turns(len(x)):
+            if isinstance(self.noise, Parameter) or noise_variance is not None:
+                return self._tuned(runs, rng)
+            require_exact_memory(len(runs.settings()), _VARYING_MATRICES)
             return self._varying(runs, rng)
 
     def _bound_kernel(self, runs: Runs) -> Kernel:
@@ -63,14 +63,13 @@ class NumpyGP:
         distinct, noise = runs.settings(), runs.noise_parameter(self.noise)
         require_exact_memory(len(distinct), 1.5 + len(kernel.leaves()))
         terms = mean_terms(self.mean, runs.x.shape[1])
-        with serial_blas():
-            space = search_space(kernel, noise, settings, terms)
-            point = tune(space, settings, terms, self.starts, rng)
-            values = space.within_bounds(space.values(point))
-            fitted = kernel.fixed_at(values[:-1])
-            level = settled_noise(noise, values[-1], fitted, settings.x)
-            constant = level if runs.noise_variance is None else None
-            return ExactPosterior(runs, fitted, constant, terms, settings=distinct)
+        space = search_space(kernel, noise, settings, terms)
+        point = tune(space, settings, terms, self.starts, rng)
+        values = space.within_bounds(space.values(point))
+        fitted = kernel.fixed_at(values[:-1])
+        level = settled_noise(noise, values[-1], fitted, settings.x)
+        constant = level if runs.noise_variance is None else None
+        return ExactPosterior(runs, fitted, constant, terms, settings=distinct)
 
     def _varying(self, runs: Runs, rng: np.random.Generator) -> ExactPosterior:
         constant = self._tuned(runs, rng)
