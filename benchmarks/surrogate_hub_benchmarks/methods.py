@@ -14,7 +14,7 @@ from surrogate_hub_benchmarks.baselines import FITTERS, Moments, fit_baseline
 from surrogate_hub_benchmarks.planners import PLANNERS, BackendPlanner, Planner
 
 BASELINES = FITTERS | PLANNERS
-PLANNING_OPTIONS = ("batch", "hypercube")
+PLANNING_OPTIONS = ("batch", "hypercube", "by_goal")
 
 
 class Trained(NamedTuple):
@@ -66,7 +66,8 @@ class Method:
         if self.kind == "baseline":
             return BASELINES[self.name].call(seed, is_noisy, **self.options)
         batch = self.options.get("batch", 1)
-        return BackendPlanner(goal, seed, self.name, batch, fit_options(self.options))
+        backend = None if self.options.get("by_goal") else self.name
+        return BackendPlanner(goal, seed, backend, batch, fit_options(self.options))
 
     def fit(self, x: FloatArray, y: FloatArray, seed: int) -> Trained:
         if self.kind == "baseline":

@@ -10,8 +10,11 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 
 import surrogate_hub as sh
+from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.model.options import stream
+from surrogate_hub.planning.goals import Goal
+from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub_benchmarks.baselines import FITTERS, Baseline, KernelName, fit_botorch
 
 
@@ -33,19 +36,26 @@ class Planner(Protocol):
 
 
 class BackendPlanner:
-    """`sh.fit` from scratch and `sh.suggest`, as at each turn of the command line's loop."""
+    """A fit from scratch and `sh.suggest`, as at each turn of `sh.loop` or the command.
 
-    def __init__(self, goal: Any, seed: int, backend: str, batch: int, options: Any) -> None:
+    Without a backend, the fit is the one that those choose for the goal.
+    """
+
+    def __init__(self, goal: Any, seed: int, backend: str | None, batch: int, options: Any) -> None:
         self.goal, self.seed, self.batch = goal, seed, batch
         self.options = {"backend": backend, "seed": seed, "progress": False, **options}
 
+    def _fit(self, x: FloatArray, y: FloatArray) -> sh.Model:
+        goal = Goal.read(["y"], self.goal, None, None, None)
+        return fit_for(goal, InputSpace.of(unit_cube(x)), x, y, **self.options)
+
     def choose(self, x: FloatArray, y: FloatArray, left: int) -> FloatArray:
-        model, count = sh.fit(x, y, **self.options), min(self.batch, left)
+        model, count = self._fit(x, y), min(self.batch, left)
         seed = int(stream(self.seed, 3, len(y)).integers(2**32))
         return np.asarray(sh.suggest(model, unit_cube(x), count, goal=self.goal, seed=seed))
 
     def conclude(self, x: FloatArray, y: FloatArray) -> Conclusion:
-        model = sh.fit(x, y, **self.options)
+        model = self._fit(x, y)
         return Conclusion(
             lambda new: model.predict(new).mean,
             lambda: np.asarray(sh.best(model, unit_cube(x), goal="minimize").inputs),

@@ -23,7 +23,7 @@ def read_space(model: Model, stated: Any = None) -> InputSpace:
     """Return the space that is `stated`. Other inputs range as in the runs that succeeded."""
     require_result(model, Model, "fit")
     succeeded = ~np.isnan(model.runs.y).all(axis=1)
-    return InputSpace.around(model.schema, model.runs.x[succeeded], stated)
+    return InputSpace.around(model.schema, model.runs.x[succeeded], stated, model.encoding.logged)
 
 
 def extrapolation_notes(model: Model, space: InputSpace) -> list[str]:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import click
+import numpy as np
 
 import surrogate_hub as sh
 from surrogate_hub.analysis.sampling import read_space
@@ -19,7 +20,7 @@ from surrogate_hub.cli.runs import RunOptions, run_options
 from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.planning.goals import GOALS, Goal, check_goal
 from surrogate_hub.planning.incumbent import find_best
-from surrogate_hub.planning.modelling import fit_options_for
+from surrogate_hub.planning.modelling import fit_for, suited_to
 from surrogate_hub.planning.suggestion import check_count, suggest_rows
 from surrogate_hub.tables import Table, read_table
 
@@ -105,11 +106,15 @@ def suggest(
         wanted, started = read_goal(runs.y.names), read_pending(runs.x.names)
         x = runs.schema.read(runs.x)
         space = InputSpace.around(runs.schema, x, bounds)
-        fit_options = fit_options_for(goal, space, x, fit_options | runs.fit_options())
-        model = sh.fit(runs.x, runs.y, seed=seed, **fit_options)
+        model = fit_for(
+            wanted, space, runs.x, runs.y, seed=seed, **fit_options | runs.fit_options()
+        )
+        if failed := np.count_nonzero(np.isnan(model.runs.y).any(axis=1)):
+            note(f"Note: {failed:,} runs have an empty result. Those not pending count as failed.")
     else:
         model = _saved_model(options, fit_options)
         wanted, started = read_goal(model.outputs), read_pending(model.inputs)
+        model = suited_to(wanted, read_space(model, bounds), model)
     space = read_space(model, bounds)
     for name in space.assumed:
         note(f"Note: {name} has no --bounds, so it is as in the runs: {space.describe()[name]}.")

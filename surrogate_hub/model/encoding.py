@@ -1,7 +1,7 @@
 """Inputs as the columns that a backend sees: a number is one column, a category one per level."""
 
-from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Layout
 from surrogate_hub.tables import InputSchema, find_column
+from surrogate_hub.tables.names import several
 
 
 class Encoding:
@@ -18,9 +19,9 @@ class Encoding:
     labels: A name for each column.
     """
 
-    def __init__(self, schema: InputSchema, log_inputs: Iterable[str | int] = ()) -> None:
+    def __init__(self, schema: InputSchema, log_inputs: Any = None) -> None:
         self.schema = schema
-        self.logged = sorted({find_column(name, schema.names, "x") for name in log_inputs})
+        self.logged = sorted({find_column(name, schema.names, "x") for name in several(log_inputs)})
         columns: list[tuple[int, int, str]] = []
         for index, (name, levels) in enumerate(zip(schema.names, schema.levels, strict=True)):
             if levels is None:

@@ -76,8 +76,6 @@ def fit(
     if np.iterable(calibrate) or calibrate not in (None, False, True):
         raise SurrogateError(f"calibrate must be True or False, not {calibrate!r}.")
     calibrate = "calibrate" in info.stages if calibrate is None else bool(calibrate)
-    categories = () if categories is None else categories
-    log_inputs = () if log_inputs is None else np.atleast_1d(np.array(log_inputs, object))
     encoding, outputs = Encoding(InputSchema.infer(x, categories), log_inputs), read_outputs(y)
     bound = None if kernel is None else as_kernel(kernel).bind(encoding.layout())
     noises, logged = noise_by_output(noise, outputs.names), read_log(log, outputs.names)

@@ -18,7 +18,7 @@ from surrogate_hub.threads import serial_blas
 
 _SETTINGS_TO_CHOOSE_LOG = 250
 # In log likelihood. The log rules out negative values, which a few runs may lack by chance.
-_FIRM_EVIDENCE = 4.0
+FIRM_EVIDENCE = 4.0
 # A log-scale spread that puts the mean a third above the median.
 _DIVERGING_LOG_STD = 0.75
 
@@ -40,12 +40,17 @@ def fit_with_stages(
     return part
 
 
-def _prefers_log(options: Options, x: FloatArray, y: FloatArray, rng: np.random.Generator) -> bool:
-    """Compare plain GPs of y and of its logarithm, by left-out CRPS in the user's units."""
+def may_be_logged(options: Options, y: FloatArray) -> bool:
+    """Say whether the log is possible, and could make a difference."""
     stated = options.kernel, options.noise, options.known_mean  # The log would change their units.
     if any(each is not None for each in stated) or y.min() <= 0:
         return False
-    if y.max() < 1.2 * y.min():  # Over so short a range the log is a straight line.
+    return bool(y.max() >= 1.2 * y.min())  # Over a shorter range the log is a straight line.
+
+
+def _prefers_log(options: Options, x: FloatArray, y: FloatArray, rng: np.random.Generator) -> bool:
+    """Compare plain GPs of y and of its logarithm, by left-out CRPS in the user's units."""
+    if not may_be_logged(options, y):
         return False
     first, setting = distinct_rows(x)
     if len(first) < 8:
@@ -62,7 +67,7 @@ def _prefers_log(options: Options, x: FloatArray, y: FloatArray, rng: np.random.
         losses.append(left_out.crps(y).mean())
         likelihoods.append(part.log_likelihood(len(y)) - logged * np.log(y).sum())
     widest = np.hypot(*part.predict(np.vstack([x, between]))[1:]).max()
-    better = losses[1] < losses[0] and likelihoods[1] > likelihoods[0] + _FIRM_EVIDENCE
+    better = losses[1] < losses[0] and likelihoods[1] > likelihoods[0] + FIRM_EVIDENCE
     return bool(better and widest < _DIVERGING_LOG_STD)
 
 
@@ -87,7 +92,7 @@ def _calibrated(
             predicted[:, folds == fold] = _predict_held(options, *runs, folds == fold, rng)
         held_out = Moments(scaling.y(predicted[0]), *(predicted[1:] / scaling.y_scale) ** 2)
     if noise is not None:
-        held_out = held_out._replace(noise_variance=noise[rows] / scaling.y_scale / scaling.y_scale)
+        held_out = held_out._replace(noise_variance=scaling.variance(noise[rows]))
     given = options.noise
     stated = given == PER_ROW or (isinstance(given, Parameter) and given != Parameter())
     with serial_blas():

@@ -4,23 +4,27 @@ Everything is on the modelled scale, less the runs' mean and over their spread. 
 planned run is taken to be its prediction, so planning shrinks variances and moves no mean.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from surrogate_hub.analysis.sampling import locations
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, distinct_rows
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import registry
+from surrogate_hub.kernels import Fixed
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import need
+from surrogate_hub.model.options import PER_ROW, need
 from surrogate_hub.threads import spans
 
 LEAST_VARIANCE = 1e-20
 # Added to a planned run's variance, as a share of it, so that runs close together can be solved.
 _JITTER = 1e-6
 _DRAWS = 512
-_CHUNK_ROWS = 128
+_CHUNK_ROWS, _NOISE_ROWS = 128, 100
+# Replicates that differ by less than this share of the spread were only rounded differently.
+_ROUNDING = 1e-3
 
 
 class Forecast(NamedTuple):
@@ -42,6 +46,12 @@ def require_joint(backend: str) -> None:
 
 
 class Belief:
+    """One output of a model.
+
+    Attributes:
+        x, y: The runs that gave it a value.
+    """
+
     def __init__(self, model: Model, output: int, rng: np.random.Generator) -> None:
         self._model, self._output, self._rng = model, output, rng
         self.part = model.parts[output]
@@ -49,7 +59,34 @@ class Belief:
         y = np.log(y) if self.part.logged else y
         self._centre, self._spread = y.mean(), y.std() or abs(y[0]) or 1.0
         self.y = (y - self._centre) / self._spread
-        self._offered = registry().find(self.part.backend).offered(model.options[output].own)
+        options = model.options[output]
+        # A saved model may have been restored by another backend than the options are for.
+        own = options.own if options.backend == self.part.backend else {}
+        self._offered = registry().find(self.part.backend).offered(own)
+
+    @cached_property
+    def noise_share(self) -> float:
+        """The noise's variance over the runs' own."""
+        return float(self.now(self.x[:_NOISE_ROWS]).noise.mean())
+
+    @cached_property
+    def is_noisy(self) -> bool:
+        """Whether the user said that there is noise or, failing that, replicates differ.
+
+        The noise that was learned is no evidence: it also holds a deterministic simulator's misfit.
+        """
+        stated = self._model.options[self._output].noise
+        if stated == PER_ROW:
+            return bool(np.nanmax(self._model.runs.noise[:, self._output]) > 0)
+        if stated is not None:
+            return stated != Fixed(0.0)
+        first, setting = distinct_rows(self.x)
+        return bool(np.abs(self.y - self.y[first][setting]).max() > _ROUNDING)
+
+    def observed(self, rows: FloatArray) -> FloatArray:
+        """Return the first result at each row, or NaN if it was never run."""
+        first, setting = distinct_rows(np.vstack([self.x, rows]))
+        return np.r_[self.y, np.full(len(rows), np.nan)][first[setting[len(self.x) :]]]
 
     def standardised(self, value: float) -> float:
         """Convert from the user's units."""

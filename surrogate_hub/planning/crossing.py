@@ -3,7 +3,6 @@
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.errors import SurrogateError
 from surrogate_hub.planning.belief import Belief
 from surrogate_hub.planning.ground import Ground
 
@@ -16,11 +15,7 @@ def most_telling(
     belief: Belief, threshold: float, ground: Ground, rng: np.random.Generator
 ) -> FloatArray | None:
     """Return the run that would move the estimate most, where its side is in doubt."""
-    if (level := belief.standardised(threshold)) == -np.inf:
-        raise SurrogateError(
-            f"The output is modelled on the log scale, so it never crosses {threshold:g}. "
-            "Fit it with log=False (--no-auto-log)."
-        )
+    level = belief.standardised(threshold)
 
     def score(rows: FloatArray) -> FloatArray:
         forecast = belief.after(ground.planned, rows)

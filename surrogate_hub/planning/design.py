@@ -53,7 +53,9 @@ def design_rows(
             f"A design has at most {_MOST_CELLS:,} values and {_MOST_INPUTS:,} inputs, "
             f"but this has {count:,} runs of {width:,} inputs."
         )
-    rows = np.empty((0, width)) if existing is None else space.schema.read(existing)
+    rows = np.empty((0, width))
+    if existing is not None:
+        rows = space.knowing(existing).schema.read(existing)
     rows, rng = rows[space.holds(rows)], stream(read_seed(seed))
     fill = _latin_hypercube if method == "lhs" else _sobol
     new = space.at(fill(space, space.positions(rows), count, rng))

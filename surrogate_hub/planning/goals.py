@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.tables import find_column
-from surrogate_hub.tables.names import listing, quote
+from surrogate_hub.tables.names import listing, quote, several
 
 GOALS = ("learn", "minimize", "maximize", "threshold")
 OPTIMISING = ("minimize", "maximize")
@@ -32,14 +32,17 @@ class Goal:
     ) -> "Goal":
         name = check_goal(name, threshold, limits)
         within = {
-            find_column(key, outputs, "the outputs"): _read_limit(str(key), limit)
+            find_column(key, outputs, "The model's y"): _read_limit(str(key), limit)
             for key, limit in (limits or {}).items()
         }
         if output is None:
             targets = [j for j in range(len(outputs)) if j not in within] or [*within]
         else:
-            named: Any = [output] if isinstance(output, str | Integral) else output
-            targets = [*dict.fromkeys(find_column(each, outputs, "the outputs") for each in named)]
+            targets = [
+                *dict.fromkeys(
+                    find_column(each, outputs, "The model's y") for each in several(output)
+                )
+            ]
         if not targets or (len(targets) > 1 and name != "learn"):
             raise SurrogateError(
                 f"The goal {name!r} needs one output of {listing(outputs)}. "
@@ -55,6 +58,11 @@ class Goal:
     def outputs(self) -> list[int]:
         """Every output that has a say."""
         return [*dict.fromkeys([*self.targets, *self.limits])]
+
+    def needs_negatives(self, output: int) -> bool:
+        """Say whether the goal lies at zero or below, where a logarithm cannot follow."""
+        highest = self.limits[output][1] if output in self.limits else self.threshold
+        return highest is not None and highest <= 0
 
 
 def check_goal(name: Any, threshold: Any, limits: Any) -> str:

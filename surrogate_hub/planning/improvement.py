@@ -11,9 +11,12 @@ from surrogate_hub.planning.belief import Belief, Forecast
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.ground import Ground
 
-_PROMISING, _NOISE_ROWS = 5, 100
+_PROMISING = 5
 # A fit to a few noisy runs is too sure of itself. Past this share of noise, its doubt is widened.
 _NOISY_SHARE, _CAUTION = 1e-3, 1.5
+# Noise that was learned, and is under this share, may be only misfit.
+_MISFIT_SHARE = 1e-2
+_RULED_OUT = 20.0  # In log probability. It keeps the nearest misses in order.
 
 
 class Ranking(NamedTuple):
@@ -54,8 +57,7 @@ class Improvement:
             for j, (low, high) in goal.limits.items()
         ]
         self._space, self._made = space, self._target.x[distinct_rows(self._target.x)[0]]
-        is_noisy = self._target.now(self._made[:_NOISE_ROWS]).noise.mean() > _NOISY_SHARE
-        self._caution = _CAUTION if is_noisy else 1.0
+        self._caution = _CAUTION if self._target.noise_share > _NOISY_SHARE else 1.0
 
     def _height(self, rows: FloatArray) -> FloatArray:
         return self._sign * self._target.mean(rows)
@@ -66,6 +68,18 @@ class Improvement:
             total += log_chance_within(belief.after(planned, rows), low, high)
         return total
 
+    def _log_chance_of_made(self, rows: FloatArray) -> FloatArray:
+        """Believe what a deterministic run gave, since a model blurs a limit that is just met."""
+        total = np.zeros(len(rows))
+        for belief, low, high in self._limits:
+            chance = log_chance_within(belief.now(rows), low, high)
+            if not belief.is_noisy and belief.noise_share < _MISFIT_SHARE:
+                seen = belief.observed(rows)
+                chance[(low <= seen) & (seen <= high)] = 0
+                chance[(seen < low) | (seen > high)] -= _RULED_OUT
+            total += chance
+        return total
+
     def ranking(self, planned: FloatArray) -> Ranking:
         """Rank the settings within the bounds that were run, or are planned.
 
@@ -73,7 +87,7 @@ class Improvement:
         """
         rows = np.vstack([self._made, planned])
         rows = rows[self._space.holds(rows)]
-        chances = self._log_chance(rows, rows[:0])
+        chances = self._log_chance_of_made(rows)
         is_likely = chances > np.log(0.5)
         heights = np.where(is_likely, self._height(rows), np.inf)
         order = np.lexsort([-chances, heights])

@@ -15,7 +15,7 @@ from surrogate_hub.model.options import stream
 from surrogate_hub.planning.belief import Belief
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.improvement import Improvement
-from surrogate_hub.planning.suggestion import require_model
+from surrogate_hub.planning.modelling import suited_to
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,16 +50,24 @@ class Best:
 
     def __repr__(self) -> str:
         low, high = self.interval
+        value, low_end, high_end = (_shown(each, high - low) for each in (self.value, low, high))
+        ranges = np.ptp(self._space.extremes(), axis=0)
         setting = ", ".join(
-            f"{name} = {value:{'' if isinstance(value, str) else '.6g'}}"
-            for name, value in self.setting.items()
+            f"{name} = {each if isinstance(each, str) else _shown(each, span / 1000)}"
+            for (name, each), span in zip(self.setting.items(), ranges, strict=True)
         )
         chance = self.chance_within_limits
         lead = "Best so far" if chance > 0.5 else "No run is likely within the limits. Nearest"
         return (
-            f"{lead}: {self.output} = {self.value:.6g} (95% interval {low:.6g} to {high:.6g}) "
+            f"{lead}: {self.output} = {value} (95% interval {low_end} to {high_end}) "
             f"at {setting}" + (chance < 0.995) * f"; within the limits with chance {chance:.0%}"
         )
+
+
+def _shown(value: float, step: float) -> str:
+    """Write a number with enough digits to tell it from one a step away."""
+    digits = 2 + np.log10(abs(value) / step) if value and step else 0
+    return f"{value:.{int(np.clip(digits, 6, 15))}g}"
 
 
 def best(
@@ -71,11 +79,11 @@ def best(
     limits: Any = None,
 ) -> Best:
     """Return the best setting that was run within the bounds. Arguments are those of `suggest`."""
-    require_model(model)
+    space = read_space(model, bounds)
     wanted = Goal.read(model.outputs, goal, output, None, limits)
     if not wanted.optimises:
         raise SurrogateError(f"There is a best setting only to minimize or maximize, not {goal}.")
-    if (found := find_best(model, read_space(model, bounds), wanted)) is None:
+    if (found := find_best(suited_to(wanted, space, model), space, wanted)) is None:
         raise SurrogateError("No run that succeeded lies within the bounds.")
     return found
 

@@ -1,20 +1,22 @@
 """The CSV file in which a loop keeps its runs."""
 
+import csv
 import io
 import math
 import os
 from collections.abc import Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from surrogate_hub.analysis.space import InputSpace
-from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.atomic import replacing
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables import read_table, write_csv
-from surrogate_hub.tables.cells import is_number
+from surrogate_hub.tables import Table, read_outputs, read_table, write_csv
+from surrogate_hub.tables.categories import holds_labels
 from surrogate_hub.tables.names import matching_columns, tidy
 from surrogate_hub.text import printable
 
@@ -23,76 +25,89 @@ _LONGEST_FAILURE = 500
 
 
 class Journal:
-    """A row for each run: its inputs, its outputs, and why it failed if it did.
+    """A row for each run: its inputs, its outputs, why it failed if it did, and then any notes.
 
     Attributes:
-        x: (runs, inputs), as `schema.read` gives them.
+        space: The one given, which also knows any other labels that the file holds.
+        x: (runs, inputs), as `space.schema.read` gives them.
+        outputs: By name, NaN where a run gave no value.
     """
 
     def __init__(self, path: str | os.PathLike[str], space: InputSpace) -> None:
-        self.path, self._space = Path(path).absolute(), space  # A simulator may change directory.
+        self.path, self.space = Path(path).absolute(), space  # A simulator may change directory.
         if self.path.suffix.lower() != ".csv":
             raise SurrogateError(f"The runs are kept as CSV, so {path} must end in .csv.")
         if matching_columns(_FAILURE, space.schema.names):
             raise SurrogateError(f"No input can be called {_FAILURE!r}, as a column of {path} is.")
         self.x: FloatArray = np.empty((0, len(space.marginals)))
-        self._cells: dict[str, list[float | str]] = {}
-        if self.path.is_file():
+        self.outputs: dict[str, FloatArray] = {}
+        self._notes: dict[str, list[str]] = {_FAILURE: []}
+        if self.path.is_file() and self.path.read_bytes().strip() not in (b"", self._csv().strip()):
             self._read()
-        if not len(self):
+        else:
             self._write()  # Before a run is paid for, to find out that it can be.
 
     def __len__(self) -> int:
         return len(self.x)
 
-    def outputs(self, least: int = 1) -> list[str]:
-        """Name the columns, other than the inputs, that hold at least so many numbers."""
-        counts = {name: sum(map(is_number, cells)) for name, cells in self._cells.items()}
-        return [name for name, count in counts.items() if count >= least and name != _FAILURE]
-
     @property
-    def succeeded(self) -> BoolArray:
-        """Say which runs gave any number."""
-        given = [[*map(is_number, self._cells[name])] for name in self.outputs()]
-        return np.any([[False] * len(self), *given], axis=0)
+    def failures(self) -> int:
+        return sum(map(bool, self._notes[_FAILURE]))
 
     def add(self, row: FloatArray, results: Mapping[str, float | str], failure: str | None) -> None:
-        cells = {name + "_" * (name == _FAILURE): value for name, value in results.items()}
-        cells[_FAILURE] = printable(tidy(failure))[:_LONGEST_FAILURE] if failure else math.nan
-        for name in [*self._cells, *(name for name in cells if name not in self._cells)]:
-            column = self._cells.setdefault(name, [math.nan] * len(self))
-            column.append(cells.get(name, math.nan))
+        numbers, notes = {}, {_FAILURE: printable(tidy(failure or ""))[:_LONGEST_FAILURE]}
+        for name, value in results.items():
+            # A column is of one kind, so a result of the other kind goes beside it.
+            while (
+                name in (self.outputs if isinstance(value, str) else self._notes) or name in notes
+            ):
+                name += "_"
+            if isinstance(value, str):
+                notes[name] = value
+            else:
+                numbers[name] = value
+        for name in {**self.outputs, **numbers}:
+            earlier = self.outputs.get(name, np.full(len(self), math.nan))
+            self.outputs[name] = np.append(earlier, numbers.get(name, math.nan))
+        for name in {**self._notes, **notes}:
+            self._notes.setdefault(name, [""] * len(self)).append(notes.get(name, ""))
         self.x = np.vstack([self.x, row])
         self._write()
 
     def columns(self) -> dict[str, Any]:
-        columns = self._space.columns(self.x)
-        for name in sorted(self._cells, key=lambda name: name == _FAILURE):
-            has_text = any(isinstance(cell, str) for cell in self._cells[name])
-            columns[name] = np.array(self._cells[name], object if has_text else float)
-        return columns
+        notes = {name: np.array(cells, object) for name, cells in self._notes.items()}
+        return self.space.columns(self.x) | self.outputs | notes
 
-    def _write(self) -> None:
-        with replacing(self.path) as file:
-            file.write(self._as_csv())
-
-    def _as_csv(self) -> bytes:
+    def _csv(self) -> bytes:
         write_csv(self.columns(), text := io.BytesIO())
         return text.getvalue()
 
+    def _write(self) -> None:
+        with replacing(self.path) as file:
+            file.write(self._csv())
+
     def _read(self) -> None:
-        names, content = self._space.schema.names, self.path.read_bytes()
-        lines = sum(bool(line.strip(b" ,;\t")) for line in content.splitlines())
-        if content.strip() in (b"", self._as_csv().strip()):
-            return  # It stopped before its first result.
-        table = read_table(self.path, expected=names)
-        inputs = table.select(names)
-        if lines > len(table) + 1:
-            raise SurrogateError(
-                f"{self.path} has more lines than a header and one for each run, and writing to "
-                "it would lose them. Remove them, or give the loop a copy without them."
-            )
-        self.x = self._space.schema.read(inputs).copy()
-        for name in (name for name in table.names if name not in inputs.names):
-            values, codes = table.distinct(name)
-            self._cells[name] = [values[code] for code in codes]
+        table = read_table(self.path, expected=self.space.schema.names)
+        inputs = table.select(self.space.schema.names)
+        self.space = self.space.knowing(inputs)
+        self.x, self._notes[_FAILURE] = self.space.schema.read(inputs).copy(), [""] * len(table)
+        names, typed = table.names, self._as_typed(table)
+        for j, name in enumerate(names):
+            if name in inputs.names:
+                continue
+            if _FAILURE in names[: j + 1] or holds_labels(table, j):
+                self._notes[name] = typed[j]
+            else:
+                self.outputs[name] = read_outputs(table.select([name])).values[:, 0]
+
+    def _as_typed(self, table: Table) -> list[list[str]]:
+        """Return the table's columns as the file spells them, so that a job 007 stays one."""
+        text = self.path.read_text("utf-8-sig")
+        for delimiter in ",;\t":
+            rows = [row for row in csv.reader(io.StringIO(text), delimiter=delimiter) if any(row)]
+            if len(rows) == len(table) + 1 and max(map(len, rows)) == len(table.names):
+                return [list(column[1:]) for column in zip_longest(*rows, fillvalue="")]
+        raise SurrogateError(
+            f"{self.path} holds more than a header and a line for each run, and writing to it "
+            "would lose the rest. Remove that, or give the loop a copy without it."
+        )

@@ -34,14 +34,12 @@ def most_informative(
     size = 8 * len(rows) ** 2 * (len(beliefs) + 4)
     require_memory(size, f"Choosing {count:,} runs for {len(beliefs)} outputs", "Ask for fewer.")
     outputs = [_Variance(belief, rows, pending) for belief in beliefs]
-    places, is_replicate = ground.place(rows), np.arange(len(rows)) < len(known)
-    is_inside = ground.space.holds(rows)
+    is_replicate = np.arange(len(rows)) < len(known)
+    is_inside = ground.space.holds(rows, 1e-12)
     for _ in range(count):
         gain = sum(output.gain(weight) for output, weight in zip(outputs, weights, strict=True))
         score = np.log(gain * np.where(is_replicate, _REPLICATE_BONUS, 1) + 1e-300)
-        score = np.where(
-            is_inside, score + ground.log_weight(places, allow_replicates=True), -np.inf
-        )
+        score = np.where(is_inside, score + ground.log_weight(rows, allow_replicates=True), -np.inf)
         if score[chosen := int(score.argmax())] == -np.inf:
             return
         yield rows[chosen]
@@ -94,36 +92,37 @@ def _integration_points(
         unit, luck = both[:, 1:], 1 - both[:, 0]
     else:
         luck = 1 - rng.random(len(unit))
-    places = ground.place(rows := space.at(unit))
-    weights = np.array([_misfit(belief, ground, places) for belief in beliefs])
-    weights *= np.exp(np.maximum(ground.log_success(places), -20))
+    rows = space.at(unit)
+    weights = np.array([_misfit(belief, ground, rows) for belief in beliefs])
+    weights *= np.exp(np.maximum(ground.log_success(rows), -20))
     variances = [belief.now(rows).variance for belief in beliefs]
     density = np.sum(weights * variances, axis=0) + LEAST_VARIANCE
     priority = density / luck
-    order = np.lexsort([-priority, ~ground.is_open(places)])
+    order = np.lexsort([-priority, ~ground.is_open(rows)])
     if len(order) <= size:
         return rows, weights
     chosen = order[:size]
     return rows[chosen], weights[:, chosen] * np.maximum(priority[order[size]] / density[chosen], 1)
 
 
-def _misfit(belief: Belief, ground: Ground, places: FloatArray) -> FloatArray:
+def _misfit(belief: Belief, ground: Ground, rows: FloatArray) -> FloatArray:
     """Return how far the squared errors of nearby left-out runs exceed what the model expects.
 
     A GP's variance depends on where the runs lie and not on what they gave, so alone it would
     spread them evenly over a sharp feature and the plain around it.
     """
     if (left_out := belief.left_out()) is None:
-        return np.ones(len(places))
+        return np.ones(len(rows))
     first, setting = distinct_rows(belief.x)
     runs = np.bincount(setting)
     errors = np.bincount(setting, belief.y - left_out.mean) / runs
     variance = left_out.variance[first]
     expected = variance + left_out.noise[first] / runs
     surprise = errors**2 / expected
-    if ground.is_noisy:  # An error that is mostly noise says little of the fit.
+    if belief.is_noisy:  # An error that is mostly noise says little of the fit.
         surprise = 1 + (surprise - 1) * (variance / expected) ** 2
     surprise /= surprise.mean() + LEAST_VARIANCE
-    gaps, which = nearest(ground.place(belief.x[first]), places, min(_NEIGHBOURS, len(first)))
+    settings, places = ground.among_runs(belief.x[first]), ground.among_runs(rows)
+    gaps, which = nearest(settings, places, min(_NEIGHBOURS, len(first)))
     closeness = ((gaps[:, :1] + 1e-12) / (gaps + 1e-12)) ** 4
     return _LEAST_WEIGHT + np.vecdot(closeness, surprise[which]) / closeness.sum(axis=1)

@@ -1,32 +1,27 @@
 """`loop`: design, run, fit and suggest in turn, on a Python function."""
 
+import inspect
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.analysis.space import InputSpace
-from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract.registry import registry
+from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import read_seed
+from surrogate_hub.planning.aim import Aim
 from surrogate_hub.planning.belief import require_joint
-from surrogate_hub.planning.design import design_rows
-from surrogate_hub.planning.goals import OPTIMISING, Goal, check_goal
+from surrogate_hub.planning.goals import OPTIMISING, check_goal
 from surrogate_hub.planning.incumbent import Best, find_best
 from surrogate_hub.planning.journal import Journal
-from surrogate_hub.planning.modelling import fit_options_for
 from surrogate_hub.planning.simulator import Outcome, Simulator
-from surrogate_hub.planning.spacing import distance_to
-from surrogate_hub.planning.suggestion import MOST_PLANNED, NothingLeft, suggest_rows
+from surrogate_hub.planning.suggestion import MOST_PLANNED, NothingLeft
 from surrogate_hub.progress import progress_bar
 
 _MOST_FAILURES_IN_A_ROW = 10
@@ -35,7 +30,7 @@ _MOST_FAILURES_IN_A_ROW = 10
 class Study:
     """What a loop has run, and what follows from it."""
 
-    def __init__(self, journal: Journal, aim: "_Aim") -> None:
+    def __init__(self, journal: Journal, aim: Aim) -> None:
         self._journal, self._aim = journal, aim
 
     @cached_property
@@ -58,7 +53,7 @@ class Study:
         return find_best(self.model, space, goal) if goal.optimises else None
 
     def __repr__(self) -> str:
-        failed = np.count_nonzero(~self._journal.succeeded)
+        failed = self._journal.failures
         return f"<Study of {len(self._journal)} runs, {failed} failed, in {self._journal.path}>"
 
 
@@ -95,76 +90,32 @@ def loop(
         usual = 2 * len(space.marginals) + 2
         initial = usual if goal in OPTIMISING else max(usual, runs // 3)
     initial, seed = min(read_count("initial", initial), runs), read_seed(seed)
-    if (backend := fit_options.get("backend")) is not None:
-        registry().find(backend).load()
-        require_joint(backend)
-    aim = _Aim(space, bounds, (goal, output, threshold, limits), seed, fit_options)
+    _check_backend(fit_options)
+    aim = Aim(bounds, (goal, output, threshold, limits), seed, fit_options)
     simulator, journal = Simulator(function, space), Journal(path, space)
     failures = _Failures(journal, initial)
     with progress_bar("Runs", runs - len(journal), progress) as advance:
         while left := max(runs - len(journal), 0):
             try:
                 rows = aim.next_rows(journal, initial, min(batch, left))
-            except NothingLeft:
-                warnings.warn("Every setting within the bounds has been run.", SurrogateWarning, 2)
+            except NothingLeft as reason:
+                warnings.warn(str(reason), SurrogateWarning, 2)
                 break
             for row in rows[:left]:
-                outcome = simulator.run(row)
+                outcome = aim.judged(simulator.run(row), journal)
                 journal.add(row, outcome.results, outcome.failure)
                 failures.count(outcome)
-                if outcome.failure is None:
-                    aim.goal(journal.outputs())  # A misnamed output shows at the first run.
+                if journal.outputs:
+                    aim.goal([*journal.outputs])  # A misnamed output shows at the first run.
                 advance()
     return Study(journal, aim)
 
 
-@dataclass(frozen=True)
-class _Aim:
-    space: InputSpace
-    bounds: Any
-    asked: tuple[str, Any, Any, Any]
-    seed: int
-    fit_options: dict[str, Any]
-
-    def goal(self, outputs: Sequence[str]) -> Goal:
-        return Goal.read(outputs, *self.asked)
-
-    def fit(self, journal: Journal) -> Model:
-        schema, columns = self.space.schema, journal.columns()
-        levels = zip(schema.names, schema.levels, strict=True)
-        given = {"categories": [name for name, labels in levels if labels]} | self.fit_options
-        options = fit_options_for(self.asked[0], self.space, journal.x, given)
-        y = {name: columns[name] for name in journal.outputs()}
-        with warnings.catch_warnings():  # Each failure was reported as it came.
-            warnings.filterwarnings("ignore", ".*left out as failed", SurrogateWarning)
-            x = self.space.table(journal.x)
-            return fit(x, y["y"] if [*y] == ["y"] else y, seed=self.seed, progress=False, **options)
-
-    def next_rows(self, journal: Journal, initial: int, count: int) -> FloatArray:
-        space = self.space
-        if len(journal) < initial:
-            rows = design_rows(space, initial, "lhs", None, self.seed, repeats=False)
-            rows = rows[distance_to(space.positions(journal.x), space.positions(rows)) > 1e-6]
-            if len(rows):
-                return rows[: initial - len(journal)]
-        if not self._can_fit(journal):
-            made = space.table(journal.x)
-            rows = design_rows(space, 1, "lhs", made, self.seed + len(journal), repeats=False)
-            if not len(rows):
-                raise NothingLeft
-            return rows
-        model = self.fit(journal)
-        within = read_space(model, self.bounds)
-        rows = suggest_rows(model, within, count, self.goal(model.outputs), None, self.seed)
-        return space.schema.read(within.columns(rows))
-
-    def _can_fit(self, journal: Journal) -> bool:
-        """Say whether each output has two values, and each level of a category has been tried."""
-        for column, levels in zip(journal.x.T, self.space.schema.levels, strict=True):
-            if levels and len(np.unique(column)) < len(levels):
-                return False
-        outputs = journal.outputs()
-        return bool(outputs) and outputs == journal.outputs(least=2)
+def _check_backend(fit_options: dict[str, Any]) -> None:
+    """Refuse a backend, or an option of it, before a run has been paid for."""
+    backend, core = fit_options.get("backend") or DEFAULT_BACKEND, inspect.signature(fit).parameters
+    registry().find(backend).build({k: v for k, v in fit_options.items() if k not in core})
+    require_joint(backend)
 
 
 class _Failures:
@@ -178,7 +129,7 @@ class _Failures:
         if outcome.failure is None:
             return
         journal = self._journal
-        all_failed = len(journal) >= self._initial and not journal.succeeded.any()
+        all_failed = self._initial <= len(journal) == journal.failures
         if all_failed or self._in_a_row >= max(_MOST_FAILURES_IN_A_ROW, self._initial):
             raise SurrogateError(
                 f"{self._in_a_row} runs in a row failed, the last with: {outcome.failure}. They "

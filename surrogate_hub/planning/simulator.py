@@ -45,7 +45,8 @@ class Simulator:
         results = {name: value for name, value in results.items() if name not in setting}
         if any(map(is_number, results.values())):
             return Outcome(results)
-        return Outcome(results, "it returned no finite number")
+        texts = [value for value in results.values() if isinstance(value, str)]
+        return Outcome({}, f"it returned {listing(texts) or 'no finite number'}")
 
     def _call(self, setting: dict[str, Any], row: FloatArray) -> Any:
         if self._by_keyword:
@@ -78,8 +79,10 @@ def _by_name(returned: Any) -> dict[str, float | str]:
 
 def _cell(value: Any) -> float | str:
     """Return a number, NaN for one that is missing or infinite, and anything else as text."""
+    if isinstance(value, str):
+        return value
     try:
         number = math.nan if value is None else float(np.squeeze(value))
     except (TypeError, ValueError):
-        return tidy(str(value))
+        return str(value.tolist() if hasattr(value, "tolist") else value)
     return number if math.isfinite(number) else math.nan

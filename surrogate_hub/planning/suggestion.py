@@ -20,7 +20,7 @@ from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.ground import Ground
 from surrogate_hub.planning.improvement import Improvement
 from surrogate_hub.planning.learning import most_informative
-from surrogate_hub.planning.modelling import on_scale_of
+from surrogate_hub.planning.modelling import suited_to
 from surrogate_hub.threads import serial_blas
 
 MOST_PLANNED = 1000
@@ -28,6 +28,12 @@ MOST_PLANNED = 1000
 
 class NothingLeft(SurrogateError):
     """Every setting within the bounds has been run, or is pending."""
+
+    def __str__(self) -> str:
+        return (
+            "Every setting within the bounds has been run, has failed or is pending. Widen the "
+            "bounds or, if runs are worth repeating, fit with noise='constant' or 'varying'."
+        )
 
 
 def suggest(
@@ -54,15 +60,11 @@ def suggest(
             an end open.
         pending: Runs that were started, and have no result yet.
     """
-    require_model(model)
     space = read_space(model, bounds)
     wanted = Goal.read(model.outputs, goal, output, threshold, limits)
-    return space.table(suggest_rows(model, space, count, wanted, pending, seed))
-
-
-def require_model(model: Any) -> None:
-    if not isinstance(model, Model):
-        raise SurrogateError(f"model must come from fit or load, not be a {type(model).__name__}.")
+    return space.table(
+        suggest_rows(suited_to(wanted, space, model), space, count, wanted, pending, seed)
+    )
 
 
 def check_count(count: int, pending: int = 0) -> None:
@@ -82,19 +84,15 @@ def suggest_rows(
     # Keyed by the runs, so that a loop with one seed does not try the same candidates each time.
     rng = stream(read_seed(seed), len(model.runs.x))
     require_joint(model.parts[goal.targets[0]].backend)
-    model = on_scale_of(space, model)
     beliefs = {j: Belief(model, j, rng) for j in goal.outputs}
-    ground = Ground(model, space, goal.outputs, started, count)
+    ground = Ground(model, space, beliefs, started, count)
     with serial_blas():
         choose = _chooser(goal, beliefs, ground, count, rng)
         while len(ground.planned) < len(started) + count and (row := choose()) is not None:
             ground.plan(row)
     rows = ground.planned[len(started) :]
     if not len(rows):
-        raise NothingLeft(
-            "Every setting within the bounds has been run, has failed or is pending. Widen the "
-            "bounds or, if runs are worth repeating, fit with noise='constant' or 'varying'."
-        )
+        raise NothingLeft
     if len(rows) < count:
         message = f"Only {len(rows)} settings within the bounds are left to run, not {count}."
         warnings.warn(message, SurrogateWarning, stacklevel=3)

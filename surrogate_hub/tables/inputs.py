@@ -1,6 +1,6 @@
 """A model's inputs: which columns they are, and reading them as finite numbers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables.categories import DECLARE_IT, find_levels, holds_labels, level_indices
 from surrogate_hub.tables.matching import match_columns, whole_table
+from surrogate_hub.tables.names import several
 from surrogate_hub.tables.table import NUMERIC_KINDS, Column, Table
 
 
@@ -27,11 +28,12 @@ class InputSchema:
     is_named: bool = True
 
     @classmethod
-    def infer(cls, data: Any, categories: Iterable[str | int] = ()) -> "InputSchema":
+    def infer(cls, data: Any, categories: Any = None) -> "InputSchema":
         """Describe training data. Text columns are categories, as are those in `categories`."""
         table = whole_table(data, "x")
-        chosen: Any = [categories] if np.isscalar(categories) else categories
-        declared = {table.names[table.find(name)] for name in chosen} | table.categorical
+        declared = {
+            table.names[table.find(name)] for name in several(categories)
+        } | table.categorical
         levels = tuple(
             _infer_levels(table, position, name in declared)
             for position, name in enumerate(table.names)

@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from numbers import Integral
+from typing import Any
+
+import numpy as np
 
 from surrogate_hub.errors import SurrogateError, did_you_mean
 
@@ -43,8 +46,17 @@ def matching_columns(name: str, names: Sequence[str]) -> list[int]:
     return [position for position, known in enumerate(names) if fold(known) == folded]
 
 
+def several(columns: Any) -> list[Any]:
+    """Return an argument that names no column, one or several, as a list."""
+    if columns is None or columns is False:
+        return []
+    return list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
+
+
 def find_column(name_or_position: str | int, names: Sequence[str], source: str) -> int:
     """Return the position among `names` of the one column that a user means."""
+    if isinstance(name_or_position, bool | np.bool_):
+        raise SurrogateError(f"Name a column or give its position; {name_or_position} is neither.")
     if isinstance(name_or_position, Integral):
         if not -len(names) <= int(name_or_position) < len(names):
             raise SurrogateError(

@@ -26,3 +26,9 @@ def test_it_is_the_model_of_the_logarithm_in_the_users_units(tmp_path):
 def test_a_category_has_no_logarithm():
     with pytest.raises(sh.SurrogateError, match="'m' is a category"):
         sh.fit({"m": ["a", "b"] * 3}, np.arange(6), log_inputs=["m"])
+
+
+@pytest.mark.parametrize("option", ["log_inputs", "categories"])
+def test_true_is_not_taken_for_the_second_column(option):
+    with pytest.raises(sh.SurrogateError, match="True is neither"):
+        sh.fit(*noisy_runs(), **{option: True})

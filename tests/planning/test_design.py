@@ -96,6 +96,7 @@ def test_few_settings_are_each_run_once_before_any_twice(method):
         ({"a": []}, "'a'"),
         ({"a": set()}, "no value to choose"),
         ({"a": "1-20"}, "none of LOW:HIGH"),
+        ({"a": "norm(5,0.2"}, "none of LOW:HIGH"),
         ({"a": "0,5:1,5"}, "none of LOW:HIGH"),
         ([0, 1, 2], "pair"),
     ],

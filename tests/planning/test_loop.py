@@ -117,7 +117,7 @@ def test_it_stops_when_every_setting_has_been_run(path):
     [
         ("p,q\n1,2\n", "no column 'a'"),
         ("p,q\n", "no rows"),
-        ("# study 7\na,y\n0.5,1\n", "more lines"),
+        ("# study 7\na,y\n0.5,1\n", "more than a header"),
     ],
 )
 def test_another_file_is_left_as_it_was(path, text, message):
@@ -134,6 +134,7 @@ def test_another_file_is_left_as_it_was(path, text, message):
         ("nowhere/runs.csv", {}, "Cannot write"),
         ("runs.csv", {"goal": "threshold"}, "needs a finite threshold"),
         ("runs.csv", {"backend": "numpi"}, "numpi"),
+        ("runs.csv", {"kernal": "rbf"}, "Did you mean .kernel"),
     ],
 )
 def test_a_mistake_shows_before_any_run(tmp_path, name, options, message):
@@ -146,3 +147,38 @@ def test_a_mistake_shows_before_any_run(tmp_path, name, options, message):
 def test_a_function_that_does_not_take_the_inputs_is_refused(path):
     with pytest.raises(sh.SurrogateError, match="must take 'a', 'b' by name"):
         sh.loop(lambda a, c: 0, {"a": (0, 1), "b": (0, 1)}, 5, path)
+
+
+def test_added_columns_are_kept_to_the_letter_and_are_not_outputs(path):
+    sh.loop(cost, BOUNDS, 3, path, goal="minimize")
+    jobs = ["job", "007", "1.10", "12345678901234567891"]
+    path.write_text("".join(map("{},{}\n".format, path.read_text().splitlines(), jobs)))
+    study = sh.loop(cost, BOUNDS | {"metal": ["zinc"]}, 12, path, goal="minimize")
+    assert [line.split(",")[-1] for line in path.read_text().splitlines()[:4]] == jobs
+    assert study.model.outputs == ("y",) and set(study.runs["metal"][3:]) == {"zinc"}
+
+
+def test_a_run_fails_if_it_lacks_the_goals_output(path):
+    def drag(a):
+        return {"drag": np.nan if a > 0.5 else a, "seconds": 3.2, "trace": np.arange(2000)}
+
+    with pytest.warns(sh.SurrogateWarning, match="no finite 'drag'"):
+        study = sh.loop(drag, {"a": (0, 1)}, 8, path, goal="maximize", output="drag")
+    assert study.runs["drag"].isna().equals(study.runs["failure"] != "")
+    assert pd.read_csv(path)["trace"][0] == str(list(range(2000)))
+
+
+def test_a_positive_output_over_many_decades_is_searched_on_the_log_scale(path):
+    study = sh.loop(
+        lambda x: np.exp(30 * ((x - 0.4) ** 2).sum()), [(0, 1)] * 2, 16, path, goal="minimize"
+    )
+    assert study.model.logged == (True,) and study.best.value < 1.01
+
+
+def test_switches_and_labels_that_look_like_numbers(path):
+    bounds = {"on": [False, True], "grade": ["304", "316"], "a": (0, 1)}
+    for runs in (9, 14):
+        study = sh.loop(
+            lambda on, grade, a: a - on + (grade == "304"), bounds, runs, path, goal="minimize"
+        )
+    assert study.best.setting == {"on": 1, "grade": "316", "a": pytest.approx(0, abs=0.01)}

@@ -220,3 +220,72 @@ def test_mistakes_are_named(options, message):
     model = fit(x := sh.design(SQUARE, 8), {"a": bowl(x), "b": smooth(x)})
     with pytest.raises(sh.SurrogateError, match=message):
         sh.suggest(model, **options)
+
+
+@pytest.mark.parametrize("goal", [{"goal": "minimize", "limits": {"g": (None, 0)}}, GOALS[2]])
+def test_a_log_that_was_chosen_gives_way_to_a_goal_at_zero(goal):
+    goal = goal | {"threshold": 0, "output": "g"} if "threshold" in goal else goal
+    x = sh.design([(0, 0.8)] * 2, 16)
+    y = {"cost": x[:, 0], "g": np.exp(4 * (2 - x.sum(axis=1))) - 1.5}
+    chosen, plain = (sh.fit(x, y, backend="numpy", log=log) for log in ("auto", False))
+    assert chosen.logged[1]
+    assert_allclose(
+        sh.suggest(chosen, SQUARE, **goal), sh.suggest(plain, SQUARE, **goal), atol=0.05
+    )
+    with pytest.raises(sh.SurrogateError, match="'g' is modelled on the log scale"):
+        sh.suggest(fit(x, y, log=["g"]), SQUARE, **goal)
+
+
+@pytest.mark.filterwarnings("ignore:.*left out as failed")
+def test_narrow_bounds_on_one_input_do_not_hide_where_runs_fail():
+    x = sh.design(SQUARE, 60)
+    model = fit(x, np.where(x[:, 0] > 0.6, np.nan, 0.1 * x[:, 1] - x[:, 0]))
+    for seed in range(3):
+        new = sh.suggest(model, [(0, 1), (0.49, 0.51)], goal="minimize", seed=seed)
+        assert 0.47 < new[0, 0] < 0.73  # Runs lie about 0.13 apart, so the edge is known no better.
+
+
+@pytest.mark.filterwarnings("ignore:.*left out as failed")
+def test_rounding_in_the_table_changes_nothing():
+    x = np.vstack([sh.design(SQUARE, 14), [[1.00002, 0.7], [1.00002, 0.7]]])
+    y = np.r_[bowl(x[:-1]), bowl(x[-1:]).round(5)] - 3 * x[:, 0]
+    assert sh.best(fit(x, y), SQUARE).setting["x1"] == 1.00002
+    assert cdist(sh.suggest(fit(x, y), SQUARE, 60), x).min() > 0
+    pending = np.array([[0.91234567, 0.71234567]])
+    listed = fit(np.vstack([x, pending.round(3)]), np.r_[y, np.nan])
+    assert sh.suggest(listed, SQUARE, goal="minimize", pending=pending)[0, 0] > 0.95
+
+
+def test_stated_noise_outweighs_replicates_that_happen_to_tie():
+    model = fit([1, 1, 2, 3], [4, 4, 6, 3], noise="constant")
+    assert len(sh.suggest(model, {"x1": "1:3:int"}, 4)) == 4
+
+
+def test_a_search_keeps_out_of_a_distributions_far_tails():
+    model = fit(x := sh.design(["norm(0,1)"], 10), x[:, 0])
+    assert sh.suggest(model, ["norm(0,1)"], goal="minimize")[0, 0] == pytest.approx(-3.09, abs=0.01)
+
+
+def test_a_run_that_met_a_limit_exactly_counts():
+    x = sh.design(SQUARE, 25)
+    y = {"cost": -x[:, 0], "excess": np.maximum(x[:, 0] - 0.6, 0)}
+    best = sh.best(fit(x, y), limits={"excess": (None, 0)})
+    assert best.setting["x1"] == x[x[:, 0] <= 0.6, 0].max()
+
+
+def test_a_logged_input_without_bounds_is_spread_by_decades():
+    x = sh.design(["1e-6:1:log"], 8)
+    new = sh.suggest(fit(x, np.sin(np.log(x[:, 0])), log_inputs=0), count=8)
+    assert 3 <= np.count_nonzero(new < 1e-3) <= 5
+
+
+def test_the_best_is_printed_with_the_digits_that_matter():
+    x = 2.4e9 + np.arange(9.0)
+    assert "x1 = 2400000003" in repr(sh.best(fit(x, 1e6 + (x - x[3]) ** 2 / 1e3)))
+
+
+def test_a_saved_library_model_with_options_serves(tmp_path):
+    pytest.importorskip("gpytorch")
+    x = sh.design(SQUARE, 15)
+    sh.fit(x, bowl(x), backend="gpytorch", device="cpu").save(tmp_path / "model.npz")
+    assert bowl(sh.suggest(sh.load(tmp_path / "model.npz"), goal="minimize")) < 0.01

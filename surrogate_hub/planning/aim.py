@@ -1,0 +1,95 @@
+"""What a loop is after, and so what it runs next."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.analysis.sampling import read_space
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.model import Model
+from surrogate_hub.planning.design import design_rows
+from surrogate_hub.planning.goals import Goal
+from surrogate_hub.planning.journal import Journal
+from surrogate_hub.planning.modelling import fit_for
+from surrogate_hub.planning.simulator import Outcome
+from surrogate_hub.planning.spacing import distance_to
+from surrogate_hub.planning.suggestion import NothingLeft, suggest_rows
+from surrogate_hub.tables.cells import is_number
+from surrogate_hub.tables.names import listing
+
+
+@dataclass(frozen=True)
+class Aim:
+    """The arguments of `loop` that settle its choices.
+
+    Attributes:
+        asked: The goal, output, threshold and limits, which can be read once outputs are known.
+    """
+
+    bounds: Any
+    asked: tuple[str, Any, Any, Any]
+    seed: int
+    fit_options: dict[str, Any]
+
+    def goal(self, outputs: Sequence[str]) -> Goal:
+        return Goal.read(outputs, *self.asked)
+
+    def _needed(self, outputs: Sequence[str]) -> list[str]:
+        """Name the outputs without which a run is of no use. To learn them all, any will do."""
+        if self.asked[:2] == ("learn", None):
+            return []
+        return [outputs[j] for j in self.goal(outputs).outputs]
+
+    def judged(self, outcome: Outcome, journal: Journal) -> Outcome:
+        """Return the outcome, as a failure if it lacks an output that the goal needs."""
+        numbers = [name for name, value in outcome.results.items() if not isinstance(value, str)]
+        try:
+            needed = self._needed([*dict.fromkeys([*journal.outputs, *numbers])])
+        except SurrogateError:  # It is raised again once the run is safe in the file.
+            return outcome
+        missing = [name for name in needed if not is_number(outcome.results.get(name, math.nan))]
+        if outcome.failure is None and missing:
+            return outcome._replace(failure=f"it gave no finite {listing(missing)}")
+        return outcome
+
+    def _usable(self, journal: Journal) -> dict[str, FloatArray]:
+        """Return the outputs that can be fitted, or none if one that is needed cannot."""
+        usable = {name: y for name, y in journal.outputs.items() if np.isfinite(y).sum() >= 2}
+        return usable if usable and {*self._needed([*journal.outputs])} <= {*usable} else {}
+
+    def fit(self, journal: Journal) -> Model:
+        if not (y := self._usable(journal)):
+            raise SurrogateError(f"Too few of the runs in {journal.path} succeeded to fit a model.")
+        space = journal.space
+        levels = zip(space.schema.names, space.schema.levels, strict=True)
+        options = {"categories": [name for name, labels in levels if labels], "progress": False}
+        options |= {"seed": self.seed} | self.fit_options
+        values = y["y"] if [*y] == ["y"] else y
+        return fit_for(self.goal([*y]), space, space.table(journal.x), values, **options)
+
+    def next_rows(self, journal: Journal, initial: int, count: int) -> FloatArray:
+        space = journal.space
+        if len(journal) < initial:
+            rows = design_rows(space, initial, "lhs", None, self.seed, repeats=False)
+            rows = rows[distance_to(space.positions(journal.x), space.positions(rows)) > 1e-6]
+            if len(rows):
+                return rows[: initial - len(journal)]
+        if not self._usable(journal) or not _has_tried_every_level(journal):
+            made = space.table(journal.x)
+            rows = design_rows(space, 1, "lhs", made, self.seed + len(journal), repeats=False)
+            if not len(rows):
+                raise NothingLeft
+            return rows
+        model = self.fit(journal)
+        within = read_space(model, self.bounds)
+        rows = suggest_rows(model, within, count, self.goal(model.outputs), None, self.seed)
+        return space.schema.read(within.columns(rows))
+
+
+def _has_tried_every_level(journal: Journal) -> bool:
+    columns = zip(journal.x.T, journal.space.schema.levels, strict=True)
+    return all(len(np.unique(x)) == len(levels) for x, levels in columns if levels)
