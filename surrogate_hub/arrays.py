@@ -1,4 +1,4 @@
-"""Array types, and the grouping of equal rows."""
+"""Array types, and small operations on rows."""
 
 from typing import TypeAlias
 
@@ -53,3 +53,8 @@ def nearly_distinct_rows(
     ranges = robust_ranges(x)
     cells = (x - x[0]) / (np.where(ranges > 0, ranges, 1) * resolution)
     return distinct_rows(np.floor(cells + 0.382))  # Keeps round numbers off the cells' edges.
+
+
+def spans(start: int, stop: int, size: int) -> list[slice]:
+    """Cut a range into consecutive slices of at most `size`."""
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]

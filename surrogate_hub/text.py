@@ -1,4 +1,4 @@
-"""Plain text for a terminal."""
+"""Plain text for a terminal or a message."""
 
 import re
 from collections.abc import Sequence
@@ -31,3 +31,14 @@ def format_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str
         ).rstrip()
         for row in cells
     )
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    """Return the first few names, quoted, for a message."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(quote(name) for name in names[:most]) + more
+
+
+def quote(text: str) -> str:
+    """Return a user's text for a message: quoted, on one line and short."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -17,10 +17,12 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Fits of fewer rows spend their time in the interpreter, and gain nothing from threads.
+INTERPRETED_BELOW = 150
+
 _lock = threading.Lock()
 _holders = 0
 _turn = threading.RLock()
-_INTERPRETED_BELOW = 150
 _original_counts: list[int] = []
 # One event per enclosing parallel_map; each is set when that call has failed.
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
@@ -41,9 +43,9 @@ def _pool(size: int) -> ThreadPoolExecutor:
 
 def _forget_threads() -> None:
     """Threads do not survive a fork, so they would never do their work or end their turn."""
-    global _turn
+    global _lock, _turn
     _pool.cache_clear()
-    _turn = threading.RLock()
+    _lock, _turn = threading.Lock(), threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
@@ -56,7 +58,7 @@ def taking_turns(rows: int) -> AbstractContextManager[object]:
     Such fits spend their time in the interpreter, and two threads that hand its lock to and fro
     at every matrix product take longer than one after the other.
     """
-    return _turn if rows < _INTERPRETED_BELOW else nullcontext()
+    return _turn if rows < INTERPRETED_BELOW else nullcontext()
 
 
 @contextmanager
@@ -128,8 +130,3 @@ def parallel_map(
 def _run_any(job: list[Callable[[], None]]) -> None:
     for task in job[:1]:
         task()
-
-
-def spans(start: int, stop: int, size: int) -> list[slice]:
-    """Cut a range into consecutive slices of at most `size`."""
-    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]

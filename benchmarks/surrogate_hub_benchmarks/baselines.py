@@ -9,8 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
-from surrogate_hub.threads import spans
+from surrogate_hub.arrays import FloatArray, spans
 
 KernelName = Literal["rbf", "matern52"]
 Moments = tuple[FloatArray, FloatArray]
@@ -24,9 +23,11 @@ class Fitted(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """Attributes:
-    call: `fit(x, y, seed, **options)` or, for another task, `planner(seed, is_noisy, **options)`.
-    modules: Those whose import is timed before it.
+    """Another library, called directly.
+
+    Attributes:
+        call: `fit(x, y, seed, **options)` or, to choose runs, `planner(seed, is_noisy, **options)`.
+        modules: Those whose import is timed before it.
     """
 
     call: Callable[..., Any]

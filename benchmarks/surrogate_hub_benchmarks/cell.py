@@ -14,14 +14,16 @@ _LIMIT_BY_STATUS = {"timeout": "time_limit", "memory": "memory_limit"}
 
 @dataclass(frozen=True)
 class Cell:
-    """Attributes:
-    group: The problems that the report averages this one with.
-    timing: "full" repeats fit and prediction, "first" times one fit, and "none" also lets other
-        cells run at the same time.
-    time_limit: Seconds for the whole process.
-    memory_limit: GB of resident memory.
-    repeat_below: A fit that takes more seconds than this is not repeated.
-    task: Its problem's, which decides what is measured.
+    """One method on one problem, size and seed.
+
+    Attributes:
+        group: The problems that the report averages this one with.
+        timing: "full" repeats fit and prediction, "first" times one fit, and "none" also lets other
+            cells run at the same time.
+        time_limit: Seconds for the whole process.
+        memory_limit: GB of resident memory.
+        repeat_below: A fit that takes more seconds than this is not repeated.
+        task: Its problem's, which decides what is measured.
     """
 
     group: str

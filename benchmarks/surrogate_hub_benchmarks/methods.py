@@ -18,8 +18,10 @@ PLANNING_OPTIONS = ("batch", "hypercube", "by_goal")
 
 
 class Trained(NamedTuple):
-    """Attributes:
-    moments: The mean and the spread at new points, which is the call that is timed.
+    """A fitted method.
+
+    Attributes:
+        moments: The mean and the spread at new points, which is the call that is timed.
     """
 
     moments: Callable[[FloatArray], Moments]
@@ -29,9 +31,11 @@ class Trained(NamedTuple):
 
 @dataclass(frozen=True)
 class Method:
-    """Attributes:
-    label: What the tables call it.
-    kind: "backend" or "baseline".
+    """A backend or a baseline, with its options.
+
+    Attributes:
+        label: What the tables call it.
+        kind: "backend" or "baseline".
     """
 
     label: str

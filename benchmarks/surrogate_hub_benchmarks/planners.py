@@ -19,9 +19,11 @@ from surrogate_hub_benchmarks.baselines import FITTERS, Baseline, KernelName, fi
 
 
 class Conclusion(NamedTuple):
-    """Attributes:
-    mean: The final model's mean at new points.
-    best: The (1, d) setting that the method would recommend as the minimum.
+    """What a planner makes of all its runs.
+
+    Attributes:
+        mean: The final model's mean at new points.
+        best: The (1, d) setting that the method would recommend as the minimum.
     """
 
     mean: Callable[[FloatArray], FloatArray]

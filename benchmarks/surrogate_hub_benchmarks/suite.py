@@ -206,6 +206,7 @@ def _backend_rules(options: Collection[str]) -> Rules:
         **rules,
         **dict.fromkeys(("x", "y", "seed", "progress"), (lambda _: False, "left out")),
         **dict.fromkeys(PLANNING_OPTIONS, (_whole(1), "a whole number above zero")),
+        "by_goal": (lambda value: isinstance(value, bool), "true or false"),
         "kernel": (_is_kernel, "the name of a kernel, such as 'rbf' or 'rbf + matern52'"),
     }
 

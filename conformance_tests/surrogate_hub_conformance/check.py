@@ -25,11 +25,13 @@ class Broken(AssertionError):
 
 @dataclass(frozen=True)
 class Check:
-    """Attributes:
-    verify: Raises Broken. Its name is the check's, and its docstring's first line the promise.
-    families: Gives the kinds of example to try, simplest first.
-    examples: How many of each family the quick profile tries.
-    needs: What the backend must declare for the check to apply.
+    """One promise of the contract, and its test.
+
+    Attributes:
+        verify: Raises Broken. Its name is the check's, and its docstring's first line the promise.
+        families: Gives the kinds of example to try, simplest first.
+        examples: How many of each family the quick profile tries.
+        needs: What the backend must declare for the check to apply.
     """
 
     verify: Verify

@@ -33,9 +33,11 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    """Attributes:
-    detail: What broke, why nothing was checked, or how many examples were.
-    example: The simplest failing case found.
+    """How one check ended.
+
+    Attributes:
+        detail: What broke, why nothing was checked, or how many examples were.
+        example: The simplest failing case found.
     """
 
     check: Check

@@ -23,8 +23,10 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Subject:
-    """Attributes:
-    options: The backend's own options.
+    """The backend under test.
+
+    Attributes:
+        options: The backend's own options.
     """
 
     info: BackendInfo

@@ -12,7 +12,8 @@ from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import find_column
 from surrogate_hub.tables.cells import is_number, is_word, label_of, read_cell
 from surrogate_hub.tables.convert import numbered
-from surrogate_hub.tables.names import listing, matching_columns, quote
+from surrogate_hub.tables.names import matching_columns
+from surrogate_hub.text import listing, quote
 
 _CALL = re.compile(r"(\w+)\((.*)\)")
 _FORMS = "LOW:HIGH, LOW:HIGH:log, LOW:HIGH:int, numbers with commas between, or norm(MEAN,SD)"

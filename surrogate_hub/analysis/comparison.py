@@ -11,12 +11,12 @@ from scipy.special import stdtrit
 
 from surrogate_hub.analysis.scores import SCORE_NAMES, Scores
 from surrogate_hub.analysis.validation import validate
+from surrogate_hub.arguments import read_seed
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import read_seed
 from surrogate_hub.text import format_table, printable
 
 # A difference below either is of no use to anyone, however consistent it is.

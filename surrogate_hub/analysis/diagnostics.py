@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.scores import LEVELS, Scores
 from surrogate_hub.analysis.validation import validate
 from surrogate_hub.analysis.verdict import Evidence, Verdict, judge
+from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, distinct_rows, root_mean_square
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Parameter

@@ -70,9 +70,9 @@ def slice_through(
 ) -> Effect:
     """Vary input i alone, from the setting `row`."""
     prediction = predict_output(model, j, along(row, i, values))
-    quiet = prediction.modelled._replace(noise_std=np.zeros((len(values), 1)))
-    latent = Prediction(quiet, prediction.outputs, prediction.logged, True, tails=prediction.tails)
-    return Effect(values, prediction.median, latent.interval(level), prediction.interval(level))
+    return Effect(
+        values, prediction.median, prediction.latent_interval(level), prediction.interval(level)
+    )
 
 
 def main_effect(model: Model, j: int, i: int, space: InputSpace) -> Effect:

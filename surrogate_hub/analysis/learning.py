@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
-from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.sampling import stacked
+from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import (
     BoolArray,
     FloatArray,

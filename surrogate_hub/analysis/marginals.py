@@ -14,7 +14,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.names import listing
+from surrogate_hub.text import listing
 
 # The quantiles of an unbounded distribution are infinite at 0 and 1.
 _EDGE = 1e-12

@@ -12,17 +12,16 @@ from scipy.special import ndtri
 
 from surrogate_hub.analysis import sampling
 from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.arguments import check_probability, read_count, read_seed
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import read_seed, stream
-from surrogate_hub.model.prediction import Prediction, check_probability
+from surrogate_hub.model.options import stream
+from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.model.tails import draw_widths
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables import find_column
-from surrogate_hub.tables.names import listing, quote
-from surrogate_hub.text import format_table, printable
+from surrogate_hub.text import format_table, listing, printable, quote
 
 MOST_KEPT = 2**20
 SOURCES = ("inputs", "lack of data", "noise")

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.space import InputSpace
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arguments import require_result
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.tails import draw_widths, faded
-from surrogate_hub.tables.names import listing
-from surrogate_hub.threads import spans
+from surrogate_hub.text import listing
 
 CHUNK_ROWS = 8192
 

@@ -11,18 +11,16 @@ from scipy.special import stdtrit
 from surrogate_hub.analysis import sampling
 from surrogate_hub.analysis.independence import dependent_inputs
 from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.arguments import check_probability, read_count, read_seed
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model.fitting import fits_side_by_side
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import read_log, read_seed, stream
-from surrogate_hub.model.prediction import check_probability
+from surrogate_hub.model.options import read_log, stream
 from surrogate_hub.model.scaling import is_constant
 from surrogate_hub.progress import progress_bar
-from surrogate_hub.tables.names import listing, quote
-from surrogate_hub.text import format_table, printable
+from surrogate_hub.text import format_table, listing, printable, quote
 from surrogate_hub.threads import parallel_map
 
 # Consecutive parts of a Sobol sequence are each evenly spread, which a bootstrap would ignore.
@@ -171,7 +169,9 @@ def estimate(
     progress: bool | None,
 ) -> SobolIndices:
     """Do the work of `sobol`, without warnings."""
-    logs, root = tuple(map(bool, read_log(log, model.outputs))), read_seed(seed)
+    if None in (chosen := read_log(log, model.outputs)):
+        raise SurrogateError("log must be True, False or a list of outputs, not 'auto'.")
+    logs, root = tuple(map(bool, chosen)), read_seed(seed)
     samples = 1 << (read_count("samples", samples, 8 * _PARTS) - 1).bit_length()
     draws = read_count("draws, unless 0,", draws, 20) if draws != 0 else 0
     check_probability("level", level)

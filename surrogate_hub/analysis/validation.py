@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.scores import Scores, score
+from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds

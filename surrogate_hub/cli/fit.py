@@ -11,9 +11,10 @@ from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.bounds import bounds_option
 from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.destination import check_destination
-from surrogate_hub.cli.options import check_share, seed_option
+from surrogate_hub.cli.options import check_share, model_options, seed_option
 from surrogate_hub.cli.origin import Remembering, describe_origin
 from surrogate_hub.cli.runs import RunOptions, Runs, read_test_runs, run_options
+from surrogate_hub.contract import MEANS
 from surrogate_hub.errors import BackendError, SurrogateError
 
 
@@ -23,9 +24,8 @@ class _BelowQuality(click.ClickException):
 
 @click.command(cls=Remembering)
 @run_options
-@click.option("--backend", metavar="NAME", help="One of those that `backends` lists.")
-@click.option("--kernel", metavar="NAME", help="Such as rbf or matern52.")
-@click.option("--mean", type=click.Choice(["constant", "zero", "linear"], case_sensitive=False))
+@model_options
+@click.option("--mean", type=click.Choice(list(MEANS), case_sensitive=False))
 @backend_options
 @click.option(
     "--auto-log/--no-auto-log",

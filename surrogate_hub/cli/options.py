@@ -35,3 +35,29 @@ output_option = click.option(
 def count_option(**settings: Any) -> Callable[[Command], Command]:
     count = click.IntRange(min=1)
     return click.option("-n", "--count", type=count, metavar="N", help="How many runs.", **settings)
+
+
+def with_options(command: Command, *options: Callable[[Command], Command]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def file_options(command: Command) -> Command:
+    """Give a command `sheet` and `decimal`, for `read_table`."""
+    return with_options(
+        command,
+        click.option("--sheet", metavar="NAME", help="The sheet, if a workbook has several."),
+        click.option(
+            "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is in doubt."
+        ),
+    )
+
+
+def model_options(command: Command) -> Command:
+    """Give a command `backend` and `kernel`, for `fit`."""
+    return with_options(
+        command,
+        click.option("--backend", metavar="NAME", help="One of those that `backends` lists."),
+        click.option("--kernel", metavar="NAME", help="Such as rbf or matern52."),
+    )

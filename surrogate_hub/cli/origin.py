@@ -8,7 +8,7 @@ import click
 
 from surrogate_hub.cli.runs import RunOptions, Runs
 from surrogate_hub.report import Origin
-from surrogate_hub.tables.names import listing
+from surrogate_hub.text import listing
 
 _TYPED = "surrogate_hub.typed"
 

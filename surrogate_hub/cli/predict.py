@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 import surrogate_hub as sh
 from surrogate_hub.cli.destination import check_destination, write_table
-from surrogate_hub.cli.options import level_option, output_option
-from surrogate_hub.cli.runs import file_options, read_noise
+from surrogate_hub.cli.options import file_options, level_option, output_option
+from surrogate_hub.cli.runs import read_noise, require_positive
 from surrogate_hub.tables import read_table
 
 
@@ -37,6 +37,7 @@ def predict(
     model = sh.load(file)
     points = read_table(table, sheet=sheet, decimal=decimal, expected=model.inputs)
     inputs = model.schema.decode(model.schema.read(points))
+    require_positive(points, [model.inputs[i] for i in model.encoding.logged])
     prediction = model.predict(points, noise=None if noise is None else read_noise(points, noise))
     results = {**prediction.columns(level), "outside_range": model.outside_range(points).any(1)}
     write_table(_side_by_side(inputs, results), output)

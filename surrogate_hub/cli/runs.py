@@ -10,12 +10,12 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.cli.console import note, show
-from surrogate_hub.cli.options import Command
+from surrogate_hub.cli.options import Command, file_options, with_options
 from surrogate_hub.cli.roles import choose_inputs, resolve
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import InputSchema, Table, read_outputs, read_table
-from surrogate_hub.tables.names import listing, matching_columns
-from surrogate_hub.text import printable
+from surrogate_hub.tables.names import matching_columns
+from surrogate_hub.text import listing, printable
 
 _NOISE_MODELS = ("constant", "varying")
 
@@ -41,8 +41,12 @@ class Runs:
 
     def fit_options(self) -> dict[str, Any]:
         """Return what the columns' roles mean for `fit`."""
-        options = {"noise": self.noise, "log": self.log or None, "categories": self.categories}
-        return options | {"log_inputs": self.log_inputs}
+        return {
+            "noise": self.noise,
+            "log": self.log or None,
+            "log_inputs": self.log_inputs,
+            "categories": self.categories,
+        }
 
     def show_roles(self) -> None:
         levels = zip(self.schema.names, self.schema.levels, strict=True)
@@ -93,6 +97,7 @@ class RunOptions:
         variances = noise if noise_column is None else read_variances(table, noise_column, y)
         unused = tuple(n for n in table.names if n not in (*x.names, *y.names, noise_column))
         schema = InputSchema.infer(x, categories)
+        require_positive(x, log_inputs)
         return Runs(x, y, log, log_inputs, categories, variances, noise_column, schema, unused)
 
     def _first_rows(self) -> Table:
@@ -115,6 +120,13 @@ def _among(names: Sequence[str], allowed: Table, option: str, role: str) -> tupl
             f"{option} is for {role} ({listing(allowed.names)}), not for {listing(others)}."
         )
     return tuple(names)
+
+
+def require_positive(table: Table, log_inputs: Sequence[str]) -> None:
+    """Point at the cell of a logged input that has no logarithm."""
+    for name in log_inputs:
+        for row in np.flatnonzero((values := table.numbers(name)) <= 0)[:1]:
+            raise table.cell_error(row, name, f"holds {values[row]:g}, which has no logarithm.")
 
 
 def _noise_setting(typed: str | None) -> str | float | None:
@@ -162,6 +174,7 @@ def read_test_runs(path: str, sheet: str | None, decimal: str | None, training: 
     table = read_table(path, sheet=sheet, decimal=decimal, expected=expected)
     x, y = table.select(training.x.names), table.select(training.y.names)
     training.schema.read(x)
+    require_positive(x, training.log_inputs)
     read_outputs(y)
     column = training.noise_column
     has_noise = column is not None and matching_columns(column, table.names)
@@ -169,25 +182,8 @@ def read_test_runs(path: str, sheet: str | None, decimal: str | None, training: 
     return replace(training, x=x, y=y, noise=noise, unused_columns=())
 
 
-def _with_options(command: Command, *options: Callable[[Command], Command]) -> Command:
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
 def _names(*flags: str, help: str, required: bool = False) -> Callable[[Command], Command]:
     return click.option(*flags, multiple=True, required=required, metavar="NAME", help=help)
-
-
-def file_options(command: Command) -> Command:
-    """Give a command `sheet` and `decimal`, for `read_table`."""
-    return _with_options(
-        command,
-        click.option("--sheet", metavar="NAME", help="The sheet, if a workbook has several."),
-        click.option(
-            "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is in doubt."
-        ),
-    )
 
 
 def run_options(command: Command, *, needs_outputs: bool = True) -> Command:
@@ -198,7 +194,7 @@ def run_options(command: Command, *, needs_outputs: bool = True) -> Command:
         typed = {field.name: options.pop(field.name) for field in fields(RunOptions)}
         return command(RunOptions(**typed), **options)
 
-    return _with_options(
+    return with_options(
         gathering,
         click.argument("table"),
         _names("-y", "outputs", required=needs_outputs, help="An output."),

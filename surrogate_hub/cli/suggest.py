@@ -15,7 +15,7 @@ from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.bounds import bounds_option, by_name
 from surrogate_hub.cli.console import note
 from surrogate_hub.cli.destination import check_destination, write_table
-from surrogate_hub.cli.options import count_option, output_option, seed_option
+from surrogate_hub.cli.options import count_option, model_options, output_option, seed_option
 from surrogate_hub.cli.runs import RunOptions, run_options
 from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.planning.goals import GOALS, Goal, check_goal
@@ -57,8 +57,7 @@ def _read_limits(context: click.Context, option: object, typed: Sequence[str]) -
 )
 @click.option("--pending", metavar="TABLE", help="Runs that were started, and have no result yet.")
 @click.option("--pending-sheet", metavar="NAME", help="The sheet that holds the pending runs.")
-@click.option("--backend", metavar="NAME", help="One of those that `backends` lists.")
-@click.option("--kernel", metavar="NAME", help="Such as rbf or matern52.")
+@model_options
 @backend_options
 @seed_option("Seeds the fit and the search.")
 @output_option

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.kernels import Kernel
-from surrogate_hub.threads import spans
 
 _CHUNK_ROWS = 4096
 

@@ -11,14 +11,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surrogate_hub.arrays import FloatArray
-from surrogate_hub.counts import read_count
+from surrogate_hub.arguments import read_count, read_seed
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.kernels.parameter import Kind, Parameter, Slot, as_parameter
 from surrogate_hub.memory import require_memory
-from surrogate_hub.threads import spans
 
 
 class Layout(NamedTuple):
@@ -130,7 +129,7 @@ class Kernel(Covariance):
         require_memory(
             16 * count * len(rows), f"{count:,} draws at {len(rows):,} points", "Draw fewer."
         )
-        rng = np.random.default_rng(None if seed is None else read_count("seed", seed, 0))
+        rng = np.random.default_rng(read_seed(seed))
         return draw_centred(self(rows), count, rng)
 
     def __add__(self, other: "Kernel") -> "Kernel":

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels.base import Leaf
 from surrogate_hub.kernels.pairs import Dense, Derivative, Pairs
 from surrogate_hub.kernels.parameter import Kind, Scalar
-from surrogate_hub.threads import spans
 
 # Near the cube root of the rounding error, where a central difference is most accurate.
 _STEP = 1e-5

@@ -13,10 +13,12 @@ from surrogate_hub.tables.names import several
 
 
 class Encoding:
-    """Attributes:
-    inputs: (columns,) the input that each column comes from.
-    logged: The inputs whose logarithm is taken.
-    labels: A name for each column.
+    """The columns that stand for a model's inputs.
+
+    Attributes:
+        inputs: (columns,) the input that each column comes from.
+        logged: The inputs whose logarithm is taken.
+        labels: A name for each column.
     """
 
     def __init__(self, schema: InputSchema, log_inputs: Any = None) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.arguments import read_seed
 from surrogate_hub.arrays import FloatArray, distinct_rows, nonzero_ranges
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
@@ -16,14 +17,7 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.kernels import Kernel, as_kernel
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import (
-    Options,
-    read_log,
-    read_mean,
-    read_noise,
-    read_seed,
-    stream,
-)
+from surrogate_hub.model.options import Options, read_log, read_mean, read_noise, stream
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.runs import Runs, noise_by_output
 from surrogate_hub.model.stages import fit_with_stages

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.arguments import read_count, read_seed
+from surrogate_hub.arrays import BoolArray, FloatArray, spans
 from surrogate_hub.contract import Capability
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model import joint
 from surrogate_hub.model.encoding import Encoding
-from surrogate_hub.model.options import PER_ROW, Options, need, read_seed, stream
+from surrogate_hub.model.options import PER_ROW, Options, need, stream
 from surrogate_hub.model.output import Normal, OutputModel
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.model.ranges import TrainingRange
@@ -25,7 +25,6 @@ from surrogate_hub.model.stages import fit_with_stages
 from surrogate_hub.model.summary import describe_output, summarise
 from surrogate_hub.tables import InputSchema, read_outputs
 from surrogate_hub.tables.matching import match_columns
-from surrogate_hub.threads import spans
 
 _CHUNK_ROWS = 16_384
 

@@ -116,15 +116,6 @@ def read_log(log: Any, names: Sequence[str]) -> list[bool | None]:
     return [j in chosen for j in range(len(names))]
 
 
-def read_seed(seed: Any) -> int:
-    """Return the seed, drawing a fresh one for None so that it can be recorded."""
-    if seed is None:
-        return int(np.random.default_rng().integers(2**63))
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise SurrogateError(f"seed must be a whole number, zero or more, not {seed!r}.")
-    return int(seed)
-
-
 def stream(seed: int, *key: int) -> np.random.Generator:
     """Return a generator that is independent of those with other keys."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

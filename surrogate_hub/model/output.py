@@ -34,9 +34,11 @@ class Normal(NamedTuple):
 
 @dataclass(frozen=True)
 class OutputModel:
-    """Attributes:
-    backend: Whose posterior this is.
-    log_noise: A smooth fit of the scaled log variances, if each row came with its own.
+    """One output's posterior, with its scaling and calibration.
+
+    Attributes:
+        backend: Whose posterior this is.
+        log_noise: A smooth fit of the scaled log variances, if each row came with its own.
     """
 
     backend: str

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtr
 
+from surrogate_hub.arguments import check_probability
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.output import Normal
@@ -133,6 +134,12 @@ class Prediction:
         check_probability("level", level)
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
+    def latent_interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
+        """Return the interval for the response without its noise; if logged, for its median."""
+        quiet = self.modelled._replace(noise_std=np.zeros_like(self.modelled.noise_std))
+        latent = Prediction(quiet, self.outputs, self.logged, self.is_vector, tails=self.tails)
+        return latent.interval(level)
+
     def _standardised(self, y: Any) -> tuple[FloatArray, FloatArray]:
         """Return y as (m, outputs), and its z-scores on the modelled scale."""
         if np.isscalar(y) and np.asarray(y).dtype.kind not in "fiub":
@@ -209,13 +216,3 @@ class Prediction:
         import pandas as pd
 
         return pd.DataFrame(self.columns(level), index=self._index)
-
-
-def check_probability(name: str, value: float) -> None:
-    """Refuse anything but one number strictly between 0 and 1."""
-    if np.ndim(value) or np.asarray(value).dtype.kind not in "fiu":
-        raise SurrogateError(
-            f"{name} must be one number, such as 0.95, not {type(value).__name__}."
-        )
-    if not 0 < value < 1:
-        raise SurrogateError(f"{name} must lie between 0 and 1, as 0.95 does, but is {value!r}.")

@@ -16,10 +16,12 @@ from surrogate_hub.tables.names import matching_columns
 
 @dataclass(frozen=True)
 class Runs:
-    """Attributes:
-    x: (n, inputs), with a category as the index of its level.
-    y: (n, outputs), NaN where a run failed.
-    noise: (n, outputs) known variances, NaN where unknown.
+    """The runs that a model holds.
+
+    Attributes:
+        x: (n, inputs), with a category as the index of its level.
+        y: (n, outputs), NaN where a run failed.
+        noise: (n, outputs) known variances, NaN where unknown.
     """
 
     x: FloatArray

@@ -19,7 +19,7 @@ from surrogate_hub.planning.simulator import Outcome
 from surrogate_hub.planning.spacing import distance_to
 from surrogate_hub.planning.suggestion import NothingLeft, suggest_rows
 from surrogate_hub.tables.cells import is_number
-from surrogate_hub.tables.names import listing
+from surrogate_hub.text import listing
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from surrogate_hub.analysis.sampling import locations
-from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.arrays import FloatArray, distinct_rows, spans
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.kernels import Fixed
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import PER_ROW, need
-from surrogate_hub.threads import spans
 
 LEAST_VARIANCE = 1e-20
 # Added to a planned run's variance, as a share of it, so that runs close together can be solved.

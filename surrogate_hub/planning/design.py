@@ -7,10 +7,10 @@ import numpy as np
 
 from surrogate_hub.analysis.sampling import unit_points
 from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
-from surrogate_hub.model.options import read_seed, stream
+from surrogate_hub.model.options import stream
 from surrogate_hub.planning.spacing import distance_to
 
 METHODS = ("lhs", "sobol")

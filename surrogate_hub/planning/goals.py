@@ -8,7 +8,8 @@ from typing import Any
 
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.tables import find_column
-from surrogate_hub.tables.names import listing, quote, several
+from surrogate_hub.tables.names import several
+from surrogate_hub.text import listing, quote
 
 GOALS = ("learn", "minimize", "maximize", "threshold")
 OPTIMISING = ("minimize", "maximize")
@@ -16,9 +17,11 @@ OPTIMISING = ("minimize", "maximize")
 
 @dataclass(frozen=True)
 class Goal:
-    """Attributes:
-    targets: The outputs that it is about, by position. Only "learn" has more than one.
-    limits: The (low, high) within which some outputs must stay.
+    """What the next runs are for.
+
+    Attributes:
+        targets: The outputs that it is about, by position. Only "learn" has more than one.
+        limits: The (low, high) within which some outputs must stay.
     """
 
     name: str

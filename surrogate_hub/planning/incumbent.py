@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.analysis.effects import predict_output
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.model.joint import prediction_of
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import stream
 from surrogate_hub.planning.belief import Belief
@@ -93,10 +93,8 @@ def find_best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
     rows, _, chances = Improvement(goal, beliefs, space).ranking(model.runs.x[:0])
     if not len(rows):
         return None
-    part = model.parts[target := goal.targets[0]]
-    modelled = part.predict(model.encoding.expand(rows[:1]))
-    estimate = prediction_of(part, modelled._replace(noise_std=np.zeros(1)))
-    (low,), (high,) = estimate.interval(0.95)
+    estimate = predict_output(model, target := goal.targets[0], rows[:1])
+    (low,), (high,) = estimate.latent_interval(0.95)
     x, y, _ = model.runs.of_output(target)
     return Best(
         model.outputs[target],

@@ -9,12 +9,11 @@ from typing import Any
 
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import read_seed
 from surrogate_hub.planning.aim import Aim
 from surrogate_hub.planning.belief import require_joint
 from surrogate_hub.planning.goals import OPTIMISING, check_goal

@@ -12,7 +12,8 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables.cells import is_number
 from surrogate_hub.tables.convert import numbered
-from surrogate_hub.tables.names import listing, tidy
+from surrogate_hub.tables.names import tidy
+from surrogate_hub.text import listing
 
 
 class Outcome(NamedTuple):

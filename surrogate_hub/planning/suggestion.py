@@ -9,11 +9,11 @@ import numpy as np
 
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import read_seed, stream
+from surrogate_hub.model.options import stream
 from surrogate_hub.planning.belief import Belief, require_joint
 from surrogate_hub.planning.crossing import most_telling
 from surrogate_hub.planning.goals import Goal

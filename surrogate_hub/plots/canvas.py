@@ -17,8 +17,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import InputSchema, find_column
-from surrogate_hub.tables.names import listing
-from surrogate_hub.text import printable
+from surrogate_hub.text import listing, printable
 
 # Distinct in grey print, and to colour-blind readers.
 BLUE, ORANGE, GREY = "#1f5f9e", "#e08a1e", "#6b6b6b"

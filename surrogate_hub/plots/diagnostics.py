@@ -8,8 +8,8 @@ from scipy.special import ndtri
 
 from surrogate_hub.analysis.diagnostics import Diagnostics, OutputDiagnostics
 from surrogate_hub.analysis.learning import LearningCurve
-from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.scores import LEVELS
+from surrogate_hub.arguments import require_result
 from surrogate_hub.plots import canvas
 from surrogate_hub.plots.canvas import BLUE, GREY, ORANGE, Key, short
 

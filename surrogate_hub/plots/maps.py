@@ -9,7 +9,7 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 from surrogate_hub.analysis import effects, sampling
-from surrogate_hub.analysis.results import require_result
+from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model

@@ -13,15 +13,14 @@ from matplotlib.figure import Figure
 
 from surrogate_hub.analysis import effects, sampling
 from surrogate_hub.analysis.marginals import Choice
-from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.arguments import read_count, read_seed, require_result
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability, mean_basis
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import need, read_seed, stream
+from surrogate_hub.model.options import need, stream
 from surrogate_hub.plots import canvas
 from surrogate_hub.plots.canvas import BLUE, ORANGE, Key, short
 

@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surrogate_hub.analysis.propagation import Propagation
-from surrogate_hub.analysis.results import require_result
 from surrogate_hub.analysis.sobol import SobolIndices
-from surrogate_hub.counts import read_count
+from surrogate_hub.arguments import read_count, require_result
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
 from surrogate_hub.plots import canvas

@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 
 from surrogate_hub import plots
 from surrogate_hub.analysis.diagnostics import Diagnostics
+from surrogate_hub.arrays import spans
 from surrogate_hub.plots.canvas import few_ticks
 from surrogate_hub.plots.sensitivity import names_width
 from surrogate_hub.report.findings import Findings
-from surrogate_hub.threads import spans
 
 _STYLE = {
     "font.size": 8,

@@ -39,8 +39,10 @@ class Origin:
 
 @dataclass(frozen=True)
 class Findings:
-    """Attributes:
-    gaps: Why the diagnostics or the curve are missing, if they are.
+    """What a report has to show.
+
+    Attributes:
+        gaps: Why the diagnostics or the curve are missing, if they are.
     """
 
     model: Model

@@ -9,13 +9,12 @@ import numpy as np
 from surrogate_hub.analysis.diagnostics import Diagnostics
 from surrogate_hub.analysis.sobol import SobolIndices
 from surrogate_hub.analysis.verdict import Verdict
+from surrogate_hub.arrays import spans
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.summary import summary_columns, summary_rows
 from surrogate_hub.report.findings import Findings, Origin
-from surrogate_hub.tables.names import listing
-from surrogate_hub.text import significant
-from surrogate_hub.threads import spans
+from surrogate_hub.text import listing, significant
 
 _MOST_ROWS_NAMED = 20
 _NOTABLE_INDEX = 0.05

@@ -9,8 +9,9 @@ from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables.cells import is_number, is_spreadsheet_error, is_word, label_of
 from surrogate_hub.tables.limits import MAX_LEVELS
-from surrogate_hub.tables.names import fold, listing, quote
+from surrogate_hub.tables.names import fold
 from surrogate_hub.tables.table import NUMERIC_KINDS, Table
+from surrogate_hub.text import listing, quote
 
 DECLARE_IT = "name it with --category (in Python, categories=)"
 LEAVE_IT_OUT = "leave it out of the inputs (--ignore)"

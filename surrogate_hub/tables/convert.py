@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.names import quote
 from surrogate_hub.tables.table import NUMERIC_KINDS, Column, Table
+from surrogate_hub.text import quote
 
 
 def as_table(data: Any, source: str, prefix: str | None = None) -> Table:

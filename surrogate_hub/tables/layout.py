@@ -12,9 +12,10 @@ from surrogate_hub.arrays import IntArray
 from surrogate_hub.errors import NoRows, SurrogateError, SurrogateWarning
 from surrogate_hub.tables.cells import is_number, is_word, label_of, read_cell
 from surrogate_hub.tables.limits import MAX_COLUMNS, check_size
-from surrogate_hub.tables.names import HEADER_MARK, fold, listing, tidy
+from surrogate_hub.tables.names import HEADER_MARK, fold, tidy
 from surrogate_hub.tables.notation import is_written_number
 from surrogate_hub.tables.table import Column, Table
+from surrogate_hub.text import listing
 
 Row: TypeAlias = Sequence[object]
 

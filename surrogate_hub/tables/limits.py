@@ -6,7 +6,7 @@ MAX_BYTES = 1_000_000_000  # After unpacking.
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 10_000
 MAX_CELLS = 50_000_000
-MAX_SHEET_CELLS = 20_000_000  # The rectangle that holds a sheet's cells, empty ones included.
+MAX_SHEET_CELLS = 20_000_000  # From A1 to a sheet's last row and column, empty cells included.
 MAX_LEVELS = 100  # Each level of a category costs the model an input.
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables.convert import as_table, is_from
-from surrogate_hub.tables.names import listing, matching_columns
+from surrogate_hub.tables.names import matching_columns
 from surrogate_hub.tables.table import Table
+from surrogate_hub.text import listing
 
 
 def whole_table(data: Any, source: str) -> Table:

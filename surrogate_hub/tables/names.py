@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError, did_you_mean
+from surrogate_hub.text import listing, quote
 
 HEADER_MARK = "# "  # What numpy.savetxt puts before the first name.
 _FORMULA_GUARD = re.compile(r"""(^|[;\t\r\n])'+(?=[\s"']*[-=+@])""")
@@ -24,17 +25,6 @@ def fold(text: str) -> str:
     """Return what is left of text when letter case, spaces and a header's mark do not count."""
     text = text.removeprefix(HEADER_MARK)
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def listing(names: Sequence[str], most: int = 12) -> str:
-    """Return the first few names, quoted, for a message."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(quote(name) for name in names[:most]) + more
-
-
-def quote(text: str) -> str:
-    """Return a user's text for a message: quoted, on one line and short."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def matching_columns(name: str, names: Sequence[str]) -> list[int]:

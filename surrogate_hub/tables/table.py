@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables.cells import NotACell, is_spreadsheet_error, is_word, read_cell
-from surrogate_hub.tables.names import find_column, quote
+from surrogate_hub.tables.names import find_column
+from surrogate_hub.text import quote
 
 Column: TypeAlias = NDArray[Any]
 NUMERIC_KINDS = "fiub"

@@ -10,10 +10,11 @@ import numpy as np
 
 from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.tables import layout
-from surrogate_hub.tables.names import listing, matching_columns, quote
+from surrogate_hub.tables.names import matching_columns
 from surrogate_hub.tables.notation import parse_numbers
 from surrogate_hub.tables.table import Column, Table, column_of
 from surrogate_hub.tables.workbook_size import check_workbook_size
+from surrogate_hub.text import listing, quote
 
 
 def read_workbook(
@@ -76,6 +77,6 @@ def _choose_sheet(workbook: Any, name: str | None, expected: Sequence[str], sour
     if len(best) > 1:
         raise SurrogateError(
             f"{source} has several sheets ({listing(list(best))}). "
-            "Choose one with --sheet or, for test runs, --test-sheet."
+            "Choose one with --sheet, or --test-sheet or --pending-sheet for those runs."
         )
     return best.popitem()[1]

@@ -23,5 +23,7 @@ def test_a_released_file_predicts_what_it_did(path):
     expected = pd.read_csv(path.with_suffix(".csv"))
     model = sh.load(path, kernel=bump if "custom" in path.name else None)
     predicted = model.predict(expected).to_frame()
-    assert_allclose(predicted, expected[predicted.columns], rtol=1e-5)
+    # vecchia solves its trend again on loading, which another CPU's rounding moves by about 4e-5.
+    tolerance = 2e-4 if "vecchia" in path.name else 1e-5
+    assert_allclose(predicted, expected[predicted.columns], rtol=tolerance)
     assert len(model.runs.y) >= 24

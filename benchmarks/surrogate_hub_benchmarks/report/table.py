@@ -10,9 +10,11 @@ MISSING = "–"
 
 @dataclass(frozen=True)
 class Table:
-    """Attributes:
-    labels: How many of the first columns hold words. The rest hold numbers.
-    is_detail: Whether it is long enough to be folded away.
+    """One table of a report, in no particular format.
+
+    Attributes:
+        labels: How many of the first columns hold words. The rest hold numbers.
+        is_detail: Whether it is long enough to be folded away.
     """
 
     title: str

@@ -17,9 +17,11 @@ INPUTS, USUAL_RUNS = 6, 100
 
 @dataclass(frozen=True)
 class Scene:
-    """Attributes:
-    size: Of whatever the feature's name says that it is timed by.
-    folder: Empty at first, and removed afterwards.
+    """What a timed feature works on.
+
+    Attributes:
+        size: Of whatever the feature's name says that it is timed by.
+        folder: Empty at first, and removed afterwards.
     """
 
     size: int

@@ -9,7 +9,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import NoiseField, State, mean_terms
 from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.kernels import Kernel, Parameter
-from surrogate_hub.threads import parallel_map, serial_blas, taking_turns
+from surrogate_hub.threads import INTERPRETED_BELOW, parallel_map, serial_blas, taking_turns
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.features import BASES
 from surrogate_hub_backends.auto.large import EXACT_UP_TO, LargeWorkshop
@@ -29,14 +29,15 @@ _DECISIVE_LEAD = 0.03
 _CROWDED, _RESTRAINT = 0.08, 0.25
 # Feature models are judged one at a time, but used together, which is about this much better.
 _GAIN_FROM_AVERAGING = 1.1
-_THREADED_FROM = 150
 
 
 @dataclass(frozen=True)
 class Auto:
-    """Attributes:
-    kernel: If given, it is the only member, and the folds serve only to calibrate it.
-    noise: By default constant, unless the runs show firmly that it varies.
+    """An ensemble of GPs, weighed by their held-out errors.
+
+    Attributes:
+        kernel: If given, it is the only member, and the folds serve only to calibrate it.
+        noise: By default constant, unless the runs show firmly that it varies.
     """
 
     kernel: Kernel | None = None
@@ -132,7 +133,7 @@ def _feature_family(
         start = starts[(leader + turn * fold) % len(starts)][fold]
         return shop.feature_candidate(start, fold, streams[fold])
 
-    threaded = len(shop.settings) >= _THREADED_FROM
+    threaded = len(shop.settings) >= INTERPRETED_BELOW
     by_fold = parallel_map(tuned, range(shop.fold_count), worthwhile=threaded)
     return Family(by_fold, None, _GAIN_FROM_AVERAGING)
 

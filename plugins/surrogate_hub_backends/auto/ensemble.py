@@ -40,8 +40,10 @@ def _snapped(x: FloatArray, known: FloatArray) -> FloatArray:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Attributes:
-    reference: What the best ordinary GP learned, which is easier to read than the features.
+    """Several GPs on the same runs, with their weights.
+
+    Attributes:
+        reference: What the best ordinary GP learned, which is easier to read than the features.
     """
 
     runs: Runs

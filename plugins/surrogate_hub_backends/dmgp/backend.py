@@ -6,9 +6,9 @@ from numbers import Real
 import numpy as np
 import torch
 
+from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Parameter
 from surrogate_hub_backends.dmgp.features import HIGHEST_LEVEL

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.memory import require_memory
 from surrogate_hub_backends.dmgp.designs import (

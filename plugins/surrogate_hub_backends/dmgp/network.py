@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from surrogate_hub.counts import read_count
+from surrogate_hub.arguments import read_count
 from surrogate_hub_backends.dmgp.features import (
     HIGHEST_LEVEL,
     AdditiveFeatures,
@@ -21,10 +21,12 @@ FEATURES: dict[str, type[Features]] = {"additive": AdditiveFeatures, "tensor": T
 
 
 class Shape(NamedTuple):
-    """Attributes:
-    depth: The number of layers.
-    width: The outputs of each layer but the last.
-    layers: A key of FEATURES.
+    """The sizes of a network.
+
+    Attributes:
+        depth: The number of layers.
+        width: The outputs of each layer but the last.
+        layers: A key of FEATURES.
     """
 
     inputs: int

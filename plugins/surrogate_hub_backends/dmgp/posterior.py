@@ -12,9 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import Moments, State
-from surrogate_hub.threads import spans
 from surrogate_hub_backends.dmgp.features import Sparse
 from surrogate_hub_backends.dmgp.linear import times
 from surrogate_hub_backends.dmgp.network import FEATURES, DeepMarkovGP, Shape

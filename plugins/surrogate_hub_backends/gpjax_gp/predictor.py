@@ -6,8 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
-from surrogate_hub.threads import spans
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub_backends.gpjax_gp.session import compiled, in_float64, padded, power_of_two
 from surrogate_hub_backends.library_gp.interface import Predictor
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings, mean_terms
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import BackendError
 from surrogate_hub.kernels import Kernel, Parameter, ProductMatern32
 from surrogate_hub_backends.library_gp.backend import LibraryGP, blas_threads
@@ -35,8 +35,10 @@ _VARYING_MATRICES = 16
 
 @dataclass(frozen=True)
 class HetGPyGP(LibraryGP):
-    """Attributes:
-    steps: The most steps of hetGPy's search for varying noise.
+    """A GP that hetGPy fits.
+
+    Attributes:
+        steps: The most steps of hetGPy's search for varying noise.
     """
 
     steps: int | None = None

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from hetgpy import hetGP
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import Settings
 from surrogate_hub.contract.field import NoiseField
 from surrogate_hub.kernels import Kernel
-from surrogate_hub.threads import spans
 from surrogate_hub_backends.hetgpy_gp.conventions import MODULES, Correlation, known_mean
 from surrogate_hub_backends.library_gp.interface import Predictor
 from surrogate_hub_backends.library_gp.posterior import ExactLibraryPosterior

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability, Settings, State, mean_terms
 from surrogate_hub.contract.registry import registry
-from surrogate_hub.counts import read_count
 from surrogate_hub.kernels import RBF, Kernel, Parameter
 from surrogate_hub.kernels.catalogue import names_in
 from surrogate_hub.threads import serial_blas

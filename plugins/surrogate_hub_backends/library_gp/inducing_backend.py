@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.arguments import read_count
 from surrogate_hub.contract import Capability, SearchSpace, State, mean_terms
-from surrogate_hub.counts import read_count
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.kernels import Kernel, Parameter, Periodic, ProductMatern32, ProductMatern52
 from surrogate_hub.memory import require_memory
@@ -41,11 +41,13 @@ _LEAST_NOISE, _JITTER = 1e-6, 1e-8
 
 @dataclass(frozen=True)
 class InducingGP(LibraryGP):
-    """Attributes:
-    inducing: How many inducing inputs summarise the runs. By default the GP is exact.
-    batch_size: Train on random batches of this many runs, and never hold more.
-    steps: The most training steps of an inducing-point model.
-    device: Where the library computes: "cpu", "cuda" or "cuda:1".
+    """A library's GP, exact or on inducing points.
+
+    Attributes:
+        inducing: How many inducing inputs summarise the runs. By default the GP is exact.
+        batch_size: Train on random batches of this many runs, and never hold more.
+        steps: The most training steps of an inducing-point model.
+        device: Where the library computes: "cpu", "cuda" or "cuda:1".
     """
 
     inducing: int | None = None

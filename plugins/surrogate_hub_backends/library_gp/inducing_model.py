@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import mean_basis
-from surrogate_hub.threads import spans
 from surrogate_hub_backends.library_gp.interface import Predictor
 
 _CHUNK_ROWS = 2048

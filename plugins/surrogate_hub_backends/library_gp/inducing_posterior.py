@@ -21,10 +21,12 @@ if TYPE_CHECKING:
 
 
 class InducingFit(NamedTuple):
-    """Attributes:
-    kernel: Bound, with its values.
-    evidence: What `SparseEngine.evidence` gives for all the runs.
-    typical_noise: The mean of the runs' own noise variances; None if they had none.
+    """What training an inducing-point model settled.
+
+    Attributes:
+        kernel: Bound, with its values.
+        evidence: What `SparseEngine.evidence` gives for all the runs.
+        typical_noise: The mean of the runs' own noise variances; None if they had none.
     """
 
     kernel: Kernel

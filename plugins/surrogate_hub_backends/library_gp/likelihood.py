@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import SearchSpace, Settings
-from surrogate_hub.threads import spans
 from surrogate_hub_backends.library_gp.interface import Evaluation
 from surrogate_hub_backends.library_gp.trend import Trend
 from surrogate_hub_backends.numpy_gp.likelihood import Likelihood

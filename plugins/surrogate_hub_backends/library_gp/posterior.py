@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import Hyperparameters, Moments, State
 from surrogate_hub.contract.field import NoiseField
 from surrogate_hub.kernels import Kernel
 from surrogate_hub.memory import require_memory
-from surrogate_hub.threads import spans
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Predictor
 from surrogate_hub_backends.library_gp.trend import Trend
 from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state

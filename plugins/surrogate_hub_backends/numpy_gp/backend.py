@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
-from surrogate_hub.counts import read_count
 from surrogate_hub.kernels import RBF, Kernel, Parameter, ProductMatern32
 from surrogate_hub.threads import serial_blas, taking_turns
 from surrogate_hub_backends.numpy_gp.portable import Runs

@@ -10,8 +10,8 @@ import math
 import numpy as np
 from scipy.linalg import LinAlgError, blas, lapack
 
-from surrogate_hub.arrays import FloatArray
-from surrogate_hub.threads import parallel_map, spans
+from surrogate_hub.arrays import FloatArray, spans
+from surrogate_hub.threads import parallel_map
 
 # Below this size, handing a block to another thread costs more than it saves.
 THREADED_FROM = 400

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import (
     Hyperparameters,
     Moments,
@@ -17,7 +17,7 @@ from surrogate_hub.contract import (
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
-from surrogate_hub.threads import Result, parallel_map, serial_blas, spans
+from surrogate_hub.threads import Result, parallel_map, serial_blas
 from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
 from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
 from surrogate_hub_backends.numpy_gp.system import (

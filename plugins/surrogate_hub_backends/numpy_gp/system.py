@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
-from surrogate_hub.threads import parallel_map, spans
+from surrogate_hub.threads import parallel_map
 from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky, block_size
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
-from surrogate_hub.counts import read_count
 from surrogate_hub.kernels import Kernel, Matern52, Parameter
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.numpy_gp.portable import Runs

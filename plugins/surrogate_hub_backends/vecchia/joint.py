@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from surrogate_hub.arrays import FloatArray
-from surrogate_hub.threads import parallel_map, spans
+from surrogate_hub.arrays import FloatArray, spans
+from surrogate_hub.threads import parallel_map
 from surrogate_hub_backends.vecchia.blocks import Block, by_rank, plan_blocks
 from surrogate_hub_backends.vecchia.cells import Cells
 from surrogate_hub_backends.vecchia.split import Rows, Split

@@ -16,9 +16,11 @@ _RECENT_SYSTEMS = 4
 
 
 class Kriged(NamedTuple):
-    """Attributes:
-    remainder: (m,) variance of the remainder, given the neighbours.
-    through_trend: (m, landmarks), whose Gram matrix is the covariance that v adds.
+    """A prediction from neighbours.
+
+    Attributes:
+        remainder: (m,) variance of the remainder, given the neighbours.
+        through_trend: (m, landmarks), whose Gram matrix is the covariance that v adds.
     """
 
     mean: FloatArray

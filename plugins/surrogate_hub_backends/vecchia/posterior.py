@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, spans
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
 from surrogate_hub.folds import FOLDS
 from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
-from surrogate_hub.threads import parallel_map, serial_blas, spans
+from surrogate_hub.threads import parallel_map, serial_blas
 from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
 from surrogate_hub_backends.vecchia.blocks import Block, plan_blocks, shuffled
 from surrogate_hub_backends.vecchia.cells import Cells, Neighbourhood

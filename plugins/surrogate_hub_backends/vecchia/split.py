@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import LinAlgError, lapack
 
-from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.arrays import FloatArray, IntArray, spans
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
-from surrogate_hub.threads import parallel_map, spans
+from surrogate_hub.threads import parallel_map
 from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
 from surrogate_hub_backends.numpy_gp.system import invalid_kernel, noise_floor
 
@@ -34,8 +34,10 @@ class Rows(NamedTuple):
 
 
 class Split:
-    """Attributes:
-    floor: The least noise, over the prior variance, that a row is given.
+    """A kernel, split at landmarks chosen among some rows.
+
+    Attributes:
+        floor: The least noise, over the prior variance, that a row is given.
     """
 
     def __init__(self, kernel: Covariance, x: FloatArray, noise: FloatArray, most: int) -> None:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import mean_basis
-from surrogate_hub.threads import parallel_map, spans
+from surrogate_hub.threads import parallel_map
 from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
 from surrogate_hub_backends.vecchia.blocks import Block
 from surrogate_hub_backends.vecchia.split import Split
@@ -20,10 +20,12 @@ _BLOCKS_AT_ONCE = 32
 
 
 class Trend(NamedTuple):
-    """Attributes:
-    mean: The prior mean's coefficients.
-    coefficients: The posterior mean of v, and `precision` the factor of its precision.
-    deviance: Minus twice the rows' log density, less n log 2 pi.
+    """The regression of all the rows on their loadings.
+
+    Attributes:
+        mean: The prior mean's coefficients.
+        coefficients: The posterior mean of v, and `precision` the factor of its precision.
+        deviance: Minus twice the rows' log density, less n log 2 pi.
     """
 
     mean: FloatArray

@@ -8,7 +8,8 @@ from surrogate_hub.cli.console import note
 from surrogate_hub.cli.roles.suspects import Suspect, find_suspects
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import Table
-from surrogate_hub.tables.names import listing, matching_columns, quote
+from surrogate_hub.tables.names import matching_columns
+from surrogate_hub.text import listing, quote
 
 
 def resolve(table: Table, typed: Iterable[str]) -> list[str]:
