@@ -17,7 +17,7 @@ METHODS = ("lhs", "sobol")
 _MOST_CELLS, _MOST_INPUTS = 100_000_000, 10_000
 # Rows, summed over the hypercubes that are tried, and the most of those.
 _ROWS_TO_TRY, _MOST_TRIES = 20_000, 50
-_MOST_CELLS_TO_OPTIMISE = 1000
+_MOST_CELLS_TO_OPTIMISE = 500
 
 
 def design(
