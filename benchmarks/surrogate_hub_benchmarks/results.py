@@ -13,12 +13,13 @@ from surrogate_hub_benchmarks.cell import KEY, Row
 
 FORMAT, VERSION = "surrogate-hub-benchmark", 1
 CAMPAIGN_MEASUREMENTS = ("settings", "regret", "step_s", "total_s", "total_cpu_s")
+SWEEP_MEASUREMENTS = ("first_s", "warm_s", "alone_s")
 # In the order of the tidy table. Any may be missing from a row.
 MEASUREMENTS = (
     *("n", "d", "test_runs", "spread", *SCORE_NAMES, "log_likelihood"),
     *("import_s", "scipy_import_s", "first_fit_s", "first_fit_cpu_s", "warm_fit_s"),
     *("predict_batch_s", "predict_one_s", "fit_mb", "peak_mb", *CAMPAIGN_MEASUREMENTS),
-    *("first_s", "warm_s", "alone_s", "cell_s"),
+    *(*SWEEP_MEASUREMENTS, "cell_s"),
 )
 _REQUIRED = (*KEY, "group", "kind", "threads", "timing", "status")
 

@@ -122,16 +122,20 @@ def test_a_problem_that_cannot_start_is_a_row_with_its_reason(bench, props):
     assert "starts from 6 runs, so its size must be larger" in short["reason"]
 
 
-def test_a_backend_fits_once_a_batch_with_its_options_and_keeps_to_the_budget(monkeypatch):
+@pytest.mark.parametrize(
+    "options, kernel", [({"kernel": "matern32"}, "matern32"), ({"by_goal": True}, "matern52")]
+)
+def test_a_backend_fits_once_a_batch_with_its_options_and_keeps_to_the_budget(
+    monkeypatch, options, kernel
+):
     fits, fit = [], sh.fit
     monkeypatch.setattr(
-        sh,
-        "fit",
+        "surrogate_hub.planning.modelling.fit",
         lambda x, y, **given: fits.append((len(y), given["kernel"])) or fit(x, y, **given),
     )
-    method = Method("m", "backend", "numpy", {"batch": 3, "kernel": "matern52"})
+    method = Method("m", "backend", "numpy", {"batch": 3, **options})
     assert measure(NOISY, 13, method)["regret"] < 3.9
-    assert fits == [(8, "matern52"), (11, "matern52"), (13, "matern52")]
+    assert fits == [(8, kernel), (11, kernel), (13, kernel)]
 
 
 def test_cells_choose_runs_in_their_own_process_and_one_seed_can_be_redone(bench):

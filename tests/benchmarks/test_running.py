@@ -10,7 +10,12 @@ from pathlib import Path
 import psutil
 import pytest
 from surrogate_hub_benchmarks.problems import catalogue
-from surrogate_hub_benchmarks.results import CAMPAIGN_MEASUREMENTS, MEASUREMENTS, Results
+from surrogate_hub_benchmarks.results import (
+    CAMPAIGN_MEASUREMENTS,
+    MEASUREMENTS,
+    SWEEP_MEASUREMENTS,
+    Results,
+)
 
 import surrogate_hub as sh
 from surrogate_hub.analysis.scores import SCORE_NAMES
@@ -55,7 +60,7 @@ def test_a_cell_has_every_measurement_and_the_scores_of_validate(bench, folder):
     result = bench("s.toml", suite(["numpy"], problems=["sine"], seeds=[3], timing="full"))
     assert result.exit_code == 0
     (row,) = rows()
-    assert set(MEASUREMENTS) - set(CAMPAIGN_MEASUREMENTS) <= set(row)
+    assert set(MEASUREMENTS) - {*CAMPAIGN_MEASUREMENTS, *SWEEP_MEASUREMENTS} <= set(row)
     assert row["environment"]["surrogate-hub"] == sh.__version__
     x, y, x_test, y_test = catalogue()[0]["sine"].draw(100, 3)
     model = sh.fit(x, y, backend="numpy", seed=3)
