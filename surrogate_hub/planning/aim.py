@@ -45,7 +45,8 @@ class Aim:
         return [outputs[j] for j in self.goal(outputs).outputs]
 
     def judged(self, outcome: Outcome, journal: Journal) -> Outcome:
-        """Return the outcome, as a failure if it lacks an output that the goal needs."""
+        """Return the outcome to record: a failure, if it lacks an output that the goal needs."""
+        outcome = outcome._replace(results=journal.spelled(outcome.results))
         numbers = [name for name, value in outcome.results.items() if not isinstance(value, str)]
         try:
             needed = self._needed([*dict.fromkeys([*journal.outputs, *numbers])])

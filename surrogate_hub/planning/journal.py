@@ -54,6 +54,12 @@ class Journal:
     def failures(self) -> int:
         return sum(map(bool, self._notes[_FAILURE]))
 
+    def spelled(self, results: Mapping[str, float | str]) -> dict[str, float | str]:
+        """Return results under the file's own spelling of their names, where that differs."""
+        known = [name for name in self.outputs if name not in results]
+        found = {name: matching_columns(name, known) for name in results}
+        return {known[at[0]] if at else name: results[name] for name, at in found.items()}
+
     def add(self, row: FloatArray, results: Mapping[str, float | str], failure: str | None) -> None:
         numbers, notes = {}, {_FAILURE: printable(tidy(failure or ""))[:_LONGEST_FAILURE]}
         for name, value in results.items():
@@ -91,22 +97,28 @@ class Journal:
         inputs = table.select(self.space.schema.names)
         self.space = self.space.knowing(inputs)
         self.x, self._notes[_FAILURE] = self.space.schema.read(inputs).copy(), [""] * len(table)
-        names, typed = table.names, self._as_typed(table)
-        for j, name in enumerate(names):
-            if name in inputs.names:
-                continue
-            if _FAILURE in names[: j + 1] or holds_labels(table, j):
-                self._notes[name] = typed[j]
+        typed, failure = self._as_typed(table), matching_columns(_FAILURE, table.names)[:1]
+        others = [j for j, name in enumerate(table.names) if name not in inputs.names]
+        numeric = [j for j in others if j not in failure and not holds_labels(table, j)]
+        # Columns after `failure` are the user's own, unless all the results were moved there.
+        outputs = [j for j in numeric if [j] < failure] or numeric
+        for j in others:
+            if j in outputs:
+                self.outputs[table.names[j]] = read_outputs(table.select([j])).values[:, 0]
             else:
-                self.outputs[name] = read_outputs(table.select([name])).values[:, 0]
+                self._notes[_FAILURE if j in failure else table.names[j]] = typed[j]
 
     def _as_typed(self, table: Table) -> list[list[str]]:
         """Return the table's columns as the file spells them, so that a job 007 stays one."""
         text = self.path.read_text("utf-8-sig")
         for delimiter in ",;\t":
-            rows = [row for row in csv.reader(io.StringIO(text), delimiter=delimiter) if any(row)]
-            if len(rows) == len(table) + 1 and max(map(len, rows)) == len(table.names):
-                return [list(column[1:]) for column in zip_longest(*rows, fillvalue="")]
+            lines = csv.reader(io.StringIO(text), delimiter=delimiter)
+            rows = [cells for cells in lines if any(map(str.strip, cells))]
+            columns = [
+                each for each in zip_longest(*rows, fillvalue="") if any(map(str.strip, each))
+            ]
+            if (len(rows), len(columns)) == (len(table) + 1, len(table.names)):
+                return [list(column[1:]) for column in columns]
         raise SurrogateError(
             f"{self.path} holds more than a header and a line for each run, and writing to it "
             "would lose the rest. Remove that, or give the loop a copy without it."

@@ -182,3 +182,20 @@ def test_switches_and_labels_that_look_like_numbers(path):
             lambda on, grade, a: a - on + (grade == "304"), bounds, runs, path, goal="minimize"
         )
     assert study.best.setting == {"on": 1, "grade": "316", "a": pytest.approx(0, abs=0.01)}
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda runs: runs.iloc[:, ::-1].to_csv(index=False),
+        lambda runs: runs.rename(columns=str.upper).to_csv(index=False),
+        lambda runs: runs.to_csv(index=False, lineterminator=",\r\n") + "  \r\n",
+    ],
+    ids=["reordered", "capitals", "padded"],
+)
+def test_it_resumes_from_a_file_that_was_saved_again(path, resave):
+    before = sh.loop(cost, BOUNDS, 9, path, goal="minimize").runs
+    path.write_text(resave(pd.read_csv(path)), newline="")
+    after = sh.loop(cost, BOUNDS, 11, path, goal="minimize").runs
+    assert after.shape == (11, 5) and after.iloc[:, 3].notna().all()
+    assert_allclose(after.iloc[:9, 3], before["y"])
