@@ -44,7 +44,7 @@ INTERNAL = {
     "BackendInfo": "target load build offered",
     "Custom": "function parameters",
     "Diagnostics": "outputs",
-    "Model": "encoding is_vector options runs parts schema predict_checked far_inputs",
+    "Model": "encoding is_vector options runs parts schema predict_checked far_inputs stacked",
     "Parameter": "scaled",
     "Prediction": "modelled logged tails shape_of_tails log_of_mean_over_median",
     "Range": "check at position grid",

@@ -41,3 +41,8 @@ def read_seed(seed: Any) -> int:
     if seed is None:
         return int(np.random.default_rng().integers(2**63))
     return read_count("seed", seed, 0)
+
+
+def as_list(given: Any) -> list[Any]:
+    """Return one thing or several as a list. Text is one thing."""
+    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]

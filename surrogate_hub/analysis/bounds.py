@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.analysis.marginals import Choice, Distribution, Marginal, Range
+from surrogate_hub.arguments import as_list
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import find_column
 from surrogate_hub.tables.cells import is_number, is_word, label_of, read_cell
@@ -118,8 +119,7 @@ def _numbers(stated: Any) -> Marginal:
 def _weighted(stated: Any) -> dict[Any, float]:
     """Return the weight of each choice: of one value, of several alike, or as a dict has it."""
     if not isinstance(stated, Mapping):
-        is_several = np.iterable(stated) and not isinstance(stated, str)
-        return dict.fromkeys(stated if is_several else [stated], 1.0)
+        return dict.fromkeys(as_list(stated), 1.0)
     if not all(isinstance(weight, Real) for weight in stated.values()):
         raise SurrogateError(f"{list(stated.values())} are not probabilities.")
     return {value: float(weight) for value, weight in stated.items()}

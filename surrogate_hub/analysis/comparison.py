@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from surrogate_hub.analysis.scores import SCORE_NAMES, Scores
 from surrogate_hub.analysis.validation import validate
-from surrogate_hub.arguments import read_seed
+from surrogate_hub.arguments import as_list, read_seed
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.errors import SurrogateError
@@ -168,8 +168,7 @@ def _candidates(backends: Any) -> dict[str, dict[str, Any]]:
     if backends is None:
         backends = [name for name, info in registry().backends.items() if info.installed]
     if not isinstance(backends, Mapping):
-        names = backends if np.iterable(backends) and not isinstance(backends, str) else [backends]
-        backends = {registry().find(name).name: {} for name in names}
+        backends = {registry().find(name).name: {} for name in as_list(backends)}
     if not backends:
         raise SurrogateError("backends is empty. Leave it out to compare all that are installed.")
     for label, own in backends.items():

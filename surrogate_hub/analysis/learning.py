@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
-from surrogate_hub.analysis.sampling import stacked
 from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import (
     BoolArray,
@@ -135,7 +134,7 @@ def learning_curve(
     count = len(fitted.runs.x)
     runs = [float(np.mean([np.sum(order < size) for order, _ in halves])) for size in sizes]
     runs.append(count * (1 - 1 / FOLDS) if held.by_folds else count)
-    return LearningCurve(fitted.outputs, count, np.array(runs), *stacked(fitted, by_output))
+    return LearningCurve(fitted.outputs, count, np.array(runs), *fitted.stacked(by_output))
 
 
 def _refit_output(plan: Model, j: int, rows: BoolArray) -> Model:

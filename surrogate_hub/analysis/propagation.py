@@ -158,7 +158,7 @@ def propagate(
             norms[0] = np.hypot(norms[0], step * np.sqrt(done * m / (done + m)))  # Chan's update.
             mean, done = mean + step * m / (done + m), done + m
             advance()
-    figures = (sampling.stacked(model, each) for each in (mean, *(norms / np.sqrt(samples))))
+    figures = (model.stacked(each) for each in (mean, *(norms / np.sqrt(samples))))
     kept = values[:, 0] if model.is_vector else values
     return Propagation(space, model.outputs, samples, kept, *figures)
 

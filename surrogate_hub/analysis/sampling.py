@@ -72,8 +72,3 @@ def function_errors(
 
 def in_user_units(model: Model, j: int, modelled: FloatArray) -> FloatArray:
     return np.exp(modelled) if model.parts[j].logged else modelled
-
-
-def stacked(model: Model, by_output: Any) -> Any:
-    """Give results a last axis over the outputs, unless y was one-dimensional."""
-    return by_output[0] if model.is_vector else np.stack(by_output, axis=-1)

@@ -199,7 +199,7 @@ def estimate(
 
     with progress_bar("Sobol indices", len(outputs), progress) as advance:
         by_output = parallel_map(of_output, outputs, worthwhile=fits_side_by_side(model))
-    values, reach, *own_reach = sampling.stacked(model, by_output)
+    values, reach, *own_reach = model.stacked(by_output)
     notes = _notes(model, space, values, lacks_draws=draws > 0 and not drawing)
     own = _intervals(values, own_reach[0]) if drawing else [None, None]
     return SobolIndices(

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from surrogate_hub.arguments import read_count, read_seed
+from surrogate_hub.arguments import as_list, read_count, read_seed
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
@@ -167,8 +167,7 @@ class Leaf(Kernel):
 
     def __post_init__(self) -> None:
         if self.inputs is not None:
-            is_list = np.iterable(self.inputs) and not isinstance(self.inputs, str)
-            inputs = tuple(self.inputs if is_list else [self.inputs])
+            inputs = tuple(as_list(self.inputs))
             if not inputs:
                 raise SurrogateError(f"{self.name} was given an empty list of inputs.")
             object.__setattr__(self, "inputs", inputs)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -181,7 +181,7 @@ class Model:
         is_switch = noise is None or isinstance(noise, bool | np.bool_)
         known, root = self._known_noise(None if is_switch else noise, len(rows)), read_seed(seed)
         noisy = not is_switch or bool(noise)
-        return self._stacked(
+        return self.stacked(
             [
                 joint.draws(part, encoded, count, stream(root, j), known[:, j] if noisy else None)
                 for j, part in enumerate(self.parts)
@@ -191,7 +191,7 @@ class Model:
     def covariance(self, x: Any) -> FloatArray:
         """Return the (m, m) covariance of the average response; its diagonal is latent_std**2."""
         encoded = self._read(x)[1]
-        return self._stacked([joint.covariance(part, encoded) for part in self.parts])
+        return self.stacked([joint.covariance(part, encoded) for part in self.parts])
 
     def gradient(self, x: Any, of: str = "mean") -> FloatArray:
         """Return the (m, inputs) slopes of "mean", "median", "std" or "latent_std".
@@ -205,7 +205,7 @@ class Model:
             slope[:, self.encoding.inputs[numbers]] = joint.slope(part, encoded, of)[:, numbers]
             slope[:, self.encoding.logged] /= rows[:, self.encoding.logged]
             slopes.append(slope)
-        return self._stacked(slopes)
+        return self.stacked(slopes)
 
     def leave_one_out(self) -> Prediction:
         """Predict each training run from the other settings; NaN where the run failed.
@@ -280,5 +280,6 @@ class Model:
             (span, self.encoding.expand(self.schema.read(table.take(span)))) for span in chunks
         )
 
-    def _stacked(self, by_output: Sequence[FloatArray]) -> FloatArray:
+    def stacked(self, by_output: Any) -> Any:
+        """Give results a last axis over the outputs, unless y was one-dimensional."""
         return by_output[0] if self.is_vector else np.stack(by_output, axis=-1)

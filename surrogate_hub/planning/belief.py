@@ -49,12 +49,14 @@ class Belief:
 
     Attributes:
         x, y: The runs that gave it a value.
+        first, setting: Each distinct setting's first run, and each run's setting.
     """
 
     def __init__(self, model: Model, output: int, rng: np.random.Generator) -> None:
         self._model, self._output, self._rng = model, output, rng
         self.part = model.parts[output]
         self.x, y, _ = model.runs.of_output(output)
+        self.first, self.setting = distinct_rows(self.x)
         y = np.log(y) if self.part.logged else y
         self._centre, self._spread = y.mean(), y.std() or abs(y[0]) or 1.0
         self.y = (y - self._centre) / self._spread
@@ -79,8 +81,7 @@ class Belief:
             return bool(np.nanmax(self._model.runs.noise[:, self._output]) > 0)
         if stated is not None:
             return stated != Fixed(0.0)
-        first, setting = distinct_rows(self.x)
-        return bool(np.abs(self.y - self.y[first][setting]).max() > _ROUNDING)
+        return bool(np.abs(self.y - self.y[self.first][self.setting]).max() > _ROUNDING)
 
     def observed(self, rows: FloatArray) -> FloatArray:
         """Return the first result at each row, or NaN if it was never run."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from surrogate_hub.analysis.space import InputSpace
-from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.arrays import BoolArray, FloatArray, nonzero_ranges
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.belief import Belief
 from surrogate_hub.planning.search import Score, maximise
@@ -41,8 +41,7 @@ class Ground:
         is_pending = distance_to(self._in_bounds(pending), self._in_bounds(x)) < _ROUNDED
         self._succeeded, self._failed = x[~is_empty], x[is_empty & ~is_pending]
         extremes = space.extremes()
-        ranges = np.ptp(self._encoding.expand(np.vstack([x, extremes])), axis=0)
-        self._ranges = np.where(ranges > 0, ranges, 1)
+        self._ranges = nonzero_ranges(self._encoding.expand(np.vstack([x, extremes])))
         varied = max(1, int(np.count_nonzero(np.ptp(extremes, axis=0))))
         self._apart = min(_APART, 0.25 * (count + len(pending)) ** (-1 / varied))
         self._same = min(_SAME, self._apart / 2, 0.1 / len(x))

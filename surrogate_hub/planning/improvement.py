@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from surrogate_hub.analysis.space import InputSpace
-from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.planning.belief import Belief, Forecast
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.ground import Ground
@@ -56,7 +56,7 @@ class Improvement:
             (beliefs[j], beliefs[j].standardised(low), beliefs[j].standardised(high))
             for j, (low, high) in goal.limits.items()
         ]
-        self._space, self._made = space, self._target.x[distinct_rows(self._target.x)[0]]
+        self._space, self._made = space, self._target.x[self._target.first]
         self._caution = _CAUTION if self._target.noise_share > _NOISY_SHARE else 1.0
 
     def _height(self, rows: FloatArray) -> FloatArray:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from surrogate_hub.analysis.sampling import unit_points
-from surrogate_hub.arrays import FloatArray, distinct_rows
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.memory import require_memory
 from surrogate_hub.planning.belief import LEAST_VARIANCE, Belief, explained_by_first
 from surrogate_hub.planning.ground import Ground
@@ -76,10 +76,9 @@ def _replicable(belief: Belief, ground: Ground) -> FloatArray:
     """Return the settings that are most worth running again, if any are."""
     if not ground.is_noisy:
         return belief.x[:0]
-    settings = belief.x[distinct_rows(belief.x)[0]]
+    settings = belief.x[belief.first]
     settings = settings[ground.space.holds(settings)]
-    _, variance, noise = belief.now(settings)
-    return settings[np.argsort(-(variance**2) / (variance + noise))[:_MOST_REPLICATES]]
+    return settings[np.argsort(-belief.now(settings).shift)[:_MOST_REPLICATES]]
 
 
 def _integration_points(
@@ -113,7 +112,7 @@ def _misfit(belief: Belief, ground: Ground, rows: FloatArray) -> FloatArray:
     """
     if (left_out := belief.left_out()) is None:
         return np.ones(len(rows))
-    first, setting = distinct_rows(belief.x)
+    first, setting = belief.first, belief.setting
     runs = np.bincount(setting)
     errors = np.bincount(setting, belief.y - left_out.mean) / runs
     variance = left_out.variance[first]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.arguments import as_list
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.text import listing, quote
 
@@ -38,9 +39,7 @@ def matching_columns(name: str, names: Sequence[str]) -> list[int]:
 
 def several(columns: Any) -> list[Any]:
     """Return an argument that names no column, one or several, as a list."""
-    if columns is None or columns is False:
-        return []
-    return list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
+    return [] if columns is None or columns is False else as_list(columns)
 
 
 def find_column(name_or_position: str | int, names: Sequence[str], source: str) -> int:
