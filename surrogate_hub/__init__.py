@@ -7,7 +7,6 @@ from surrogate_hub import kernels
 from surrogate_hub.analysis.comparison import Comparison, compare
 from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
 from surrogate_hub.analysis.learning import LearningCurve, learning_curve
-from surrogate_hub.analysis.marginals import Range
 from surrogate_hub.analysis.propagation import Propagation, propagate
 from surrogate_hub.analysis.scores import Scores
 from surrogate_hub.analysis.sobol import SobolIndices, sobol
@@ -28,11 +27,12 @@ from surrogate_hub.model.files import load
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
-from surrogate_hub.planning.design import design
 from surrogate_hub.planning.incumbent import Best, best
 from surrogate_hub.planning.loop import Study, loop
 from surrogate_hub.planning.suggestion import suggest
 from surrogate_hub.report import write_report
+from surrogate_hub.space.design import design
+from surrogate_hub.space.marginals import Range
 from surrogate_hub.tables import read_table
 
 __all__ = [

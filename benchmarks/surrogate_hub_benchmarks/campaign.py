@@ -8,7 +8,7 @@ import numpy as np
 
 import surrogate_hub as sh
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.model.options import stream
+from surrogate_hub.seeds import stream
 from surrogate_hub_benchmarks.cell import Cell
 from surrogate_hub_benchmarks.environment import environment
 from surrogate_hub_benchmarks.planners import unit_cube

@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 
 import surrogate_hub as sh
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.model.options import stream
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.modelling import fit_for
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub_benchmarks.baselines import FITTERS, Baseline, KernelName, fit_botorch
 
 

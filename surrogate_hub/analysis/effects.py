@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surrogate_hub.analysis import sampling
-from surrogate_hub.analysis.marginals import Choice, Distribution
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.joint import prediction_of
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import stream
 from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.marginals import Choice, Distribution
+from surrogate_hub.space.sequences import unit_points
 
 _MAIN_EFFECT_POINTS, _BACKGROUND_ROWS, _DRAWS = 17, 64, 200
 
@@ -78,7 +79,7 @@ def slice_through(
 def main_effect(model: Model, j: int, i: int, space: InputSpace) -> Effect:
     """Average the median over the other inputs. The band comes from whole posterior functions."""
     values, rng = grid(space, i, _MAIN_EFFECT_POINTS), stream(model.seed, j, i)
-    others = space.at(sampling.unit_points(_BACKGROUND_ROWS, len(model.inputs), rng))
+    others = space.at(unit_points(_BACKGROUND_ROWS, len(model.inputs), rng))
     rows = np.concatenate([along(row, i, values) for row in others])
 
     def averaged(modelled: FloatArray) -> FloatArray:

@@ -20,9 +20,9 @@ from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import FOLDS
 from surrogate_hub.model.fitting import map_fits, refit
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import stream
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.progress import progress_bar
+from surrogate_hub.seeds import stream
 from surrogate_hub.text import printable, significant
 
 _STEPS = 3

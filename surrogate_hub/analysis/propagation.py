@@ -11,15 +11,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from surrogate_hub.analysis import sampling
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arguments import check_probability, read_count, read_seed
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import stream
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.model.tails import draw_widths
 from surrogate_hub.progress import progress_bar
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.sequences import CHUNK_ROWS, unit_chunks
 from surrogate_hub.tables import find_column
 from surrogate_hub.text import format_table, listing, printable, quote
 
@@ -144,8 +145,8 @@ def propagate(
     d, k = len(model.inputs), len(model.outputs)
     values, done = np.empty((min(samples, MOST_KEPT), k)), 0
     mean, norms = np.zeros(k), np.zeros((3, k))  # Norms stay finite where squares would not.
-    with progress_bar("Propagating", -(-samples // sampling.CHUNK_ROWS), progress) as advance:
-        for unit in sampling.unit_chunks(samples, d + k, rng):
+    with progress_bar("Propagating", -(-samples // CHUNK_ROWS), progress) as advance:
+        for unit in unit_chunks(samples, d + k, rng):
             prediction, m = model.predict_checked(space.at(unit[:, :d])), len(unit)
             if done < MOST_KEPT:
                 values[done : done + m] = _new_runs(prediction, unit[:, d:], rng)

@@ -1,11 +1,9 @@
-"""Evenly spread points of the unit cube, and a model's response at many rows."""
+"""A model's response at many rows."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import Capability
@@ -13,9 +11,9 @@ from surrogate_hub.contract.registry import registry
 from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.tails import draw_widths, faded
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.sequences import CHUNK_ROWS
 from surrogate_hub.text import listing
-
-CHUNK_ROWS = 8192
 
 
 def read_space(model: Model, stated: Any = None) -> InputSpace:
@@ -29,20 +27,6 @@ def extrapolation_notes(model: Model, space: InputSpace) -> list[str]:
     if not (far := model.far_inputs(space.extremes())):
         return []
     return [f"The values of {listing(far)} reach well outside the range of the training runs."]
-
-
-def unit_chunks(count: int, width: int, rng: np.random.Generator) -> Iterator[FloatArray]:
-    """Yield the first `count` points of a scrambled Sobol sequence, a bounded number at a time."""
-    from scipy.stats import qmc
-
-    engine = qmc.Sobol(width, rng=rng)
-    for span in spans(0, count, CHUNK_ROWS):
-        size = span.stop - span.start
-        yield engine.random(1 << (size - 1).bit_length())[:size]  # It wants a power of two.
-
-
-def unit_points(count: int, width: int, rng: np.random.Generator) -> FloatArray:
-    return np.concatenate(list(unit_chunks(count, width, rng)))
 
 
 def locations(model: Model, j: int, x: FloatArray) -> FloatArray:

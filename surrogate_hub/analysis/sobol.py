@@ -10,16 +10,18 @@ from scipy.special import stdtrit
 
 from surrogate_hub.analysis import sampling
 from surrogate_hub.analysis.independence import dependent_inputs
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arguments import check_probability, read_count, read_seed
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model.fitting import fits_side_by_side
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import read_log, stream
+from surrogate_hub.model.options import read_log
 from surrogate_hub.model.scaling import is_constant
 from surrogate_hub.progress import progress_bar
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.sequences import unit_points
 from surrogate_hub.text import format_table, listing, printable, quote
 from surrogate_hub.threads import parallel_map
 
@@ -180,7 +182,7 @@ def estimate(
     require_memory(80 * (d + 2) * samples, f"Sobol indices from {samples:,} samples", "Use fewer.")
 
     def pair(count: int, key: int) -> FloatArray:
-        unit = sampling.unit_points(count, 2 * d, stream(root, 0, key))
+        unit = unit_points(count, 2 * d, stream(root, 0, key))
         return np.array([space.at(unit[:, :d]), space.at(unit[:, d:])])
 
     base = pair(samples, 0)

@@ -2,11 +2,11 @@
 
 import click
 
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.cli.bounds import bounds_option
 from surrogate_hub.cli.destination import check_destination, write_table
 from surrogate_hub.cli.options import count_option, file_options, output_option, seed_option
-from surrogate_hub.planning.design import METHODS, design_rows
+from surrogate_hub.space.design import METHODS, design_rows
+from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables import read_table
 
 

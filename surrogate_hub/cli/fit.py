@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 import surrogate_hub as sh
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.bounds import bounds_option
 from surrogate_hub.cli.console import note, show
@@ -16,6 +15,7 @@ from surrogate_hub.cli.origin import Remembering, describe_origin
 from surrogate_hub.cli.runs import RunOptions, Runs, read_test_runs, run_options
 from surrogate_hub.contract import MEANS
 from surrogate_hub.errors import BackendError, SurrogateError
+from surrogate_hub.space.inputs import InputSpace
 
 
 class _BelowQuality(click.ClickException):

@@ -10,7 +10,6 @@ import numpy as np
 
 import surrogate_hub as sh
 from surrogate_hub.analysis.sampling import read_space
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.bounds import bounds_option, by_name
 from surrogate_hub.cli.console import note
@@ -22,6 +21,7 @@ from surrogate_hub.planning.goals import GOALS, Goal, check_goal
 from surrogate_hub.planning.incumbent import find_best
 from surrogate_hub.planning.modelling import fit_for, suited_to
 from surrogate_hub.planning.suggestion import check_count, suggest_rows
+from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables import Table, read_table
 
 Limits = dict[str, tuple[float | None, ...]]

@@ -17,11 +17,12 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.kernels import Kernel, as_kernel
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import Options, read_log, read_mean, read_noise, stream
+from surrogate_hub.model.options import Options, read_log, read_mean, read_noise
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.runs import Runs, noise_by_output
 from surrogate_hub.model.stages import fit_with_stages
 from surrogate_hub.progress import progress_bar
+from surrogate_hub.seeds import stream
 from surrogate_hub.tables import InputSchema, read_outputs
 from surrogate_hub.threads import Result, parallel_map
 

@@ -16,13 +16,14 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model import joint
 from surrogate_hub.model.encoding import Encoding
-from surrogate_hub.model.options import PER_ROW, Options, need, stream
+from surrogate_hub.model.options import PER_ROW, Options, need
 from surrogate_hub.model.output import Normal, OutputModel
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.model.ranges import TrainingRange
 from surrogate_hub.model.runs import Runs, noise_by_output, row_variances
 from surrogate_hub.model.stages import fit_with_stages
 from surrogate_hub.model.summary import describe_output, summarise
+from surrogate_hub.seeds import stream
 from surrogate_hub.tables import InputSchema, read_outputs
 from surrogate_hub.tables.matching import match_columns
 

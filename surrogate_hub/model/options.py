@@ -114,8 +114,3 @@ def read_log(log: Any, names: Sequence[str]) -> list[bool | None]:
         return list(map(bool, given))
     chosen = {find_column(name, names, "the outputs") for name in given}
     return [j in chosen for j in range(len(names))]
-
-
-def stream(seed: int, *key: int) -> np.random.Generator:
-    """Return a generator that is independent of those with other keys."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

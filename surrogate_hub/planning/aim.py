@@ -11,13 +11,13 @@ from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
-from surrogate_hub.planning.design import design_rows
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub.planning.simulator import Outcome
-from surrogate_hub.planning.spacing import distance_to
 from surrogate_hub.planning.suggestion import NothingLeft, suggest_rows
+from surrogate_hub.space.design import design_rows
+from surrogate_hub.space.spacing import distance_to
 from surrogate_hub.tables.cells import is_number
 from surrogate_hub.text import listing
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import BoolArray, FloatArray, nonzero_ranges
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.belief import Belief
 from surrogate_hub.planning.search import Score, maximise
-from surrogate_hub.planning.spacing import distance_to
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.spacing import distance_to
 
 # Distances in the unit cube: below the first two runs are one, and a batch keeps the second.
 _SAME, _APART = 1e-3, 0.02

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.planning.belief import Belief, Forecast
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.ground import Ground
+from surrogate_hub.space.inputs import InputSpace
 
 _PROMISING = 5
 # A fit to a few noisy runs is too sure of itself. Past this share of noise, its doubt is widened.

@@ -7,15 +7,15 @@ import numpy as np
 
 from surrogate_hub.analysis.effects import predict_output
 from surrogate_hub.analysis.sampling import read_space
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import stream
 from surrogate_hub.planning.belief import Belief
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.improvement import Improvement
 from surrogate_hub.planning.modelling import suited_to
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
 
 
 @dataclass(frozen=True, eq=False, repr=False)

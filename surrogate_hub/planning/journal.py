@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.atomic import replacing
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables import Table, read_outputs, read_table, write_csv
 from surrogate_hub.tables.categories import holds_labels
 from surrogate_hub.tables.names import matching_columns, tidy

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from surrogate_hub.analysis.sampling import unit_points
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.memory import require_memory
 from surrogate_hub.planning.belief import LEAST_VARIANCE, Belief, explained_by_first
 from surrogate_hub.planning.ground import Ground
-from surrogate_hub.planning.spacing import nearest
+from surrogate_hub.space.sequences import unit_points
+from surrogate_hub.space.spacing import nearest
 
 _LEAST_POINTS, _POINTS_PER_RUN, _SCREENED_PER_POINT = 400, 3, 5
 _MOST_REPLICATES = 200

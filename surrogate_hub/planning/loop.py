@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 from surrogate_hub.analysis.sampling import read_space
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
@@ -22,6 +21,7 @@ from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.simulator import Outcome, Simulator
 from surrogate_hub.planning.suggestion import MOST_PLANNED, NothingLeft
 from surrogate_hub.progress import progress_bar
+from surrogate_hub.space.inputs import InputSpace
 
 _MOST_FAILURES_IN_A_ROW = 10
 

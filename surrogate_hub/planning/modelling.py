@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.marginals import Range
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract.registry import EXACT_BACKEND
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.fitting import fit, refit
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import stream
 from surrogate_hub.model.stages import FIRM_EVIDENCE, fit_with_stages, may_be_logged
 from surrogate_hub.planning.goals import Goal
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.marginals import Range
 
 _MOST_RUNS_FOR_ONE_GP = 1000
 # Over a range shorter than this ratio, a model does about as well without the logarithm.

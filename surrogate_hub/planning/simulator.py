@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables.cells import is_number
 from surrogate_hub.tables.convert import numbered
 from surrogate_hub.tables.names import tidy

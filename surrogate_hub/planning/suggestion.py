@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.analysis.sampling import read_space
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import stream
 from surrogate_hub.planning.belief import Belief, require_joint
 from surrogate_hub.planning.crossing import most_telling
 from surrogate_hub.planning.goals import Goal
@@ -21,6 +19,8 @@ from surrogate_hub.planning.ground import Ground
 from surrogate_hub.planning.improvement import Improvement
 from surrogate_hub.planning.learning import most_informative
 from surrogate_hub.planning.modelling import suited_to
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.threads import serial_blas
 
 MOST_PLANNED = 1000

@@ -12,17 +12,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surrogate_hub.analysis import effects, sampling
-from surrogate_hub.analysis.marginals import Choice
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arguments import read_count, read_seed, require_result
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability, mean_basis
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import need, stream
+from surrogate_hub.model.options import need
 from surrogate_hub.plots import canvas
 from surrogate_hub.plots.canvas import BLUE, ORANGE, Key, short
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.marginals import Choice
 
 At = Mapping[Any, Any] | None
 

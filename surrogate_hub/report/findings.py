@@ -8,9 +8,9 @@ import numpy as np
 from surrogate_hub.analysis.diagnostics import Diagnostics
 from surrogate_hub.analysis.learning import LearningCurve, learning_curve
 from surrogate_hub.analysis.sobol import SobolIndices, estimate
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
+from surrogate_hub.space.inputs import InputSpace
 
 # Predictions times training runs, for each output's Sobol indices.
 _SOBOL_WORK = 1e7

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.model.options import stream
+from surrogate_hub.seeds import stream
 from surrogate_hub_benchmarks.problems.problem import Problem, Split, simulated
 
 _CUSTOMERS = 100

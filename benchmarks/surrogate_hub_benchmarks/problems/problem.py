@@ -10,7 +10,7 @@ from scipy.stats import qmc
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.model.options import stream
+from surrogate_hub.seeds import stream
 
 TEST_ROWS = 1000
 TRUTH_ROWS = 4096  # Enough to resolve a sharp feature.

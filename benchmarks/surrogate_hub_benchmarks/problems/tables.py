@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
-from surrogate_hub.model.options import stream
+from surrogate_hub.seeds import stream
 from surrogate_hub.tables import Table, read_table
 from surrogate_hub_benchmarks.problems.problem import Problem, Split
 

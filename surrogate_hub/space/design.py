@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.sampling import unit_points
-from surrogate_hub.analysis.space import InputSpace
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
-from surrogate_hub.model.options import stream
-from surrogate_hub.planning.spacing import distance_to
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.sequences import unit_points
+from surrogate_hub.space.spacing import distance_to
 
 METHODS = ("lhs", "sobol")
 _MOST_CELLS, _MOST_INPUTS = 100_000_000, 10_000

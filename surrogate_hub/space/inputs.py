@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.bounds import Levels, by_position, labels_in, names_in, read_marginal
-from surrogate_hub.analysis.marginals import MOST_LISTED, Choice, Distribution, Marginal, Range
 from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.space.bounds import Levels, by_position, labels_in, names_in, read_marginal
+from surrogate_hub.space.marginals import MOST_LISTED, Choice, Distribution, Marginal, Range
 from surrogate_hub.tables import InputSchema
 from surrogate_hub.tables.categories import find_levels
 from surrogate_hub.tables.matching import match_columns

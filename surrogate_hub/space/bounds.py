@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.marginals import Choice, Distribution, Marginal, Range
 from surrogate_hub.arguments import as_list
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.space.marginals import Choice, Distribution, Marginal, Range
 from surrogate_hub.tables import find_column
 from surrogate_hub.tables.cells import is_number, is_word, label_of, read_cell
 from surrogate_hub.tables.convert import numbered

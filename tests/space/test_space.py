@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import surrogate_hub as sh
-from surrogate_hub.analysis.space import InputSpace
+from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables import InputSchema
 
 SCHEMA = InputSchema(("load", "ribs", "alloy"), (None, None, ("1", "brass", "iron, cast")))

@@ -1,0 +1,1 @@
+"""Where the inputs lie: bounds, distributions, and designs that fill them."""
