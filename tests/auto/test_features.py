@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose
 from samples import noisy_runs
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace
 from surrogate_hub_backends.auto.features import BASES
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.tuning import search_space
 
 from surrogate_hub import Fixed, Parameter
 from surrogate_hub.contract import Settings
+from surrogate_hub.gp.likelihood import Likelihood
+from surrogate_hub.gp.tuning import search_space
 
 
 def somewhere(base, n, d, noise):

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import inner_points, noisy_runs, smooth
 from scipy.stats import multivariate_normal
-from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse
+from surrogate_hub_backends.library_gp.inducing_model import Batch, Sparse, VariationalDistribution
 
 import surrogate_hub as sh
 from surrogate_hub import Fixed, Parameter
@@ -35,7 +35,7 @@ def test_both_objectives_are_titsias_bound(autodiff_library):
     (x, y), kernel = noisy_runs(64), k.RBF([0.3, 0.6], 1.7).bind(2)
     model = Sparse(np.array([0.3, 0.6, 1.7, 0.05]), np.array([0.4]), x[:9] + 0.01)
     engine = sh.backends()[autodiff_library].load()().sparse_engine(kernel, 1e-8)
-    rows, cross = Rows(x, y, np.ones(64)), kernel(x, model.sites)
+    rows, cross = Batch(x, y, np.ones(64)), kernel(x, model.sites)
     explained = cross @ np.linalg.solve(kernel(model.sites) + 1e-8 * np.eye(9), cross.T)
     expected = multivariate_normal(np.full(64, 0.4), explained + 0.05 * np.eye(64)).logpdf(y)
     bound, gradient = engine.collapsed_bound(model, rows)
@@ -46,7 +46,7 @@ def test_both_objectives_are_titsias_bound(autodiff_library):
     promised = sum(np.vdot(a, b) for a, b in zip(gradient, step, strict=True))
     assert engine.collapsed_bound(moved, rows)[0] - bound == pytest.approx(promised, rel=1e-3)
     # At the best q(u), the uncollapsed bound touches the collapsed one.
-    best = Belief.given(model, engine.evidence(model, rows))
+    best = VariationalDistribution.given(model, engine.evidence(model, rows))
     for ours, theirs in zip(engine.batch_gradient(model, best, rows, 64), gradient, strict=True):
         assert_allclose(ours, theirs, rtol=1e-5, atol=1e-4)
 

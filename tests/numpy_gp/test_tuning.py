@@ -5,12 +5,12 @@ from numpy.testing import assert_allclose
 from samples import load_hard_cases, noisy_runs, smooth
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as reference
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
 
 import surrogate_hub as sh
 from surrogate_hub import Fixed, Parameter
 from surrogate_hub import kernels as k
 from surrogate_hub.contract import SearchSpace, Settings
+from surrogate_hub.gp.likelihood import Likelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrogate_hub.SurrogateWarning")
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from surrogate_hub_backends.numpy_gp.backend import NumpyGP
-from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.varying import find_noise_field
 from surrogate_hub_benchmarks.problems import catalogue
 
 import surrogate_hub as sh
 from surrogate_hub import kernels as k
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.heteroscedastic import find_noise_field
 from surrogate_hub.kernels import Fixed, Parameter
 
 
@@ -45,7 +45,9 @@ def covered(prediction, y):
 
 
 def found(x, y):
-    return find_noise_field(Runs(x, y, None), NumpyGP().fit(x, y, rng=np.random.default_rng(0)))
+    return find_noise_field(
+        TrainingData(x, y, None), NumpyGP().fit(x, y, rng=np.random.default_rng(0))
+    )
 
 
 @pytest.mark.parametrize(("settings", "repeats"), [(200, 1), (60, 8)])

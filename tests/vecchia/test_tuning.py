@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from samples import noisy_runs
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import minimise
-from surrogate_hub_backends.numpy_gp.tuning import search_space
 from surrogate_hub_backends.vecchia.blocks import Block, plan_blocks
 from surrogate_hub_backends.vecchia.likelihood import BlockLikelihood
 
 from surrogate_hub.contract import Settings
+from surrogate_hub.gp.likelihood import Likelihood
+from surrogate_hub.gp.newton import minimise
+from surrogate_hub.gp.tuning import search_space
 from surrogate_hub.kernels import RBF, Linear, Matern12, Matern52, Parameter
 
 KERNELS = [Matern52(), Matern12(), Linear() + RBF(isotropic=True)]
@@ -50,7 +50,7 @@ def test_noise_that_fewer_rows_left_at_zero_is_found_again():
     point[-1] = -40
     found = [
         minimise(likelihood, start, space.lower, space.upper, tolerance=lambda _: 0.01)
-        for start in (point, likelihood.audible(point))
+        for start in (point, likelihood.reset_noise(point))
     ]
     assert found[1].value < found[0].value - 1
     assert 0.001 < np.exp(found[1].point[-1]) < 0.02

@@ -8,6 +8,8 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import NoiseField, State, mean_terms
 from surrogate_hub.folds import LEAST_SETTINGS
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.heteroscedastic import find_noise_field, fit_noise_field
 from surrogate_hub.kernels import Kernel, Parameter
 from surrogate_hub.threads import INTERPRETED_BELOW, parallel_map, serial_blas, taking_turns
 from surrogate_hub_backends.auto.ensemble import Ensemble
@@ -15,8 +17,6 @@ from surrogate_hub_backends.auto.features import BASES
 from surrogate_hub_backends.auto.large import EXACT_UP_TO, LargeWorkshop
 from surrogate_hub_backends.auto.members import Candidate, Plain, Workshop
 from surrogate_hub_backends.auto.weighing import Family, weigh
-from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.varying import find_noise_field, fit_noise_field
 
 # With this many settings for each parameter, leave-one-out no longer flatters a plain GP.
 _AMPLE_SETTINGS = 15
@@ -53,7 +53,7 @@ class Auto:
         noise_variance: FloatArray | None = None,
     ) -> Ensemble:
         x, y = (x, y) if self.kernel else (_rounded(x), _rounded(y))
-        runs = Runs.copied(x, y, noise_variance)
+        runs = TrainingData.copied(x, y, noise_variance)
         with serial_blas(), taking_turns(len(x)):
             shop = self._workshop(runs, None, rng)
             plains, wholes = self._plain_gps(shop, rng)
@@ -63,7 +63,9 @@ class Auto:
                 plains, wholes = self._plain_gps(shop, rng)
             return self._assemble(shop, plains, wholes, rng)
 
-    def _workshop(self, runs: Runs, field: NoiseField | None, rng: np.random.Generator) -> Workshop:
+    def _workshop(
+        self, runs: TrainingData, field: NoiseField | None, rng: np.random.Generator
+    ) -> Workshop:
         noise = runs.noise_parameter(self.noise)
         kind = Workshop if runs.has_settings_up_to(EXACT_UP_TO) else LargeWorkshop
         return kind.of(runs, noise, mean_terms(self.mean, runs.x.shape[1]), field, rng)

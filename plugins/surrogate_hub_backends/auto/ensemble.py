@@ -11,11 +11,11 @@ from scipy.special import logsumexp
 
 from surrogate_hub.arrays import FloatArray, IntArray, nonzero_ranges
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
+from surrogate_hub.gp.data import TrainingData, exact_state, read_exact_state
 from surrogate_hub.kernels import Kernel
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.auto.features import FeatureKernel
 from surrogate_hub_backends.auto.members import Member, condition
-from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
 
 # The fit's rounding moves an input by less than this share of its range.
 _ROUNDING = 2.0**-28
@@ -46,7 +46,7 @@ class Ensemble:
         reference: What the best ordinary GP learned, which is easier to read than the features.
     """
 
-    runs: Runs
+    runs: TrainingData
     field: NoiseField | None
     members: Sequence[Member]
     posteriors: Sequence[Any]

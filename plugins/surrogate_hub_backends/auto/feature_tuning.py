@@ -7,10 +7,10 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.contract import SearchSpace, Settings
+from surrogate_hub.gp.likelihood import Likelihood
 from surrogate_hub_backends.auto.coordinates import RIDGES
 from surrogate_hub_backends.auto.features import MOST_IN_FOCUS, FeatureKernel
 from surrogate_hub_backends.auto.priors import Prior
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
 
 _STEPS, _STEPS_AFTER_HALF = 24, 10
 # An input whose lengthscale is this many times its range has next to no effect.

@@ -10,12 +10,12 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, Settings
 from surrogate_hub.folds import FOLDS, without_twins
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.posterior import ExactPosterior
+from surrogate_hub.gp.tuning import search_space, tune
 from surrogate_hub.kernels import Kernel, Parameter
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace
 from surrogate_hub_backends.auto.members import Candidate, Plain, Workshop, condition
-from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
-from surrogate_hub_backends.numpy_gp.tuning import search_space, tune
 from surrogate_hub_backends.vecchia.blocks import shuffled
 from surrogate_hub_backends.vecchia.posterior import NEIGHBOURS, VecchiaPosterior
 from surrogate_hub_backends.vecchia.tuning import Stages, sampled_likelihood
@@ -38,7 +38,7 @@ class LargeWorkshop(Workshop):
     @classmethod
     def of(
         cls,
-        runs: Runs,
+        runs: TrainingData,
         noise: Parameter,
         mean_terms: int,
         field: NoiseField | None,
@@ -71,7 +71,7 @@ class LargeWorkshop(Workshop):
         likelihood = sampled_likelihood(
             space, self.settings, self.mean_terms, place, NEIGHBOURS, scored, rng
         )
-        return space.prior.descend(likelihood, likelihood.audible(point), _REFINING_STEPS)
+        return space.prior.descend(likelihood, likelihood.reset_noise(point), _REFINING_STEPS)
 
     def left_out(self, posterior: VecchiaPosterior, rows: IntArray) -> Moments:
         return posterior.leave_out(rows)
@@ -79,10 +79,10 @@ class LargeWorkshop(Workshop):
     def likelihoods(self, candidates: list[Candidate]) -> FloatArray:
         return np.array([each.posterior.estimated_log_likelihood() for each in candidates])
 
-    def exact_sample(self, candidate: Candidate) -> tuple[Runs, ExactPosterior]:
+    def exact_sample(self, candidate: Candidate) -> tuple[TrainingData, ExactPosterior]:
         group = self.runs.settings().group
         chosen = np.isin(group, shuffled(group.max() + 1)[:_NOISE_SETTINGS])
-        runs = Runs(self.runs.x[chosen], self.runs.y[chosen], None)
+        runs = TrainingData(self.runs.x[chosen], self.runs.y[chosen], None)
         return runs, condition(candidate.member._replace(local=False), runs, self.mean_terms, None)
 
 

@@ -9,16 +9,16 @@ import numpy as np
 from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, SearchSpace, Settings
 from surrogate_hub.folds import split_into_folds, without_twins
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.likelihood import Likelihood
+from surrogate_hub.gp.newton import Trial, minimise
+from surrogate_hub.gp.posterior import ExactPosterior
+from surrogate_hub.gp.tuning import fitted_noise, search_space, tune
 from surrogate_hub.kernels import RBF, Covariance, Fixed, Kernel, Parameter
 from surrogate_hub.kernels.parameter import Kind
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace, tune_features
 from surrogate_hub_backends.auto.features import FeatureKernel
 from surrogate_hub_backends.auto.priors import Prior
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
-from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
-from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
 from surrogate_hub_backends.vecchia.posterior import VecchiaPosterior
 
 # More rows than this sharpen a member's predictions, but hardly its parameters.
@@ -53,7 +53,7 @@ class Plain(NamedTuple):
         return any(slot.kind is Kind.LENGTH and share < _SHORT for slot, share in shares)
 
 
-def condition(member: Member, runs: Runs, mean_terms: int, field: NoiseField | None) -> Any:
+def condition(member: Member, runs: TrainingData, mean_terms: int, field: NoiseField | None) -> Any:
     _, kernel, noise, local = member
     if not local:
         return ExactPosterior(runs, kernel, noise, mean_terms, field)
@@ -84,7 +84,7 @@ class Workshop:
         judged: The runs on which members are compared, and `judged_folds` their folds.
     """
 
-    runs: Runs
+    runs: TrainingData
     noise: Parameter
     mean_terms: int
     field: NoiseField | None
@@ -98,7 +98,7 @@ class Workshop:
     @classmethod
     def of(
         cls,
-        runs: Runs,
+        runs: TrainingData,
         noise: Parameter,
         mean_terms: int,
         field: NoiseField | None,
@@ -167,7 +167,7 @@ class Workshop:
         return self._candidate(f"{kernel.base} on features", kernel, level)
 
     def _candidate(self, label: str, kernel: Covariance, level: float) -> Candidate:
-        noise = settled_noise(self.noise, level, kernel, self.settings.x[:MOST_TUNING_ROWS])
+        noise = fitted_noise(self.noise, level, kernel, self.settings.x[:MOST_TUNING_ROWS])
         own_noise = self.runs.noise_variance is not None
         member = Member(label, kernel, None if own_noise else noise, self.local)
         posterior = condition(member, self.runs, self.mean_terms, self.field)
@@ -193,6 +193,6 @@ class Workshop:
     def likelihoods(self, candidates: list[Candidate]) -> FloatArray:
         return np.array([each.posterior.log_likelihood() for each in candidates])
 
-    def exact_sample(self, candidate: Candidate) -> tuple[Runs, ExactPosterior]:
+    def exact_sample(self, candidate: Candidate) -> tuple[TrainingData, ExactPosterior]:
         """Return runs in which to look for varying noise, and a candidate's posterior on them."""
         return self.runs, candidate.posterior

@@ -6,8 +6,8 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import SearchSpace
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import minimise
+from surrogate_hub.gp.likelihood import Likelihood
+from surrogate_hub.gp.newton import minimise
 
 _LEAST_GAIN = 0.3
 

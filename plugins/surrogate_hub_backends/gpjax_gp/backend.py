@@ -7,13 +7,13 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings
 from surrogate_hub.errors import BackendError
+from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.inducing_backend import InducingGP
 from surrogate_hub_backends.library_gp.inducing_model import SparseEngine
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
 from surrogate_hub_backends.library_gp.trend import Trend
-from surrogate_hub_backends.numpy_gp.portable import Runs
 
 with quiet_import():
     import jax
@@ -33,14 +33,14 @@ class GPJaxGP(InducingGP):
         return GPJaxObjective(kernel, settings, trend, self.find_device())
 
     def predictor(
-        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+        self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int
     ) -> ExactPredictor:
         return GPJaxPredictor(kernel, settings, noise, terms, self.find_device())
 
     def sparse_engine(self, kernel: Kernel, jitter: float) -> SparseEngine:
         return GPJaxSparse(kernel, jitter, self.find_device())
 
-    def _fit(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> Any:
+    def _fit(self, runs: TrainingData, kernel: Kernel, rng: np.random.Generator) -> Any:
         if self.inducing is not None and runs.noise_variance is not None:
             raise BackendError(
                 "With inducing=, the backend 'gpjax' does not offer row noise: GPJax's bounds "

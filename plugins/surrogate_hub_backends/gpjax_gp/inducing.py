@@ -14,7 +14,12 @@ from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.gpjax_gp.kernels import prior, structure_of
 from surrogate_hub_backends.gpjax_gp.predictor import PosteriorPredictor
 from surrogate_hub_backends.gpjax_gp.session import compiled, in_float64, padded, power_of_two
-from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse, SparseEngine
+from surrogate_hub_backends.library_gp.inducing_model import (
+    Batch,
+    Sparse,
+    SparseEngine,
+    VariationalDistribution,
+)
 from surrogate_hub_backends.library_gp.interface import Predictor
 
 
@@ -57,11 +62,13 @@ class GPJaxSparse(SparseEngine):
     def __init__(self, kernel: Kernel, jitter: float, device: Any) -> None:
         self._static, self._device = (structure_of(kernel), jitter), device
 
-    def collapsed_bound(self, model: Sparse, rows: Rows) -> tuple[float, Sparse]:
+    def collapsed_bound(self, model: Sparse, rows: Batch) -> tuple[float, Sparse]:
         with in_float64(self._device):
             return _checked(model, *_collapsed(*self._static, model, rows.x, rows.y))
 
-    def batch_gradient(self, model: Sparse, belief: Belief, batch: Rows, total: int) -> Sparse:
+    def batch_gradient(
+        self, model: Sparse, belief: VariationalDistribution, batch: Batch, total: int
+    ) -> Sparse:
         q = belief.mean_and_root()
         with in_float64(self._device):
             return _checked(model, *_batch(*self._static, model, q, batch.x, batch.y, total))[1]
@@ -71,7 +78,7 @@ class GPJaxSparse(SparseEngine):
             features = _features(*self._static, model, padded(x, power_of_two(len(x))))
         return np.asarray(features)[: len(x)]
 
-    def predictor(self, model: Sparse, belief: Belief) -> Predictor:
+    def predictor(self, model: Sparse, belief: VariationalDistribution) -> Predictor:
         with in_float64(self._device):
             condition = compiled(_posterior, len(model.sites), (0, 1))
             posterior = condition(*self._static, model, belief.mean_and_root())

@@ -4,13 +4,13 @@ from typing import Any
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings
+from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.inducing_backend import InducingGP
 from surrogate_hub_backends.library_gp.inducing_model import SparseEngine
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
 from surrogate_hub_backends.library_gp.trend import Trend
-from surrogate_hub_backends.numpy_gp.portable import Runs
 
 with quiet_import():
     import torch
@@ -34,7 +34,7 @@ class GPyTorchGP(InducingGP):
         return GPyTorchObjective(kernel, settings, trend, self.find_device())
 
     def predictor(
-        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+        self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int
     ) -> ExactPredictor:
         return GPyTorchPredictor(kernel, settings, noise, terms, self.find_device())
 

@@ -13,7 +13,12 @@ from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.gpytorch_gp.kernels import LinkedKernel
 from surrogate_hub_backends.gpytorch_gp.models import ExactModel, ModelPredictor, VariationalModel
 from surrogate_hub_backends.gpytorch_gp.session import exactly, to_array, to_tensor
-from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse, SparseEngine
+from surrogate_hub_backends.library_gp.inducing_model import (
+    Batch,
+    Sparse,
+    SparseEngine,
+    VariationalDistribution,
+)
 from surrogate_hub_backends.library_gp.interface import Predictor
 
 
@@ -39,17 +44,19 @@ class GPyTorchSparse(SparseEngine):
         kernel.assign(model.values)
         return kernel
 
-    def _likelihood(self, model: Sparse, rows: Rows) -> tuple[Any, torch.Tensor]:
+    def _likelihood(self, model: Sparse, rows: Batch) -> tuple[Any, torch.Tensor]:
         log_level = self._tensor(np.log(model.values[-1:])).requires_grad_()
         noise = log_level.exp() * self._tensor(rows.relative_noise)
         return FixedNoiseGaussianLikelihood(noise), log_level
 
-    def _variational(self, model: Sparse, belief: Belief, kernel: LinkedKernel) -> Any:
+    def _variational(
+        self, model: Sparse, belief: VariationalDistribution, kernel: LinkedKernel
+    ) -> Any:
         q = tuple(map(self._tensor, belief.mean_and_root()))
         sites, mean = self._tensor(model.sites), self._tensor(model.mean)
         return VariationalModel(sites, q, self._jitter, mean, kernel.module)
 
-    def collapsed_bound(self, model: Sparse, rows: Rows) -> tuple[float, Sparse]:
+    def collapsed_bound(self, model: Sparse, rows: Batch) -> tuple[float, Sparse]:
         # Its solves of low rank plus a diagonal are exact, and are chosen by this setting.
         with exactly(gradients=True), gpytorch.settings.fast_computations(False, True, False):
             kernel, (likelihood, log_level) = self._kernel(model), self._likelihood(model, rows)
@@ -60,7 +67,9 @@ class GPyTorchSparse(SparseEngine):
             bound = gpytorch.mlls.ExactMarginalLogLikelihood(likelihood, gp)(gp(x), y) * len(y)
             return bound.item(), _gradient(bound, kernel, log_level, gp, low_rank.inducing_points)
 
-    def batch_gradient(self, model: Sparse, belief: Belief, batch: Rows, total: int) -> Sparse:
+    def batch_gradient(
+        self, model: Sparse, belief: VariationalDistribution, batch: Batch, total: int
+    ) -> Sparse:
         with exactly(gradients=True):
             kernel, (likelihood, log_level) = self._kernel(model), self._likelihood(model, batch)
             gp = self._variational(model, belief, kernel)
@@ -74,7 +83,7 @@ class GPyTorchSparse(SparseEngine):
             factor = kernel(sites).add_jitter(self._jitter).cholesky()
             return to_array(factor.solve(to_dense(kernel(sites, self._tensor(x))))).T
 
-    def predictor(self, model: Sparse, belief: Belief) -> Predictor:
+    def predictor(self, model: Sparse, belief: VariationalDistribution) -> Predictor:
         with exactly():
             predictor = ModelPredictor(self._variational(model, belief, self._kernel(model)))
         predictor.predict(model.sites[:1])  # Fills the caches under our settings.

@@ -9,13 +9,13 @@ from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings, mean_terms
 from surrogate_hub.errors import BackendError
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.posterior import require_exact_memory
 from surrogate_hub.kernels import Kernel, Parameter, ProductMatern32
 from surrogate_hub_backends.library_gp.backend import LibraryGP, blas_threads
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
 from surrogate_hub_backends.library_gp.trend import Trend
-from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.posterior import require_exact_memory
 
 with quiet_import():
     from surrogate_hub_backends.hetgpy_gp.likelihood import HetGPyObjective
@@ -57,19 +57,19 @@ class HetGPyGP(LibraryGP):
         return HetGPyObjective(kernel, settings, trend)
 
     def predictor(
-        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+        self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int
     ) -> ExactPredictor:
         return HetGPyPredictor(kernel, runs.y, settings, noise, terms)
 
     def matrices(self, kernel: Kernel) -> float:
         return 8
 
-    def noise_floor(self, settings: int) -> float:
+    def relative_nugget(self, settings: int) -> float:
         """Learned noise stops at hetGPy's own floor, below which its native model fails."""
         known = isinstance(self.noise, Parameter) and self.noise.fixed
-        return super().noise_floor(settings) if known else _FLOOR
+        return super().relative_nugget(settings) if known else _FLOOR
 
-    def _fit(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> Any:
+    def _fit(self, runs: TrainingData, kernel: Kernel, rng: np.random.Generator) -> Any:
         if self.noise != "varying":
             return super()._fit(runs, kernel, rng)
         _check_varying(kernel)
@@ -81,7 +81,9 @@ class HetGPyGP(LibraryGP):
             better = varying is not None and varying.log_likelihood() > constant.log_likelihood()
         return varying if better else constant
 
-    def _varying(self, runs: Runs, kernel: Kernel, constant: Any) -> VaryingPosterior | None:
+    def _varying(
+        self, runs: TrainingData, kernel: Kernel, constant: Any
+    ) -> VaryingPosterior | None:
         fitted, terms = constant.hyperparameters(), mean_terms(self.mean, runs.x.shape[1])
         start = np.append(fitted.kernel.values(), fitted.noise_variance)
         model = fit_varying(runs, kernel, start, terms, self.steps or _STEPS, _FLOOR)
@@ -100,7 +102,7 @@ class _WithNoiseProcess(HetGPyGP):
     process: Any = None
 
     def predictor(
-        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+        self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int
     ) -> ExactPredictor:
         return HetGPyPredictor(kernel, runs.y, settings, noise, terms, self.process)
 

@@ -39,8 +39,8 @@ def factorised(
     return float(log_determinant), model
 
 
-def log_likelihood(log_determinant: float, misfit: float, n: int, variance: float) -> float:
-    return float(-(log_determinant + n * np.log(2 * np.pi * variance) + misfit) / 2)
+def log_likelihood(log_determinant: float, quadratic_form: float, n: int, variance: float) -> float:
+    return float(-(log_determinant + n * np.log(2 * np.pi * variance) + quadratic_form) / 2)
 
 
 class HetGPyObjective:

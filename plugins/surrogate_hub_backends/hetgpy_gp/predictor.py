@@ -101,8 +101,10 @@ class HetGPyPredictor(ExactPredictor):
 
     def log_likelihood(self) -> float:
         residuals = self._settings.y - self.mean.sum()
-        misfit = residuals @ self.solve(residuals)
-        return log_likelihood(self._log_determinant, misfit, len(residuals), self._values[-1])
+        quadratic_form = residuals @ self.solve(residuals)
+        return log_likelihood(
+            self._log_determinant, quadratic_form, len(residuals), self._values[-1]
+        )
 
     def predict(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         with silenced(MODULES):  # It warns of a variance that rounds to below zero.

@@ -8,16 +8,16 @@ from hetgpy import hetGP
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import Settings
 from surrogate_hub.contract.field import NoiseField
+from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.hetgpy_gp.conventions import MODULES, Correlation, known_mean
 from surrogate_hub_backends.library_gp.interface import Predictor
 from surrogate_hub_backends.library_gp.posterior import ExactLibraryPosterior
 from surrogate_hub_backends.library_gp.quiet import silenced
-from surrogate_hub_backends.numpy_gp.portable import Runs
 
 
 def fit_varying(
-    runs: Runs, kernel: Kernel, start: FloatArray, terms: int, steps: int, floor: float
+    runs: TrainingData, kernel: Kernel, start: FloatArray, terms: int, steps: int, floor: float
 ) -> Any:
     """Return a hetGP started at the values for constant noise, or None if it finds no better."""
     correlation, settings = Correlation.of(kernel), runs.settings()

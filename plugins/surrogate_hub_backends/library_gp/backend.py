@@ -12,6 +12,10 @@ from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability, Settings, State, mean_terms
 from surrogate_hub.contract.registry import registry
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.posterior import ExactPosterior, require_exact_memory
+from surrogate_hub.gp.system import relative_nugget
+from surrogate_hub.gp.tuning import fitted_noise, search_space, tune
 from surrogate_hub.kernels import RBF, Kernel, Parameter
 from surrogate_hub.kernels.catalogue import names_in
 from surrogate_hub.threads import serial_blas
@@ -19,10 +23,6 @@ from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objectiv
 from surrogate_hub_backends.library_gp.likelihood import LibraryLikelihood
 from surrogate_hub_backends.library_gp.posterior import ExactLibraryPosterior
 from surrogate_hub_backends.library_gp.trend import Trend
-from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior, require_exact_memory
-from surrogate_hub_backends.numpy_gp.system import noise_floor
-from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
 
 # Below this, BLAS's spinning threads cost a search more than they save.
 _THREADED_BLAS_FROM = 2000
@@ -68,7 +68,7 @@ class LibraryGP(ABC):
 
     @abstractmethod
     def predictor(
-        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+        self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int
     ) -> ExactPredictor:
         """Return the library's GP, given the noise of each average and the mean's term count."""
 
@@ -76,9 +76,9 @@ class LibraryGP(ABC):
     def matrices(self, kernel: Kernel) -> float:
         """Return about how many (n, n) matrices one evaluation of the objective holds."""
 
-    def noise_floor(self, settings: int) -> float:
+    def relative_nugget(self, settings: int) -> float:
         """Return the least noise, over the prior variance, that the library solves reliably."""
-        return noise_floor(settings)
+        return relative_nugget(settings)
 
     def fit(
         self,
@@ -90,17 +90,17 @@ class LibraryGP(ABC):
     ) -> Any:
         if noise_variance is not None:
             self._require("row noise", "capabilities", Capability.ROW_NOISE)
-        runs = Runs.copied(x, y, noise_variance)
+        runs = TrainingData.copied(x, y, noise_variance)
         return self._fit(runs, self.kernel.bind(x.shape[1]), rng)
 
-    def _fit(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> Any:
+    def _fit(self, runs: TrainingData, kernel: Kernel, rng: np.random.Generator) -> Any:
         values = self.tuned(runs, kernel, rng)
         level = float(values[-1]) if runs.noise_variance is None else None
         terms = mean_terms(self.mean, runs.x.shape[1])
         with blas_threads(len(runs.y)):
             return ExactLibraryPosterior(self, runs, kernel.fixed_at(values[:-1]), level, terms)
 
-    def tuned(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> FloatArray:
+    def tuned(self, runs: TrainingData, kernel: Kernel, rng: np.random.Generator) -> FloatArray:
         """Return the likeliest values of the kernel, and last the noise level."""
         noise, terms = runs.noise_parameter(self.noise), mean_terms(self.mean, runs.x.shape[1])
         given = [*(slot.parameter for slot in kernel.slots), noise]
@@ -113,8 +113,8 @@ class LibraryGP(ABC):
         with blas_threads(len(settings)):
             point = tune(space, settings, terms, starts, rng, partial(LibraryLikelihood, self))
         values = space.within_bounds(space.values(point))
-        fitted, floor = kernel.fixed_at(values[:-1]), self.noise_floor(len(settings))
-        return np.append(values[:-1], settled_noise(noise, values[-1], fitted, settings.x, floor))
+        fitted, floor = kernel.fixed_at(values[:-1]), self.relative_nugget(len(settings))
+        return np.append(values[:-1], fitted_noise(noise, values[-1], fitted, settings.x, floor))
 
     @classmethod
     def restore(cls, state: State) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from surrogate_hub.arguments import read_count
 from surrogate_hub.contract import Capability, SearchSpace, State, mean_terms
 from surrogate_hub.errors import BackendError, SurrogateError
+from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.kernels import Kernel, Parameter, Periodic, ProductMatern32, ProductMatern52
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import serial_blas
@@ -30,7 +31,6 @@ from surrogate_hub_backends.library_gp.inducing_training import (
     train_in_batches,
 )
 from surrogate_hub_backends.library_gp.trend import Trend
-from surrogate_hub_backends.numpy_gp.portable import Runs
 
 _EXACT_START_ROWS = 500
 _CANDIDATE_ROWS = 10_000
@@ -98,7 +98,7 @@ class InducingGP(LibraryGP):
         factors = (len(k.inputs) if isinstance(k, by_input) else 1 for k in kernel.leaves())
         return 8 + 5 * sum(factors)
 
-    def _fit(self, runs: Runs, kernel: Kernel, rng: np.random.Generator) -> Any:
+    def _fit(self, runs: TrainingData, kernel: Kernel, rng: np.random.Generator) -> Any:
         if self.inducing is None:
             return super()._fit(runs, kernel, rng)
         held = min(self.batch_size or len(runs.y), len(runs.y))
@@ -112,7 +112,7 @@ class InducingGP(LibraryGP):
             return InducingPosterior(self, self._trained(runs, kernel, held, rng))
 
     def _trained(
-        self, runs: Runs, kernel: Kernel, held: int, rng: np.random.Generator
+        self, runs: TrainingData, kernel: Kernel, held: int, rng: np.random.Generator
     ) -> InducingFit:
         varying = Trend.at(runs.x, mean_terms(self.mean, runs.x.shape[1])).removed_from(runs.y)
         noise = runs.noise_parameter(self.noise)
@@ -130,7 +130,7 @@ class InducingGP(LibraryGP):
         return InducingFit(kernel.fixed_at(model.values[:-1]), model, evidence, jitter, typical)
 
     def _start(
-        self, runs: Runs, space: SearchSpace, jitter: float, rng: np.random.Generator
+        self, runs: TrainingData, space: SearchSpace, jitter: float, rng: np.random.Generator
     ) -> Sparse:
         """Take the hyperparameters from an exact GP on a few runs, and place the sites by them."""
         assert self.inducing is not None

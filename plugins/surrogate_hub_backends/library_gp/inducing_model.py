@@ -19,15 +19,15 @@ _CHUNK_ROWS = 2048
 _LOST_IN_ROUNDING = 1e-9
 
 
-class Rows(NamedTuple):
+class Batch(NamedTuple):
     """Runs whose noise variance is a level times `relative_noise`."""
 
     x: FloatArray
     y: FloatArray
     relative_noise: FloatArray
 
-    def take(self, chosen: slice | np.ndarray) -> "Rows":
-        return Rows(*(part[chosen] for part in self))
+    def take(self, chosen: slice | np.ndarray) -> "Batch":
+        return Batch(*(part[chosen] for part in self))
 
 
 class Sparse(NamedTuple):
@@ -44,18 +44,18 @@ class Sparse(NamedTuple):
     sites: FloatArray
 
 
-class Belief(NamedTuple):
+class VariationalDistribution(NamedTuple):
     """The distribution q(u), by its precision and its precision times its mean."""
 
     precision: FloatArray
     shift: FloatArray
 
     @classmethod
-    def prior(cls, size: int) -> "Belief":
+    def prior(cls, size: int) -> "VariationalDistribution":
         return cls(np.eye(size), np.zeros(size))
 
     @classmethod
-    def given(cls, model: Sparse, evidence: FloatArray) -> "Belief":
+    def given(cls, model: Sparse, evidence: FloatArray) -> "VariationalDistribution":
         """Return the best q(u) for the rows behind `SparseEngine.evidence`."""
         size = len(model.sites)
         return cls(np.eye(size) + evidence[:size, :size], evidence[:size, -1])
@@ -72,11 +72,13 @@ class SparseEngine(ABC):
     """A library's inducing-point models of one kernel. A singular matrix raises LinAlgError."""
 
     @abstractmethod
-    def collapsed_bound(self, model: Sparse, rows: Rows) -> tuple[float, Sparse]:
+    def collapsed_bound(self, model: Sparse, rows: Batch) -> tuple[float, Sparse]:
         """Return the bound on the log likelihood under the best q(u), and its gradient."""
 
     @abstractmethod
-    def batch_gradient(self, model: Sparse, belief: Belief, batch: Rows, total: int) -> Sparse:
+    def batch_gradient(
+        self, model: Sparse, belief: VariationalDistribution, batch: Batch, total: int
+    ) -> Sparse:
         """Return the gradient of the bound for `total` rows, as estimated from a batch."""
 
     @abstractmethod
@@ -84,9 +86,9 @@ class SparseEngine(ABC):
         """Return the (m, inducing) covariances between f(x) and u."""
 
     @abstractmethod
-    def predictor(self, model: Sparse, belief: Belief) -> Predictor: ...
+    def predictor(self, model: Sparse, belief: VariationalDistribution) -> Predictor: ...
 
-    def evidence(self, model: Sparse, rows: Rows) -> FloatArray:
+    def evidence(self, model: Sparse, rows: Batch) -> FloatArray:
         """Return all that the posterior needs of some rows. That of further rows adds to it.
 
         It is the Gram matrix of [features, the mean's basis, y less the mean] / noise std.
@@ -104,7 +106,9 @@ class SparseEngine(ABC):
 def with_likeliest_mean(model: Sparse, evidence: FloatArray) -> tuple[Sparse, FloatArray]:
     """Return both under the prior mean that maximises the bound: generalised least squares."""
     size = len(model.sites)
-    explained = Belief.given(model, evidence).mean_and_root()[1].T @ evidence[:size, size:]
+    explained = (
+        VariationalDistribution.given(model, evidence).mean_and_root()[1].T @ evidence[:size, size:]
+    )
     left = evidence[size:, size:] - explained.T @ explained
     ridge = np.diag(_LOST_IN_ROUNDING * evidence.diagonal()[size:-1])
     step = np.linalg.lstsq(left[:-1, :-1] + ridge, left[:-1, -1])[0]

@@ -9,9 +9,9 @@ from surrogate_hub.contract import Hyperparameters, State
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.inducing_model import (
-    Belief,
-    Rows,
+    Batch,
     Sparse,
+    VariationalDistribution,
     with_likeliest_mean,
 )
 from surrogate_hub_backends.library_gp.posterior import LibraryPosterior
@@ -47,15 +47,17 @@ class InducingFit(NamedTuple):
         )
 
 
-def as_rows(x: FloatArray, y: FloatArray, noise: FloatArray | None, jitter: float) -> Rows:
-    return Rows(x, y, np.ones(len(y)) if noise is None else np.maximum(noise, jitter))
+def as_rows(x: FloatArray, y: FloatArray, noise: FloatArray | None, jitter: float) -> Batch:
+    return Batch(x, y, np.ones(len(y)) if noise is None else np.maximum(noise, jitter))
 
 
 class InducingPosterior(LibraryPosterior):
     def __init__(self, library: "InducingGP", fit: InducingFit) -> None:
         self._library, self._fit = library, fit
         self._engine = library.sparse_engine(fit.kernel, fit.jitter)
-        self._predictor = self._engine.predictor(fit.model, Belief.given(fit.model, fit.evidence))
+        self._predictor = self._engine.predictor(
+            fit.model, VariationalDistribution.given(fit.model, fit.evidence)
+        )
         self._level = float(fit.model.values[-1]) if fit.typical_noise is None else None
 
     @property

@@ -6,7 +6,12 @@ from scipy.optimize import Bounds, minimize
 from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.contract import SearchSpace
 from surrogate_hub.kernels import Kernel
-from surrogate_hub_backends.library_gp.inducing_model import Belief, Rows, Sparse, SparseEngine
+from surrogate_hub_backends.library_gp.inducing_model import (
+    Batch,
+    Sparse,
+    SparseEngine,
+    VariationalDistribution,
+)
 
 _LEARNING_RATE = 0.02
 _NATURAL_STEP = 0.25
@@ -64,7 +69,7 @@ class Packing:
         return np.append(by_part.values[self._space.free], rest)
 
 
-def train_collapsed(engine: SparseEngine, packing: Packing, rows: Rows, steps: int) -> Sparse:
+def train_collapsed(engine: SparseEngine, packing: Packing, rows: Batch, steps: int) -> Sparse:
     """Run L-BFGS on the collapsed bound of all the rows."""
     # L-BFGS-B's first step is the gradient itself, which this keeps near unit length.
     scale, worst = float(len(rows.y)), 0.0
@@ -88,7 +93,7 @@ def train_collapsed(engine: SparseEngine, packing: Packing, rows: Rows, steps: i
 def train_in_batches(
     engine: SparseEngine,
     packing: Packing,
-    rows: Rows,
+    rows: Batch,
     steps: int,
     batch_size: int,
     rng: np.random.Generator,
@@ -99,16 +104,18 @@ def train_in_batches(
     """
     vector, total = packing.start, len(rows.y)
     momentum, power = np.zeros((2, len(vector)))
-    belief = Belief.prior(len(packing.model(vector).sites))
+    belief = VariationalDistribution.prior(len(packing.model(vector).sites))
     for step in range(1, steps + 1):
         model, batch = (
             packing.model(vector),
             rows.take(rng.choice(total, batch_size, replace=False)),
         )
         as_all = batch._replace(relative_noise=batch.relative_noise * batch_size / total)
-        target = Belief.given(model, engine.evidence(model, as_all))
+        target = VariationalDistribution.given(model, engine.evidence(model, as_all))
         share = max(_NATURAL_STEP, 1 / step)
-        belief = Belief(*(a + share * (b - a) for a, b in zip(belief, target, strict=True)))
+        belief = VariationalDistribution(
+            *(a + share * (b - a) for a, b in zip(belief, target, strict=True))
+        )
         # A batch of its own, since q(u) has just been fitted to the other.
         batch = rows.take(rng.choice(total, batch_size, replace=False))
         gradient = packing.gradient(engine.batch_gradient(model, belief, batch, total))

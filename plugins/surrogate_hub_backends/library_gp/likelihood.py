@@ -11,10 +11,10 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import SearchSpace, Settings
+from surrogate_hub.gp.likelihood import Likelihood
+from surrogate_hub.gp.newton import Trial
 from surrogate_hub_backends.library_gp.interface import Evaluation
 from surrogate_hub_backends.library_gp.trend import Trend
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import Trial
 
 if TYPE_CHECKING:
     from surrogate_hub_backends.library_gp.backend import LibraryGP
@@ -31,7 +31,7 @@ class LibraryLikelihood(Likelihood):
         self, library: "LibraryGP", space: SearchSpace, settings: Settings, mean_terms: int
     ) -> None:
         super().__init__(space, settings, mean_terms)
-        self._floor = library.noise_floor(len(settings))
+        self._floor = library.relative_nugget(len(settings))
         self._trend = Trend.at(settings.x, mean_terms)
         self._objective = library.objective(space.kernel, settings, self._trend)
 
@@ -43,10 +43,10 @@ class LibraryLikelihood(Likelihood):
         except np.linalg.LinAlgError:
             return Trial(point, np.inf)
         weights = evaluation.solve(residuals)
-        misfit = max(float(residuals @ weights), 0.0)
+        quadratic_form = max(float(residuals @ weights), 0.0)
         standardised = weights * np.sqrt(values[-1] * self.settings.relative_noise)
-        spread = -2 * evaluation.log_likelihood - misfit
-        trial, scale = self._profiled(point, spread, misfit, standardised)
+        spread = -2 * evaluation.log_likelihood - quadratic_form
+        trial, scale = self._profiled(point, spread, quadratic_form, standardised)
         slopes = partial(self._slopes, values, evaluation, weights, np.log(scale))
         return trial._replace(expand=slopes)
 

@@ -9,13 +9,13 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import Hyperparameters, Moments, State
 from surrogate_hub.contract.field import NoiseField
+from surrogate_hub.gp.data import TrainingData, exact_state
+from surrogate_hub.gp.posterior import require_exact_memory
+from surrogate_hub.gp.system import invalid_kernel, relative_nugget
 from surrogate_hub.kernels import Kernel
 from surrogate_hub.memory import require_memory
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Predictor
 from surrogate_hub_backends.library_gp.trend import Trend
-from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state
-from surrogate_hub_backends.numpy_gp.posterior import require_exact_memory
-from surrogate_hub_backends.numpy_gp.system import invalid_kernel, noise_floor
 
 if TYPE_CHECKING:
     from surrogate_hub_backends.library_gp.backend import LibraryGP
@@ -61,7 +61,7 @@ class ExactLibraryPosterior(LibraryPosterior):
     def __init__(
         self,
         library: "LibraryGP",
-        runs: Runs,
+        runs: TrainingData,
         kernel: Kernel,
         level: float | None,
         terms: int,
@@ -80,7 +80,7 @@ class ExactLibraryPosterior(LibraryPosterior):
         require_exact_memory(len(self._settings), 4)
         prior = kernel.diagonal(kernel.values(), self._settings.x)
         # This is the `numpy` backend's floor, so that a saved model solves the same system.
-        self._floor = noise_floor(len(prior)) * prior
+        self._floor = relative_nugget(len(prior)) * prior
         for raised in (1e0, 1e1, 1e2, 1e3, 1e5, None):
             stated = self._settings.relative_noise * (1.0 if self._level is None else self._level)
             self._noise: FloatArray = np.maximum(stated, self._floor / 2)
@@ -89,7 +89,7 @@ class ExactLibraryPosterior(LibraryPosterior):
                 return
             except np.linalg.LinAlgError:
                 if raised is not None:
-                    self._raise_noise(raised * library.noise_floor(len(prior)) * prior.mean())
+                    self._raise_noise(raised * library.relative_nugget(len(prior)) * prior.mean())
         raise invalid_kernel()
 
     def _solved(self) -> ExactPredictor:

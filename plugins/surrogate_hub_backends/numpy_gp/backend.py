@@ -8,13 +8,13 @@ import numpy as np
 from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.heteroscedastic import fit_noise_field
+from surrogate_hub.gp.inflation import inflate_variance
+from surrogate_hub.gp.posterior import ExactPosterior, require_exact_memory
+from surrogate_hub.gp.tuning import fitted_noise, search_space, tune
 from surrogate_hub.kernels import RBF, Kernel, Parameter, ProductMatern32
 from surrogate_hub.threads import serial_blas, taking_turns
-from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior, require_exact_memory
-from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
-from surrogate_hub_backends.numpy_gp.varying import fit_noise_field
-from surrogate_hub_backends.numpy_gp.widening import widened
 
 _VARYING_MATRICES = 7
 # The gain in log likelihood for which the default kernel gives way to a rough one.
@@ -47,17 +47,17 @@ class NumpyGP:
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
     ) -> ExactPosterior:
-        runs = Runs.copied(x, y, noise_variance)
+        runs = TrainingData.copied(x, y, noise_variance)
         with serial_blas(), taking_turns(len(x)):
             if isinstance(self.noise, Parameter) or noise_variance is not None:
                 return self._tuned(runs, rng)
             require_exact_memory(len(runs.settings()), _VARYING_MATRICES)
             return self._varying(runs, rng)
 
-    def _bound_kernel(self, runs: Runs) -> Kernel:
+    def _bound_kernel(self, runs: TrainingData) -> Kernel:
         return (self.kernel or RBF()).bind(runs.x.shape[1])
 
-    def _tuned(self, runs: Runs, rng: np.random.Generator) -> ExactPosterior:
+    def _tuned(self, runs: TrainingData, rng: np.random.Generator) -> ExactPosterior:
         """Fit with the runs' own noise if they have it, and otherwise with constant noise."""
         settings, kernel = runs.settings_for_tuning(), self._bound_kernel(runs)
         distinct, noise = runs.settings(), runs.noise_parameter(self.noise)
@@ -67,11 +67,11 @@ class NumpyGP:
         point = tune(space, settings, terms, self.starts, rng)
         values = space.within_bounds(space.values(point))
         fitted = kernel.fixed_at(values[:-1])
-        level = settled_noise(noise, values[-1], fitted, settings.x)
+        level = fitted_noise(noise, values[-1], fitted, settings.x)
         constant = level if runs.noise_variance is None else None
         return ExactPosterior(runs, fitted, constant, terms, settings=distinct)
 
-    def _varying(self, runs: Runs, rng: np.random.Generator) -> ExactPosterior:
+    def _varying(self, runs: TrainingData, rng: np.random.Generator) -> ExactPosterior:
         constant = self._tuned(runs, rng)
         if (noise := fit_noise_field(runs, constant)) is None:
             return constant
@@ -85,7 +85,7 @@ class NumpyGP:
         noise = fit_noise_field(runs, posterior) or noise
         weighted = runs._replace(noise_variance=noise.variance(runs.x))
         kernel, mean, _ = posterior.hyperparameters()
-        return widened(
+        return inflate_variance(
             lambda kernel: ExactPosterior(weighted, kernel, None, len(mean), noise),
             kernel,
             self._bound_kernel(runs),

@@ -2,12 +2,12 @@
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings
+from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.backend import LibraryGP
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
 from surrogate_hub_backends.library_gp.trend import Trend
-from surrogate_hub_backends.numpy_gp.portable import Runs
 
 with quiet_import():
     from surrogate_hub_backends.sklearn_gp.exact import SklearnObjective, SklearnPredictor
@@ -20,7 +20,7 @@ class SklearnGP(LibraryGP):
         return SklearnObjective(kernel, settings, trend)
 
     def predictor(
-        self, kernel: Kernel, runs: Runs, settings: Settings, noise: FloatArray, terms: int
+        self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int
     ) -> ExactPredictor:
         return SklearnPredictor(kernel, settings, noise, terms)
 

@@ -7,11 +7,11 @@ import numpy as np
 from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.posterior import ExactPosterior
+from surrogate_hub.gp.tuning import fitted_noise, search_space, tune
 from surrogate_hub.kernels import Kernel, Matern52, Parameter
 from surrogate_hub.threads import serial_blas
-from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
-from surrogate_hub_backends.numpy_gp.tuning import search_space, settled_noise, tune
 from surrogate_hub_backends.vecchia.posterior import NEIGHBOURS, Effort, VecchiaPosterior
 from surrogate_hub_backends.vecchia.split import LARGEST_SYSTEM
 from surrogate_hub_backends.vecchia.tuning import Stages
@@ -26,7 +26,7 @@ class VecchiaGP:
 
     Attributes:
         neighbours: How many. With neither this nor `landmarks` given, a small table uses all.
-        landmarks: At most how many points carry the trend, which all the rows inform.
+        landmarks: At most how many inducing points carry the trend, which all the rows inform.
     """
 
     kernel: Kernel = field(default_factory=Matern52)
@@ -48,7 +48,7 @@ class VecchiaGP:
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
     ) -> VecchiaPosterior | ExactPosterior:
-        runs = Runs.copied(x, y, noise_variance)
+        runs = TrainingData.copied(x, y, noise_variance)
         effort = Effort(int(self.neighbours or NEIGHBOURS), self.landmarks and int(self.landmarks))
         terms = mean_terms(self.mean, x.shape[1])
         with serial_blas():
@@ -59,7 +59,7 @@ class VecchiaGP:
         return VecchiaPosterior(runs, kernel, level, terms, effort=effort)
 
     def _tuned(
-        self, runs: Runs, terms: int, effort: Effort, rng: np.random.Generator
+        self, runs: TrainingData, terms: int, effort: Effort, rng: np.random.Generator
     ) -> tuple[Kernel, float | None]:
         settings, own_noise = runs.settings_for_tuning(), runs.noise_variance is not None
         effort.require_memory(len(settings))
@@ -68,7 +68,7 @@ class VecchiaGP:
         stages = Stages(len(settings), effort.neighbours, rng)
         values = space.within_bounds(space.values(tune(space, settings, terms, None, rng, stages)))
         kernel = space.kernel.fixed_at(values[:-1])
-        level = settled_noise(noise, values[-1], kernel, settings.x[:LARGEST_SYSTEM])
+        level = fitted_noise(noise, values[-1], kernel, settings.x[:LARGEST_SYSTEM])
         return kernel, None if own_noise else level
 
     @staticmethod

@@ -7,7 +7,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import mean_basis
-from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
+from surrogate_hub.gp.cholesky import Cholesky
 from surrogate_hub_backends.vecchia.cells import Neighbourhood
 from surrogate_hub_backends.vecchia.split import Rows, Split
 from surrogate_hub_backends.vecchia.trend import Trend
@@ -20,7 +20,7 @@ class Kriged(NamedTuple):
 
     Attributes:
         remainder: (m,) variance of the remainder, given the neighbours.
-        through_trend: (m, landmarks), whose Gram matrix is the covariance that v adds.
+        through_trend: (m, rank), whose Gram matrix is the covariance that v adds.
     """
 
     mean: FloatArray
@@ -118,14 +118,14 @@ class Kriging:
     def mean(self, x: FloatArray, near: Iterable[Neighbourhood]) -> FloatArray:
         """Return the mean alone, for which no system is solved point by point."""
         split = self.split
-        mean, by_landmark = self._prior_mean(x), split.covariance(x, split.landmarks)
+        mean, to_inducing = self._prior_mean(x), split.covariance(x, split.inducing_points)
         for cell, points, neighbours in near:
             if cell not in self._weights_by_cell:
                 direct, of_loadings = self._mean_weights(self._system(neighbours))
-                self._weights_by_cell[cell] = direct, split.on_landmarks(of_loadings[None])[0]
-            direct, of_landmarks = self._weights_by_cell[cell]
+                self._weights_by_cell[cell] = direct, split.on_inducing(of_loadings[None])[0]
+            direct, of_inducing = self._weights_by_cell[cell]
             mean[points] += split.covariance(x[points], split.x[neighbours]) @ direct
-            mean[points] += by_landmark[points] @ of_landmarks
+            mean[points] += to_inducing[points] @ of_inducing
         return mean
 
     def gradients(self, x: FloatArray, near: Iterable[Neighbourhood]) -> FloatArray:
@@ -138,8 +138,8 @@ class Kriging:
             for i, (direct, other) in enumerate(self._sensitivities(weighted, loadings[at])):
                 slopes[i, at] = pairs.input_gradient(np.broadcast_to(direct, pairs.matrix.shape))
                 of_loadings[i, at] = other
-        pairs = split.pairs(x, split.landmarks)
-        slopes += [pairs.input_gradient(split.on_landmarks(each)) for each in of_loadings]
+        pairs = split.pairs(x, split.inducing_points)
+        slopes += [pairs.input_gradient(split.on_inducing(each)) for each in of_loadings]
         if len(self.trend.mean) > 1:
             slopes[0] += self.trend.mean[1:]
         slopes[1] += split.kernel.diagonal_gradient(split.values, x)

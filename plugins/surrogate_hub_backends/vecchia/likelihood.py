@@ -12,11 +12,11 @@ from scipy.linalg import LinAlgError
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings, mean_basis
+from surrogate_hub.gp.cholesky import Cholesky
+from surrogate_hub.gp.likelihood import Likelihood, Space
+from surrogate_hub.gp.newton import Trial
+from surrogate_hub.gp.system import relative_nugget
 from surrogate_hub.threads import parallel_map
-from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood, Space
-from surrogate_hub_backends.numpy_gp.newton import Trial
-from surrogate_hub_backends.numpy_gp.system import noise_floor
 from surrogate_hub_backends.vecchia.blocks import Block
 from surrogate_hub_backends.vecchia.split import LARGEST_SYSTEM
 
@@ -42,7 +42,7 @@ class BlockLikelihood(Likelihood):
     def __init__(self, space: Space, table: Settings, mean_terms: int, blocks: list[Block]) -> None:
         super().__init__(space, table.take(np.concatenate([b.own for b in blocks])), mean_terms)
         self._table, self._blocks, self._terms = table, blocks, mean_terms
-        self._floor = noise_floor(min(len(table), LARGEST_SYSTEM))
+        self._floor = relative_nugget(min(len(table), LARGEST_SYSTEM))
 
     def __call__(self, point: FloatArray) -> Trial:
         values = self.space.values(point)

@@ -10,10 +10,10 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, spans
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
 from surrogate_hub.folds import FOLDS
+from surrogate_hub.gp.data import TrainingData, exact_state, read_exact_state
 from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import parallel_map, serial_blas
-from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
 from surrogate_hub_backends.vecchia.blocks import Block, plan_blocks, shuffled
 from surrogate_hub_backends.vecchia.cells import Cells, Neighbourhood
 from surrogate_hub_backends.vecchia.joint import Chain
@@ -23,27 +23,27 @@ from surrogate_hub_backends.vecchia.split import STORED_LOADINGS, Split
 from surrogate_hub_backends.vecchia.trend import fit_trend
 
 NEIGHBOURS = 200
-_FEWEST_LANDMARKS, _MOST_LANDMARKS = 128, 600
+_FEWEST_INDUCING, _MOST_INDUCING = 128, 600
 # More rows than this add next to nothing to the trend. All rows still serve as neighbours.
 _MOST_TREND_ROWS, _MOST_REFITTED_ROWS = 50_000, 10_000
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 32, 1024
 
 
 class Effort(NamedTuple):
-    """How many neighbours a point has, and at most how many landmarks; None suits the table."""
+    """How many neighbours a point has, and at most how many inducing points, if stated."""
 
     neighbours: int = NEIGHBOURS
-    landmarks: int | None = None
+    inducing_points: int | None = None
 
-    def landmarks_for(self, n: int) -> int:
-        affordable = min(max(STORED_LOADINGS // n, _FEWEST_LANDMARKS), _MOST_LANDMARKS)
-        return min(self.landmarks or affordable, n)
+    def rank_for(self, n: int) -> int:
+        affordable = min(max(STORED_LOADINGS // n, _FEWEST_INDUCING), _MOST_INDUCING)
+        return min(self.inducing_points or affordable, n)
 
     def require_memory(self, n: int) -> None:
-        size = min(2 * self.neighbours, n) + self.landmarks_for(n)
+        size = min(2 * self.neighbours, n) + self.rank_for(n)
         require_memory(
             8 * (4 * size**2 + 2 * _LARGEST_CHUNK * size),
-            f"A fit with {self.neighbours:,} neighbours and {self.landmarks_for(n):,} landmarks",
+            f"A fit with {self.neighbours:,} neighbours and {self.rank_for(n):,} landmarks",
             "Ask for fewer.",
         )
 
@@ -53,7 +53,7 @@ class VecchiaPosterior:
 
     def __init__(
         self,
-        runs: Runs,
+        runs: TrainingData,
         kernel: Covariance,
         noise_variance: float | None,
         mean: FloatArray | int,
@@ -77,7 +77,7 @@ class VecchiaPosterior:
         with serial_blas():
             self._places = place(x)
             self._cells = Cells(self._places, effort.neighbours)
-            self._split = Split(kernel, x, noise, effort.landmarks_for(n))
+            self._split = Split(kernel, x, noise, effort.rank_for(n))
             self._kriging = self._krige(np.arange(min(n, _MOST_TREND_ROWS)), mean)
 
     def _krige(self, informing: IntArray, mean: FloatArray | int) -> Kriging:
@@ -164,7 +164,7 @@ class VecchiaPosterior:
         first, group = distinct_rows(x)
         order = shuffled(len(first))
         points = x[first[order]]
-        shapes = (), (), (len(self._split.landmarks),)
+        shapes = (), (), (len(self._split.inducing_points),)
         kriged = Kriged(
             *self._by_cell(
                 points, lambda at, near: self._kriging.predict(points[at], near), *shapes
@@ -186,7 +186,9 @@ class VecchiaPosterior:
             kriged, chain, back = self._joint(x)
             errors = chain.correlate(rng.standard_normal((len(kriged.mean), count)))
             errors *= np.sqrt(kriged.remainder / chain.variances())[:, None]
-            trend = kriged.through_trend @ rng.standard_normal((len(self._split.landmarks), count))
+            trend = kriged.through_trend @ rng.standard_normal(
+                (len(self._split.inducing_points), count)
+            )
         return (kriged.mean + (errors + trend).T)[:, back]
 
     def log_likelihood(self) -> float:

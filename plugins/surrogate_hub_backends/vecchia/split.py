@@ -1,6 +1,6 @@
-"""A GP split exactly in two: what some landmarks explain, and a remainder of short range.
+"""A GP split exactly in two: what inducing points Z explain, and a remainder of short range.
 
-f(x) = w(x) . v + r(x), where v ~ N(0, I), w(x) = L^-1 k(landmarks, x), and r has the covariance
+f(x) = w(x) . v + r(x), where v ~ N(0, I), w(x) = L^-1 k(Z, x), and r has the covariance
 k(a, b) - w(a) . w(b). All rows inform v, which carries the trend and averages the noise. Only r is
 left to nearest neighbours (the full-scale approximation; Sang and Huang, 2012).
 """
@@ -11,22 +11,22 @@ import numpy as np
 from scipy.linalg import LinAlgError, lapack
 
 from surrogate_hub.arrays import FloatArray, IntArray, spans
+from surrogate_hub.gp.cholesky import Cholesky
+from surrogate_hub.gp.system import invalid_kernel, relative_nugget
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map
-from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
-from surrogate_hub_backends.numpy_gp.system import invalid_kernel, noise_floor
 
 # The rows' loadings are kept up to this many numbers, and beyond it computed as they are needed.
 STORED_LOADINGS = 10**7
 # No system has many more rows than this, so the floor on the noise stops growing there.
 LARGEST_SYSTEM = 1000
-# Landmarks are added until they leave this share of a typical row's noise unexplained.
+# Inducing points are added until they leave this share of a typical row's noise unexplained.
 _NEGLIGIBLE = 1e-3
 
 
 class Rows(NamedTuple):
-    """Some rows x, their (rows, landmarks) loadings w(x), and their noise variances."""
+    """Some rows x, their (rows, rank) loadings w(x), and their noise variances."""
 
     x: FloatArray
     loadings: FloatArray
@@ -34,26 +34,26 @@ class Rows(NamedTuple):
 
 
 class Split:
-    """A kernel, split at landmarks chosen among some rows.
+    """A kernel, split at inducing points chosen among some rows.
 
     Attributes:
         floor: The least noise, over the prior variance, that a row is given.
     """
 
     def __init__(self, kernel: Covariance, x: FloatArray, noise: FloatArray, most: int) -> None:
-        """Take rows in random order, and choose the landmarks among the first `most`."""
+        """Take rows in random order, and choose the inducing points among the first `most`."""
         self.kernel, self.values, self.x = kernel, kernel.values(), x
-        self.floor = noise_floor(min(len(x), LARGEST_SYSTEM)) / 2
+        self.floor = relative_nugget(min(len(x), LARGEST_SYSTEM)) / 2
         chunks = spans(0, len(x), 1024)
         prior = np.concatenate([self.prior(x[rows]) for rows in chunks])
         self.noise = np.maximum(noise, self.floor * prior)
         jitter = max(_NEGLIGIBLE * float(np.median(noise)), self.floor * prior.mean(), 1e-300)
-        self.landmarks, self._factor = self._choose_landmarks(x[:most], jitter)
-        self.kernel, self._stored = kernel.remembering(self.landmarks), None
-        if len(x) * len(self.landmarks) <= STORED_LOADINGS:
+        self.inducing_points, self._factor = self._choose_inducing(x[:most], jitter)
+        self.kernel, self._stored = kernel.remembering(self.inducing_points), None
+        if len(x) * len(self.inducing_points) <= STORED_LOADINGS:
             self._stored = np.concatenate(parallel_map(lambda at: self.loadings(x[at]), chunks))
 
-    def _choose_landmarks(self, x: FloatArray, jitter: float) -> tuple[FloatArray, Cholesky]:
+    def _choose_inducing(self, x: FloatArray, jitter: float) -> tuple[FloatArray, Cholesky]:
         matrix = self.covariance(x, x) + jitter * np.eye(len(x))
         lower, pivots, rank, _ = lapack.dpstrf(matrix, tol=3 * jitter, lower=1)
         if rank < 1:
@@ -70,11 +70,11 @@ class Split:
         return self.kernel.diagonal(self.values, x)
 
     def loadings(self, x: FloatArray) -> FloatArray:
-        cross = self.covariance(x, self.landmarks).T.copy()
+        cross = self.covariance(x, self.inducing_points).T.copy()
         return np.ascontiguousarray(self._factor.forward(cross).T)
 
-    def on_landmarks(self, weights: FloatArray) -> FloatArray:
-        """Turn (m, landmarks) weights on loadings into weights on the kernel with the landmarks."""
+    def on_inducing(self, weights: FloatArray) -> FloatArray:
+        """Turn (m, rank) weights on loadings into weights on the kernel with Z."""
         return self._factor.backward(weights.T.copy()).T
 
     def take(self, chosen: IntArray) -> Rows:

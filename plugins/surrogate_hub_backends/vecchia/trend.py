@@ -1,4 +1,4 @@
-"""What all the rows say about the landmarks' coefficients v and the prior mean.
+"""What all the rows say about the inducing points' coefficients v and the prior mean.
 
 Whitened by Vecchia's factor of the remainder, the rows are a linear regression on their loadings.
 """
@@ -11,8 +11,8 @@ from scipy.linalg import lapack
 
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import mean_basis
+from surrogate_hub.gp.cholesky import Cholesky
 from surrogate_hub.threads import parallel_map
-from surrogate_hub_backends.numpy_gp.cholesky import Cholesky
 from surrogate_hub_backends.vecchia.blocks import Block
 from surrogate_hub_backends.vecchia.split import Split
 
@@ -36,7 +36,7 @@ class Trend(NamedTuple):
 
 def fit_trend(split: Split, y: FloatArray, blocks: list[Block], mean: FloatArray | int) -> Trend:
     """Take the prior mean's coefficients, or how many to estimate."""
-    rank, terms = len(split.landmarks), mean if isinstance(mean, int) else len(mean)
+    rank, terms = len(split.inducing_points), mean if isinstance(mean, int) else len(mean)
     triangle, log_determinant = _regress(split, y, blocks, terms)
     of_v, of_mean = triangle[:rank, rank:], triangle[rank:, rank:]
     # A category's columns sum to the intercept's, hence the cut-off.
@@ -45,8 +45,8 @@ def fit_trend(split: Split, y: FloatArray, blocks: list[Block], mean: FloatArray
     less_mean = np.append(-chosen, 1.0)
     precision = Cholesky(triangle[:rank, :rank].T.copy(), rank)
     coefficients = precision.backward((of_v @ less_mean)[:, None])[:, 0]
-    misfit = float(np.sum((of_mean @ less_mean) ** 2))
-    deviance = log_determinant + precision.log_determinant() + misfit
+    quadratic_form = float(np.sum((of_mean @ less_mean) ** 2))
+    deviance = log_determinant + precision.log_determinant() + quadratic_form
     return Trend(chosen, coefficients, precision, deviance)
 
 
@@ -57,7 +57,7 @@ def _regress(
 
     Normal equations would square a condition number that reaches 1e8 where there is no noise.
     """
-    prior = np.r_[np.ones(len(split.landmarks)), np.zeros(terms + 1)]
+    prior = np.r_[np.ones(len(split.inducing_points)), np.zeros(terms + 1)]
     triangle, log_determinant = np.asfortranarray(np.diag(prior)), 0.0
     for some in spans(0, len(blocks), _BLOCKS_AT_ONCE):
         whites, logs = zip(

@@ -11,11 +11,11 @@ from scipy.spatial import KDTree
 
 from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.contract import SearchSpace, Settings, mean_basis
+from surrogate_hub.gp.likelihood import Likelihood
+from surrogate_hub.gp.newton import Trial, minimise
+from surrogate_hub.gp.system import relative_nugget
 from surrogate_hub.kernels import Covariance, Kernel, Parameter
 from surrogate_hub.kernels.parameter import Kind
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import Trial, minimise
-from surrogate_hub_backends.numpy_gp.system import noise_floor
 
 # Gains in log likelihood below which a descent stops.
 _FINAL_GAIN, _ROUGH_GAIN = 0.01, 0.3
@@ -32,13 +32,13 @@ def search_space(kernel: Kernel, noise: Parameter, rows: Settings, mean_terms: i
     return SearchSpace(kernel, noise, rows.x, varying, least_noise=1e-24)
 
 
-def settled_noise(
+def fitted_noise(
     noise: Parameter, level: float, kernel: Covariance, x: FloatArray, share: float | None = None
 ) -> float:
     """Return the noise to report: a learned one includes the floor, a `share` of the prior's."""
     if noise.fixed:
         return float(level)
-    floor = (share or noise_floor(len(x))) * kernel.diagonal(kernel.values(), x).mean()
+    floor = (share or relative_nugget(len(x))) * kernel.diagonal(kernel.values(), x).mean()
     return float(np.clip(level + floor, noise.bounds[0] or 0, noise.bounds[1] or np.inf))
 
 
@@ -70,7 +70,7 @@ def tune(
         if not carried:
             stage.explore(starts, rng)
         for point in carried[: 1 if size == n else None]:
-            stage.descend(stage.revived(point))
+            stage.descend(stage.reset_lengthscales(point))
         if starts is None:
             if carried and size <= _LARGEST_RETRY:
                 stage.retry_shorter()
@@ -139,16 +139,18 @@ class _Stage:
         """Return the best point, and another optimum if more rows might yet prefer it."""
         best = self._found[0]
         close = (t.point for t in self._found if 1 < t.value - best.value < 10)
-        return [best.point if self._final else self._likelihood.audible(best.point), *close][:2]
+        return [best.point if self._final else self._likelihood.reset_noise(best.point), *close][:2]
 
-    def revived(self, point: FloatArray) -> FloatArray:
+    def reset_lengthscales(self, point: FloatArray) -> FloatArray:
         """Shorten any lengthscale so long that its input is lost in the noise.
 
         The likelihood is flat out there, so an input that more rows reveal could not return.
         """
         values = self._space.values(point)
         prior = self._space.kernel.diagonal(values[:-1], self._rows.x[:32]).mean()
-        ratio = values[-1] * self._rows.relative_noise.mean() / prior + noise_floor(len(self._rows))
+        ratio = values[-1] * self._rows.relative_noise.mean() / prior + relative_nugget(
+            len(self._rows)
+        )
         verge = self._log_sizes + max(-np.log(ratio) / 2, 1.0)
         return np.where(self._lengths, np.minimum(point, verge), point)
 

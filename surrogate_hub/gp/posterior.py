@@ -15,19 +15,19 @@ from surrogate_hub.contract import (
     mean_basis,
 )
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
-from surrogate_hub.kernels import Covariance, Kernel
-from surrogate_hub.memory import require_memory
-from surrogate_hub.threads import Result, parallel_map, serial_blas
-from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
-from surrogate_hub_backends.numpy_gp.portable import Runs, exact_state, read_exact_state
-from surrogate_hub_backends.numpy_gp.system import (
+from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky
+from surrogate_hub.gp.data import TrainingData, exact_state, read_exact_state
+from surrogate_hub.gp.system import (
     factorise,
     invalid_kernel,
     lower_pairs,
-    noise_floor,
     panels,
+    relative_nugget,
     solve,
 )
+from surrogate_hub.kernels import Covariance, Kernel
+from surrogate_hub.memory import require_memory
+from surrogate_hub.threads import Result, parallel_map, serial_blas
 
 _NOTHING = np.empty((0, 0))
 
@@ -43,7 +43,7 @@ def require_exact_memory(settings: int, matrices: float) -> None:
 class ExactPosterior:
     def __init__(
         self,
-        runs: Runs,
+        runs: TrainingData,
         kernel: Covariance,
         noise_variance: float | None,
         mean: FloatArray | int,
@@ -74,7 +74,7 @@ class ExactPosterior:
     def _factorise(self, earlier: "ExactPosterior | None") -> Cholesky:
         x, stated = self._settings.x, self._level * self._settings.relative_noise
         prior = self._kernel.diagonal(self._values, x)
-        self._floor = noise_floor(len(x)) * prior
+        self._floor = relative_nugget(len(x)) * prior
         for raised in (0.5, 1e1, 1e3, 1e5):
             self._noise: FloatArray = np.maximum(stated, raised * self._floor)
             known = _NOTHING
@@ -178,7 +178,9 @@ class ExactPosterior:
         settings = self._settings
         spread = self._factor.log_determinant() + len(settings) * np.log(2 * np.pi)
         level = self._level or float(self._floor.mean())
-        return float(-(self._solution.misfit + spread) / 2) + settings.scatter_log_likelihood(level)
+        return float(
+            -(self._solution.quadratic_form + spread) / 2
+        ) + settings.scatter_log_likelihood(level)
 
     def leave_one_out(self) -> Moments:
         """Dubrule (1983): the mean's coefficients are estimated again without each setting."""

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from surrogate_hub.contract import NoiseField, Settings
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.log_noise import LogNoise
+from surrogate_hub.gp.posterior import ExactPosterior
+from surrogate_hub.gp.residuals import ResidualSquares
 from surrogate_hub.threads import serial_blas
-from surrogate_hub_backends.numpy_gp.log_noise import LogNoise
-from surrogate_hub_backends.numpy_gp.portable import Runs
-from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
-from surrogate_hub_backends.numpy_gp.scatter import Scatter
 
 _FEWEST_SETTINGS = 3
 _MOST_ROUNDS = 6
@@ -26,7 +26,7 @@ _RARE_CHANCE = 0.01
 _LEAST_SHARE, _ROUNDING, _WIDEST_RATIO = 0.6, 1e-8, 2e4
 
 
-def fit_noise_field(runs: Runs, posterior: ExactPosterior) -> NoiseField | None:
+def fit_noise_field(runs: TrainingData, posterior: ExactPosterior) -> NoiseField | None:
     """Return the noise of runs that are said to be noisy, or None if constant noise does as well.
 
     Args:
@@ -40,7 +40,7 @@ def fit_noise_field(runs: Runs, posterior: ExactPosterior) -> NoiseField | None:
         return log_noise.field(scatter) if log_noise.evidence(scatter) > _SOME_EVIDENCE else None
 
 
-def find_noise_field(runs: Runs, posterior: ExactPosterior) -> NoiseField | None:
+def find_noise_field(runs: TrainingData, posterior: ExactPosterior) -> NoiseField | None:
     """Return a field only on firm evidence that the runs are noisy and that their noise varies.
 
     Most tables are turned away for the price of one leave-one-out.
@@ -61,14 +61,14 @@ def find_noise_field(runs: Runs, posterior: ExactPosterior) -> NoiseField | None
         return log_noise.field(scatter) if log_noise.evidence(scatter) > _FIRM_EVIDENCE else None
 
 
-def _measure(settings: Settings, posterior: ExactPosterior) -> Scatter | None:
+def _measure(settings: Settings, posterior: ExactPosterior) -> ResidualSquares | None:
     if len(settings) < _FEWEST_SETTINGS:
         return None
-    scatter = Scatter.of(settings, posterior.leave_one_out())
+    scatter = ResidualSquares.of(settings, posterior.leave_one_out())
     return scatter if scatter.squares.all() and scatter.noise.all() else None
 
 
-def _is_noise(settings: Settings, scatter: Scatter) -> bool:
+def _is_noise(settings: Settings, scatter: ResidualSquares) -> bool:
     """Tell noise from a deterministic simulator's misfit, which a field would stop fitting."""
     if settings.repeats.any() and not settings.scatter.any():
         return False
@@ -79,8 +79,8 @@ def _is_noise(settings: Settings, scatter: Scatter) -> bool:
 
 
 def _rounds(
-    settings: Settings, posterior: ExactPosterior, scatter: Scatter
-) -> Iterator[tuple[LogNoise, Scatter]]:
+    settings: Settings, posterior: ExactPosterior, scatter: ResidualSquares
+) -> Iterator[tuple[LogNoise, ResidualSquares]]:
     """Yield the noise's GP and the scatter that it was fitted to, until they agree."""
     log_noise = LogNoise(scatter)
     for _ in range(_MOST_ROUNDS):
@@ -90,4 +90,4 @@ def _rounds(
         if np.mean((log_noise.at_sites - np.log(scatter.noise)) ** 2) < _SETTLED**2:
             return
         posterior = posterior.with_noise(np.exp(log_noise.at_sites)[settings.group])
-        scatter = Scatter.of(settings, posterior.leave_one_out())
+        scatter = ResidualSquares.of(settings, posterior.leave_one_out())

@@ -13,7 +13,7 @@ from surrogate_hub.kernels import Parameter
 _TYPICAL_ROWS = 50_000
 
 
-class Runs(NamedTuple):
+class TrainingData(NamedTuple):
     """The training rows, with each one's noise variance if they differ."""
 
     x: FloatArray
@@ -21,7 +21,9 @@ class Runs(NamedTuple):
     noise_variance: FloatArray | None
 
     @classmethod
-    def copied(cls, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None) -> "Runs":
+    def copied(
+        cls, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None
+    ) -> "TrainingData":
         return cls(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
 
     def noise_parameter(self, stated: object) -> Parameter:
@@ -43,13 +45,13 @@ class Runs(NamedTuple):
         least = 1e-30 * (float(np.var(self.y)) or 1.0)  # Precisions must stay finite.
         return Settings.of(self.x, self.y, np.maximum(self.noise_variance, least))
 
-    def take(self, rows: BoolArray) -> "Runs":
+    def take(self, rows: BoolArray) -> "TrainingData":
         noise = self.noise_variance
-        return Runs(self.x[rows], self.y[rows], None if noise is None else noise[rows])
+        return TrainingData(self.x[rows], self.y[rows], None if noise is None else noise[rows])
 
     def extended(
         self, x: FloatArray, y: FloatArray, noise: FloatArray | None, field: NoiseField | None
-    ) -> "Runs":
+    ) -> "TrainingData":
         """Add rows, whose noise the `field` gives if they bring none."""
         if field is not None and noise is None:
             noise = field.variance(x)
@@ -57,7 +59,7 @@ class Runs(NamedTuple):
             noise = np.concatenate([self.noise_variance, noise])
         elif self.noise_variance is not None or noise is not None:
             raise SurrogateError("New rows bring their own noise exactly if the training rows did.")
-        return Runs(np.concatenate([self.x, x]), np.concatenate([self.y, y]), noise)
+        return TrainingData(np.concatenate([self.x, x]), np.concatenate([self.y, y]), noise)
 
     def has_settings_up_to(self, most: int) -> bool:
         # The first rows usually settle it, which spares a sort of them all.
@@ -73,7 +75,9 @@ class Runs(NamedTuple):
         return self._replace(x=self.x[first][group]).settings()
 
 
-def exact_state(runs: Runs, fitted: Hyperparameters, field: NoiseField | None = None) -> State:
+def exact_state(
+    runs: TrainingData, fitted: Hyperparameters, field: NoiseField | None = None
+) -> State:
     """Return the portable state. With a `field`, the runs carry the noise that they were given."""
     arrays = {"x": runs.x, "y": runs.y, "mean": fitted.mean}
     settings, kernels = {"noise_variance": fitted.noise_variance}, {"kernel": fitted.kernel}
@@ -85,9 +89,9 @@ def exact_state(runs: Runs, fitted: Hyperparameters, field: NoiseField | None = 
     return State(arrays, settings, kernels, EXACT_BACKEND)
 
 
-def read_exact_state(state: State) -> tuple[Runs, Hyperparameters, NoiseField | None]:
+def read_exact_state(state: State) -> tuple[TrainingData, Hyperparameters, NoiseField | None]:
     arrays, settings = state.arrays, state.settings
-    runs = Runs(arrays["x"], arrays["y"], arrays.get("noise_variance"))
+    runs = TrainingData(arrays["x"], arrays["y"], arrays.get("noise_variance"))
     kernels = {name: kernel.bind(runs.x.shape[1]) for name, kernel in state.kernels.items()}
     fitted = Hyperparameters(kernels["kernel"], arrays["mean"], settings["noise_variance"])
     if "noise_kernel" not in kernels:

@@ -15,7 +15,7 @@ _TREND_WAVES = 4
 _NEIGHBOURS = 6
 
 
-class Scatter(NamedTuple):
+class ResidualSquares(NamedTuple):
     """At each of k settings, `squares` is about the noise variance times a chi-squared(`degrees`).
 
     A setting's average counts for the share of its leave-one-out variance that is noise, and
@@ -34,10 +34,10 @@ class Scatter(NamedTuple):
     degrees: FloatArray
     noise: FloatArray
     share: FloatArray
-    surprise: float
+    nlpd: float
 
     @classmethod
-    def of(cls, settings: Settings, left_out: Moments) -> "Scatter":
+    def of(cls, settings: Settings, left_out: Moments) -> "ResidualSquares":
         """Take settings whose runs weigh alike, and each run's prediction when left out."""
         mean, latent, noise = by_setting = np.empty((3, len(settings)))
         by_setting[:, settings.group] = left_out
@@ -46,8 +46,8 @@ class Scatter(NamedTuple):
         squares = share * noise * errors**2 / variances + settings.scatter
         degrees: FloatArray = share + settings.repeats.astype(float) * bool(settings.scatter.any())
         squares += _QUIETEST * degrees * squares.sum() / degrees.sum()
-        surprise = float(np.sum(errors**2 / variances + np.log(variances))) / 2
-        return cls(settings.x, squares, degrees, noise, share, surprise)
+        nlpd = float(np.sum(errors**2 / variances + np.log(variances))) / 2
+        return cls(settings.x, squares, degrees, noise, share, nlpd)
 
     def loss(self, log_noise: FloatArray) -> float:
         """Return the negative log likelihood of (k,) log variances, less a constant."""

@@ -10,11 +10,11 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import NoiseField, SearchSpace, Settings
+from surrogate_hub.gp.likelihood import Likelihood
+from surrogate_hub.gp.newton import minimise
+from surrogate_hub.gp.residuals import ResidualSquares
+from surrogate_hub.gp.system import factorise, panels, solve
 from surrogate_hub.kernels import Matern52, Parameter
-from surrogate_hub_backends.numpy_gp.likelihood import Likelihood
-from surrogate_hub_backends.numpy_gp.newton import minimise
-from surrogate_hub_backends.numpy_gp.scatter import Scatter
-from surrogate_hub_backends.numpy_gp.system import factorise, panels, solve
 
 _VARIANCE = Parameter(1.0, (1e-3, 30.0))
 # Multiplies the variances 2 / degrees. Heavy tails and roughness raise it above one.
@@ -33,7 +33,7 @@ class LogNoise:
         at_sites: (k,) the likeliest log variances at the settings.
     """
 
-    def __init__(self, scatter: Scatter) -> None:
+    def __init__(self, scatter: ResidualSquares) -> None:
         self._sites = x = scatter.x
         self._kernel = Matern52(variance=_VARIANCE).bind(x.shape[1])
         self._space = SearchSpace(self._kernel, _DISPERSION, x, np.ones(1), least_noise=1.0)
@@ -44,7 +44,7 @@ class LogNoise:
         self.at_sites = np.full(len(x), self._offset)
         self.refit(scatter)
 
-    def tune(self, scatter: Scatter) -> None:
+    def tune(self, scatter: ResidualSquares) -> None:
         """Learn the lengthscales, the variance and the dispersion."""
         k = len(self._sites)
         alone = Settings.of(np.arange(k, dtype=float)[:, None], np.zeros(k), None)
@@ -62,10 +62,10 @@ class LogNoise:
             tolerance=lambda _: _TUNING_GAIN,
         ).point
 
-    def _response(self, scatter: Scatter) -> FloatArray:
+    def _response(self, scatter: ResidualSquares) -> FloatArray:
         return self.at_sites + scatter.squares / scatter.degrees * np.exp(-self.at_sites) - 1
 
-    def refit(self, scatter: Scatter) -> None:
+    def refit(self, scatter: ResidualSquares) -> None:
         """Find the likeliest log variances. Every scoring step uses the same factor."""
         values = self._space.values(self._point)
         noise = 2 * values[-1] / scatter.degrees
@@ -93,18 +93,18 @@ class LogNoise:
                 break
         self.at_sites, self._weights, self._offset = state[0], state[1], float(state[2, 0])
 
-    def _left_out(self, scatter: Scatter) -> FloatArray:
+    def _left_out(self, scatter: ResidualSquares) -> FloatArray:
         """Return each setting's log variance as the other settings predict it."""
         parts = [self._factor.trace_weights(p).diagonal().copy() for p in panels(len(self._sites))]
         return self._response(scatter) - self._weights / np.concatenate(parts)
 
-    def evidence(self, scatter: Scatter) -> float:
+    def evidence(self, scatter: ResidualSquares) -> float:
         """Return the held-out gain in log likelihood over constant noise."""
         constant, varying = np.zeros(len(self._sites)), self._left_out(scatter)
         losses = [scatter.loss(each + scatter.best_shift(each)) for each in (constant, varying)]
         return (losses[0] - losses[1]) / self._space.values(self._point)[-1]
 
-    def field(self, scatter: Scatter) -> NoiseField:
+    def field(self, scatter: ResidualSquares) -> NoiseField:
         """Return the fit, raised to suit held-out settings: it flatters those that it has seen."""
         kernel = self._kernel.fixed_at(self._space.values(self._point)[:-1])
         shift = np.clip(scatter.best_shift(self._left_out(scatter)), 0, _LARGEST_SHIFT)

@@ -9,13 +9,13 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, block_size
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map
-from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky, block_size
 
 
-def noise_floor(n: int) -> float:
+def relative_nugget(n: int) -> float:
     """Return the least noise, over the prior variance, at which n rows factorise reliably."""
     return 1e-14 * max(n, 20)
 
@@ -69,7 +69,7 @@ class Solution(NamedTuple):
 
     mean: FloatArray
     weights: FloatArray
-    misfit: float
+    quadratic_form: float
     mean_directions: FloatArray
 
 
@@ -89,5 +89,5 @@ def solve(
     if mean is None:
         mean = to_coefficients.dot(white_y.dot(directions))
     white = white_y - white_basis.dot(mean)
-    misfit = float(white.dot(white))
-    return Solution(mean, factor.backward(white[:, None])[:, 0], misfit, directions)
+    quadratic_form = float(white.dot(white))
+    return Solution(mean, factor.backward(white[:, None])[:, 0], quadratic_form, directions)

@@ -7,15 +7,15 @@ Leave-one-out errors set the variance more soundly under a wrong kernel (Bachoc,
 from collections.abc import Callable
 
 from surrogate_hub.contract import Settings
+from surrogate_hub.gp.posterior import ExactPosterior
+from surrogate_hub.gp.residuals import ResidualSquares
 from surrogate_hub.kernels import Kernel
-from surrogate_hub_backends.numpy_gp.posterior import ExactPosterior
-from surrogate_hub_backends.numpy_gp.scatter import Scatter
 
 _MOST_STEPS = 4
 _GROWTH = 1.5
 
 
-def widened(
+def inflate_variance(
     solve: Callable[[Kernel], ExactPosterior], fitted: Kernel, stated: Kernel, settings: Settings
 ) -> ExactPosterior:
     """Return solve(fitted), with more variance while that predicts left-out settings better.
@@ -27,15 +27,15 @@ def widened(
     limits = [stated.slots[i].parameter for i in stated.amplitudes()]
     if not limits or any(limit.fixed or limit.bounds[1] for limit in limits):
         return best
-    values, least = fitted.values(), _surprise(best, settings)
+    values, least = fitted.values(), _nlpd(best, settings)
     for _ in range(_MOST_STEPS):
         values[fitted.amplitudes()] *= _GROWTH
         wider = solve(fitted.fixed_at(values))
-        if (loss := _surprise(wider, settings)) > least - 1:
+        if (loss := _nlpd(wider, settings)) > least - 1:
             break
         best, least = wider, loss
     return best
 
 
-def _surprise(posterior: ExactPosterior, settings: Settings) -> float:
-    return Scatter.of(settings, posterior.leave_one_out()).surprise
+def _nlpd(posterior: ExactPosterior, settings: Settings) -> float:
+    return ResidualSquares.of(settings, posterior.leave_one_out()).nlpd

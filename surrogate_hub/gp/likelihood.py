@@ -8,20 +8,20 @@ from scipy.linalg import LinAlgError
 
 from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.contract import Settings, mean_basis
+from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky
+from surrogate_hub.gp.newton import Trial
+from surrogate_hub.gp.system import (
+    Solution,
+    lower_pairs,
+    panels,
+    relative_nugget,
+    solve,
+)
 from surrogate_hub.kernels import Covariance, Parameter
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map
-from surrogate_hub_backends.numpy_gp.cholesky import THREADED_FROM, Cholesky
-from surrogate_hub_backends.numpy_gp.newton import Trial
-from surrogate_hub_backends.numpy_gp.system import (
-    Solution,
-    lower_pairs,
-    noise_floor,
-    panels,
-    solve,
-)
 
-_AUDIBLE_SHARE = 0.01
+_LEAST_NOISE_SHARE = 0.01
 
 
 class Space(Protocol):
@@ -53,7 +53,7 @@ class Likelihood:
         self.space, self.settings = space, settings
         n = len(settings)
         self._basis = mean_basis(settings.x, mean_terms)
-        self._floor = noise_floor(n)
+        self._floor = relative_nugget(n)
         self._scatter = float(settings.scatter.sum())
         # Identical repeats would make the likelihood unbounded as the noise falls to zero,
         # however noisy the other rows are, so they are not taken as evidence.
@@ -107,42 +107,50 @@ class Likelihood:
             return Trial(point, np.inf, None)
         solution = solve(factor, self.settings.y, self._basis)
         residuals = solution.weights * np.sqrt(noise)
-        trial, scale = self._profiled(point, factor.log_determinant(), solution.misfit, residuals)
+        trial, scale = self._profiled(
+            point, factor.log_determinant(), solution.quadratic_form, residuals
+        )
         expand = partial(self._expand, blocks, factor, solution, values, noise, floor, scale)
         return Trial(trial.point, trial.value, expand)
 
-    def audible(self, point: FloatArray) -> FloatArray:
+    def reset_noise(self, point: FloatArray) -> FloatArray:
         """Raise a noise so small that the likelihood is flat in it, so that more rows find it."""
-        if not (self.space.free[-1] and 0 < (share := self._noise_share(point)) < _AUDIBLE_SHARE):
+        if not (
+            self.space.free[-1] and 0 < (share := self._noise_share(point)) < _LEAST_NOISE_SHARE
+        ):
             return point
-        return np.append(point[:-1], point[-1] + np.log(_AUDIBLE_SHARE / share))
+        return np.append(point[:-1], point[-1] + np.log(_LEAST_NOISE_SHARE / share))
 
     def _noise_share(self, point: FloatArray) -> float:
         """Return about the noise's share of a row's conditional variance, near the best point."""
         return float(np.mean(self.best_residuals**2))
 
     def _profiled(
-        self, point: FloatArray, log_determinant: float, misfit: float, residuals: FloatArray
+        self,
+        point: FloatArray,
+        log_determinant: float,
+        quadratic_form: float,
+        residuals: FloatArray,
     ) -> tuple[Trial, float]:
         """Add the repeats' part to the averages', and return the trial at the best scale of K."""
         count = len(self.settings) + self._repeats
         if self._repeats:
             level = self.space.values(point)[-1]
-            misfit += self._scatter / level
+            quadratic_form += self._scatter / level
             log_determinant += self._repeats * np.log(level)
-        point, shift = self._at_best_scale(point, misfit / count)
-        value = log_determinant + count * shift + misfit * np.exp(-shift)
+        point, shift = self._at_best_scale(point, quadratic_form / count)
+        value = log_determinant + count * shift + quadratic_form * np.exp(-shift)
         if value < self._least:
             self._least, self.best_residuals, self.best_point = value, residuals, point
         return Trial(point, value / 2), np.exp(shift)
 
-    def _at_best_scale(self, point: FloatArray, mean_misfit: float) -> tuple[FloatArray, float]:
+    def _at_best_scale(self, point: FloatArray, mean_square: float) -> tuple[FloatArray, float]:
         """Return the point with K scaled as well as the bounds allow, and the log of that scale."""
         if self._scaling is None:
             return point, 0.0
         lowest = max([low - point[i] for i, low, _ in self._scaled])
         highest = min([high - point[i] for i, _, high in self._scaled])
-        shift = min(max(np.log(mean_misfit + 1e-300), lowest), highest)
+        shift = min(max(np.log(mean_square + 1e-300), lowest), highest)
         return point + shift * self._scaling, shift
 
     def _expand(
