@@ -38,6 +38,8 @@ def read_cell(cell: object) -> float | str:
         return _read_text(cell.decode(errors="replace"))
     if isinstance(cell, Enum):
         return cell.name
+    if type(cell).__name__ == "Interval":  # A bin from pandas.cut.
+        return str(cell)
     raise NotACell(f"a value of type {type(cell).__name__}, which is not a real number or text")
 
 

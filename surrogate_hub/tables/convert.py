@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.tables import frames
 from surrogate_hub.tables.table import NUMERIC_KINDS, Column, Table
 from surrogate_hub.text import quote
 
@@ -25,16 +26,12 @@ def as_table(data: Any, source: str, prefix: str | None = None) -> Table:
     prefix = prefix or ("y" if source.startswith("y") else "x")
     if data is None or isinstance(data, os.PathLike):
         raise SurrogateError(f"{source} must be an array or a data frame, but is {data!r}.")
-    if is_from(data, "pandas", "DataFrame"):
-        return _from_pandas(data, source)
-    if is_from(data, "polars", "DataFrame"):
-        return _from_series(data.columns, data.get_columns(), source)
-    if is_from(data, "pyarrow", "Table"):
-        return _from_series(data.column_names, data.columns, source)
-    if is_from(data, "pandas", "Series") or is_from(data, "polars", "Series"):
-        is_named = isinstance(data.name, str) and data.name != ""
-        table = _from_series([data.name if is_named else _vector_name(prefix)], [data], source)
-        return replace(table, is_named=is_named, is_vector=True)
+    if (table := frame_table(data, source)) is not None:
+        return table
+    if (series := frames.as_frame(data)) is not None:
+        is_named = isinstance(series.name, str) and series.name != ""
+        table = _from_series([series.name if is_named else _vector_name(prefix)], [series], source)
+        return replace(table, is_named=is_named, is_vector=True, labels=frames.frame_labels(series))
     if isinstance(data, Mapping):
         return _from_series(data.keys(), data.values(), source)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
@@ -43,12 +40,27 @@ def as_table(data: Any, source: str, prefix: str | None = None) -> Table:
     return _from_array(_as_array(data, source), source, prefix)
 
 
-def is_from(data: object, library: str, class_name: str) -> bool:
-    """Do what isinstance does, without importing the library."""
-    return any(
-        cls.__name__ == class_name and cls.__module__.startswith(library)
-        for cls in type(data).__mro__
-    )
+def frame_table(data: Any, source: str) -> Table | None:
+    """Return a data frame as a Table, or None for anything else."""
+    if isinstance(data, Table):
+        return None
+    if frames.repeats_names(data):
+        table = _from_series(data.columns, [series for _, series in data.items()], source)
+        return replace(table, labels=data.index)
+    if not hasattr(frame := frames.as_frame(data), "columns"):
+        return None
+    index = frames.index_columns(frame)
+    columns = [series for series in frame.iter_columns() if series.name not in index]
+    table = _from_series([series.name for series in columns], columns, source)
+    return replace(table, labels=frames.frame_labels(frame))
+
+
+def row_labels(data: Any) -> Any:
+    """Return the labels that a frame or a series gives its rows, as a pandas Index, or None."""
+    table = data if isinstance(data, Table) else frame_table(data, "x")
+    if table is not None:
+        return table.labels
+    return None if (series := frames.as_frame(data)) is None else frames.frame_labels(series)
 
 
 def numbered(prefix: str, count: int) -> tuple[str, ...]:
@@ -73,22 +85,15 @@ def _from_array(array: Column, source: str, prefix: str) -> Table:
     return Table((_vector_name(prefix),), (column,), source, is_named=False, is_vector=True)
 
 
-def _from_pandas(frame: Any, source: str) -> Table:
-    dtypes = set(frame.dtypes.tolist())
-    if dtypes == {np.dtype(np.float64)}:  # Far quicker than column by column.
-        return Table(_as_names(frame.columns.tolist()), tuple(frame.to_numpy().T), source)
-    return _from_series(frame.columns, [series for _, series in frame.items()], source)
-
-
 def _from_series(labels: Iterable[object], all_series: Iterable[Any], source: str) -> Table:
-    names, all_series = _as_names(labels), list(all_series)
-    columns = [_as_column(series, source) for series in all_series]
-    categorical = frozenset(
-        name
-        for name, series in zip(names, all_series, strict=True)
-        if type(getattr(series, "dtype", 0)).__name__ in ("CategoricalDtype", "Categorical", "Enum")
-    )
-    return Table(names, _of_one_length(names, columns, source), source, categorical=categorical)
+    names, columns, categorical = _as_names(labels), [], set()
+    for name, data in zip(names, all_series, strict=True):
+        series = frames.as_frame(data)
+        columns.append(_as_array(data, source) if series is None else frames.series_values(series))
+        if series is not None and frames.is_categorical(series):
+            categorical.add(name)
+    whole = _of_one_length(names, columns, source)
+    return Table(names, whole, source, categorical=frozenset(categorical))
 
 
 def _of_one_length(
@@ -110,16 +115,6 @@ def _as_names(labels: Iterable[object]) -> tuple[str, ...]:
         " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
         for label in labels
     )
-
-
-def _as_column(series: Any, source: str) -> Column:
-    if is_from(series, "pandas", "Series"):
-        if isinstance(series.dtype, np.dtype):
-            return series.to_numpy()
-        if series.dtype.kind in NUMERIC_KINDS:
-            return series.to_numpy(dtype=np.float64, na_value=np.nan)
-        return series.to_numpy(dtype=object)
-    return _as_array(series, source)
 
 
 def _as_array(data: Any, source: str) -> Column:

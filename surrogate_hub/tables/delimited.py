@@ -39,16 +39,50 @@ class _Body(NamedTuple):
     ragged: dict[int, int]
 
 
+class TextFormat(NamedTuple):
+    """How a delimited file is written, for adding rows to it.
+
+    Attributes:
+        encoding: A codec that writes no byte-order mark.
+        separator: " " stands for any run of spaces.
+        decimal: The mark that the numbers prove, or None.
+        header: The header's cells as typed, unnamed ones included.
+        names: What `read_table` calls each of those, or "" if it has no name.
+    """
+
+    encoding: str
+    separator: str
+    decimal: str | None
+    newline: str
+    header: tuple[str, ...]
+    names: tuple[str, ...]
+
+
+def describe_text(data: bytes, source: str, expected: Sequence[str]) -> TextFormat:
+    data, encoding = _as_utf8(data, source)
+    separator = _find_separator(data, source)
+    rows = [row for _, row in _records(data, separator, source)]
+    at = layout.find_header(rows[: layout.HEAD_ROWS], expected, source)
+    marks, end = proven_marks(rows[at + 1 :]), re.search(rb"\r\n?|\n", data)
+    decimal, newline = min(marks) if len(marks) == 1 else None, end[0].decode() if end else "\n"
+    names = tuple(layout.as_names(rows[at]))
+    return TextFormat(encoding, separator, decimal, newline, tuple(rows[at]), names)
+
+
+def _as_utf8(data: bytes, source: str) -> tuple[bytes, str]:
+    from charset_normalizer import from_bytes
+
+    # Left to itself it takes ° and µ for Japanese, and a header of symbols for no text at all.
+    found = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf)
+    match = min(found, key=lambda each: each.encoding == "cp1252", default=None)  # Most bytes fit.
+    if match is None:
+        raise SurrogateError(f"{source} is not UTF-8, UTF-16 or Windows-1252 text.")
+    order = {b"\xff": "_le", b"\xfe": "_be"}.get(data[:1], "") if match.bom else ""
+    return data if match.encoding == "utf_8" else str(match).encode(), match.encoding + order
+
+
 def read_delimited(data: bytes, source: str, expected: Sequence[str], decimal: str | None) -> Table:
-    try:
-        return _read(data, source, expected, decimal)
-    except UnicodeDecodeError:
-        raise SurrogateError(
-            f"{source} is not UTF-8 text. Save it as 'CSV UTF-8' or as an .xlsx workbook."
-        ) from None
-
-
-def _read(data: bytes, source: str, expected: Sequence[str], decimal: str | None) -> Table:
+    data, _ = _as_utf8(data, source)
     lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)
     check_size(source, lines, MAX_ROWS, "rows")
     separator = _find_separator(data, source)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.delimited import read_delimited
+from surrogate_hub.tables.delimited import TextFormat, describe_text, read_delimited
 from surrogate_hub.tables.limits import MAX_BYTES, check_size
 from surrogate_hub.tables.parquet import read_parquet
 from surrogate_hub.tables.table import Table
@@ -46,6 +46,12 @@ def read_table(
     if suffix in _PARQUET:
         return read_parquet(data, source)
     return read_delimited(data, source, expected, decimal)
+
+
+def text_format(path: str | os.PathLike[str], expected: Sequence[str] = ()) -> TextFormat:
+    """Return how a delimited file is written. It needs a header, but no rows."""
+    source = os.fspath(path)
+    return describe_text(_read_bytes(source, is_packed=False), source, expected)
 
 
 def _read_bytes(source: str, is_packed: bool) -> bytes:

@@ -77,7 +77,7 @@ def _first_row_of_numbers(head: Sequence[Row]) -> int:
 
 def _is_header_of_numbers(row: Row, expected: Sequence[str]) -> bool:
     """Whether a row is a header such as "load, 0.1, 0.2, 0.3", or pandas' "0, 1, 2"."""
-    names = [name for name in _as_names(row) if name]
+    names = [name for name in as_names(row) if name]
     is_counted = names == [str(position) for position in range(len(names))]
     words = [name for name in names if not is_numeric(name)]
     has_every_name = count_expected(row, expected) == len(set(expected))
@@ -86,7 +86,7 @@ def _is_header_of_numbers(row: Row, expected: Sequence[str]) -> bool:
 
 def build_table(header: Row, columns: Sequence[Column], numbers: IntArray, source: str) -> Table:
     """Return the runs below a header, without units, footer, index or empty unnamed columns."""
-    names = _as_names(header)
+    names = as_names(header)
     used = [j for j, name in enumerate(names) if name or not all(map(is_blank, columns[j]))]
     # An unnamed column is an index only if it comes first.
     used_names = tuple(names[j] or ("" if j == used[0] else f"column {j + 1}") for j in used)
@@ -106,7 +106,7 @@ def _as_text(cell: object) -> str:
     return label_of(float(cell)) if isinstance(cell, float) else tidy(str(cell))
 
 
-def _as_names(header: Row) -> list[str]:
+def as_names(header: Row) -> list[str]:
     first, *others = map(_as_text, header or [""])
     return [first.removeprefix(HEADER_MARK), *others]
 

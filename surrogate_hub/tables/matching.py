@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.convert import as_table, is_from
+from surrogate_hub.tables.convert import as_table
 from surrogate_hub.tables.names import matching_columns
 from surrogate_hub.tables.table import Table
 from surrogate_hub.text import listing
@@ -28,9 +28,9 @@ def match_columns(data: Any, names: Sequence[str], is_named: bool, source: str) 
 
     They are matched by name if both sides have names, and otherwise by position.
     """
-    if is_from(data, "pandas", "Series") and _has_all(data.index[:1000], names):
-        data = data.to_dict()  # One row of a frame.
     table = as_table(data, source)
+    if table.is_vector and table.labels is not None and _has_all(table.labels[:1000], names):
+        table = as_table(dict(zip(table.labels, table.columns[0], strict=True)), source)  # One row.
     if table.names == tuple(names):
         return table
     if _goes_by_name(table, names, is_named):

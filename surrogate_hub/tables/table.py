@@ -28,6 +28,7 @@ class Table:
         is_named: Whether the names are the user's own.
         is_vector: Whether the data was one-dimensional.
         categorical: The columns whose type declares them to be categories.
+        labels: A data frame's own row labels, as a pandas Index.
         names: The columns' names.
     """
 
@@ -38,6 +39,7 @@ class Table:
     is_named: bool = True
     is_vector: bool = False
     categorical: frozenset[str] = frozenset()
+    labels: Any = None
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -65,7 +67,9 @@ class Table:
         else:
             picked = np.arange(len(self))[rows]  # type: ignore[index]
         numbers = picked if self.row_numbers is None else self.row_numbers[picked]
-        return replace(self, columns=tuple(c[picked] for c in self.columns), row_numbers=numbers)
+        labels = None if self.labels is None else self.labels[picked]
+        columns = tuple(column[picked] for column in self.columns)
+        return replace(self, columns=columns, row_numbers=numbers, labels=labels)
 
     def locate(self, row: int) -> str:
         """Return a row's place as the user sees it, such as "runs.csv, row 17"."""

@@ -53,6 +53,7 @@ def assert_clean(table):
 SAME_AS_CLEAN = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.encode("utf-16"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -133,8 +134,6 @@ def test_runs_called_min_and_max_are_kept(read_text):
         ("a,b\n1,2\n1_2,4\n", "'1_2'"),
         ("a,b\n1,2\n3,#DIV/0!\n", "spreadsheet error"),
         ("a,b\n1,2\n3,\n", "row 3: column 'b' is empty"),
-        ("é,b\n1,2\n".encode("latin-1"), "not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_doubtful_text_is_refused_with_its_cause(read_text, text, message):

@@ -178,6 +178,6 @@ def test_an_exact_name_beats_a_loose_one():
 
 
 def test_importing_loads_no_table_library():
-    heavy = "{'pandas', 'pyarrow', 'polars', 'python_calamine'}"
+    heavy = "{'pandas', 'pyarrow', 'polars', 'python_calamine', 'narwhals'}"
     code = f"import sys, surrogate_hub.tables; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
