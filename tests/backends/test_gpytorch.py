@@ -1,6 +1,8 @@
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from samples import inner_points, noisy_runs, smooth
 
 import surrogate_hub as sh
@@ -28,6 +30,44 @@ def test_leaves_the_generator_the_dtype_and_the_settings_alone(options):
     before = state()
     sh.fit(*noisy_runs(), backend="gpytorch", mean="linear", **options).gradient(inner_points())
     assert state() == before
+
+
+def every_setting_changed():
+    """Found by inspection, so that a setting which a later GPyTorch adds is tried too."""
+    import linear_operator
+
+    modules = gpytorch.settings, gpytorch.beta_features, linear_operator.settings
+    values = {torch.float64: torch.float32, "ignore": "fill"}
+    for kind in dict.fromkeys(
+        each for module in modules for each in vars(module).values() if isinstance(each, type)
+    ):
+        base = kind.__base__.__name__
+        if base == "_feature_flag":
+            yield kind(not kind.on())
+        elif base == "_value_context":
+            yield kind(values.get(kind.value(), 2))
+        elif base == "_dtype_value_context":
+            yield kind(0.5, 0.5, 0.5)
+
+
+@pytest.mark.filterwarnings("ignore:The checkpointing feature")
+@pytest.mark.parametrize(
+    "options", [{}, {"inducing": 8, "steps": 3}, {"inducing": 8, "batch_size": 16, "steps": 3}]
+)
+def test_no_setting_of_the_callers_changes_a_result(options, caplog):
+    def results():
+        model, new = sh.fit(*noisy_runs(), backend="gpytorch", **options), inner_points()
+        ours = model.predict(new)
+        return np.c_[ours.mean, ours.std, model.covariance(new), model.gradient(new)]
+
+    expected, changes = results(), list(every_setting_changed())
+    assert len(changes) > 40
+    with ExitStack() as stack:
+        for change in changes:
+            stack.enter_context(change)
+        assert_array_equal(results(), expected)
+        assert gpytorch.settings.prior_mode.on()
+    assert not caplog.text
 
 
 def test_works_inside_a_callers_inference_mode():

@@ -18,8 +18,11 @@ from surrogate_hub_backends.library_gp.trend import Trend
 with quiet_import():
     import jax
 
-    from surrogate_hub_backends.gpjax_gp.exact import GPJaxObjective, GPJaxPredictor
-    from surrogate_hub_backends.gpjax_gp.inducing import GPJaxSparse
+    from surrogate_hub_backends.gpjax_gp.session import off_the_gpu
+
+    with off_the_gpu():  # GPJax makes arrays as it is imported.
+        from surrogate_hub_backends.gpjax_gp.exact import GPJaxObjective, GPJaxPredictor
+        from surrogate_hub_backends.gpjax_gp.inducing import GPJaxSparse
 
 
 class GPJaxGP(InducingGP):

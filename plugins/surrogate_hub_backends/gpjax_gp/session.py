@@ -1,7 +1,7 @@
 """Running JAX in float64 on one device, and on few enough shapes that it seldom compiles."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -37,9 +37,25 @@ def compiled(function: Callable[..., Any], rows: int, static: tuple[int, ...] = 
 
 @contextmanager
 def in_float64(device: Any) -> Iterator[None]:
-    """Both settings are local to the thread."""
-    with jax.enable_x64(True), jax.default_device(device):
+    """Also undo the caller's strict modes. All these settings are local to the thread."""
+    with (
+        jax.enable_x64(True),
+        jax.default_device(device),
+        jax.debug_nans(False),  # NaN is how a Cholesky factorisation reports its failure.
+        jax.debug_infs(False),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.transfer_guard("allow"),
+    ):
         yield
+
+
+def off_the_gpu() -> AbstractContextManager[Any]:
+    """Make new arrays on the CPU: the first one on a GPU reserves most of its memory."""
+    try:
+        return jax.default_device(jax.devices("cpu")[0])
+    except RuntimeError:  # JAX_PLATFORMS leaves the CPU out.
+        return nullcontext()
 
 
 def padded(array: FloatArray, rows: int, fill: float | None = None) -> FloatArray:
