@@ -2,7 +2,6 @@ import pickle
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import inner_points, noisy_runs, smooth
@@ -69,9 +68,39 @@ def test_conditioning_keeps_the_noise_and_matches_the_portable_model(tmp_path):
         assert other.log_likelihood == pytest.approx(ours.log_likelihood, abs=1e-7)
 
 
-def test_finds_the_quiet_start_of_the_motorcycle_crashes(shared):
-    table = pd.read_csv(shared / "data" / "stochastic" / "mcycle.csv").to_numpy()
-    model = sh.fit(table[:, :1], table[:, 1], backend="hetgpy", noise="varying")
+def motorcycle_crashes():
+    from hetgpy.example_data import mcycle
+
+    table = mcycle()
+    return table["times"], table["accel"]
+
+
+def test_bounded_lengthscales_give_the_fit_of_hetgpy_itself():
+    (x, y), new = motorcycle_crashes(), np.linspace(0, 60, 31)[:, None]
+    theirs = hetgpy.hetGP().mle(x, y, np.array([0.1]), np.array([50.0]), covtype="Matern5_2")
+    kernel = k.ProductMatern52(Parameter(bounds=(0.1, 50))).bind(1)
+    backend = sh.backends()["hetgpy"].load()(kernel, noise="varying")
+    ours = backend.fit(x, y, rng=np.random.default_rng(0))
+    assert_array_equal(ours.native.theta, theirs.theta)
+    theirs.trendtype = "SK"  # Every backend takes the estimated mean as known.
+    expected = theirs.predict(new)
+    for found, name in zip(ours.predict(new), ("mean", "sd2", "nugs"), strict=True):
+        assert_allclose(found, expected[name], rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("bounds", [(1e-3, 1e3), (0.05, 5)])
+@pytest.mark.parametrize("unit", [1e-5, 1.0, 1e5])
+def test_bounded_lengthscales_learn_the_noise_in_any_units(bounds, unit):
+    (x, y), new = scattered_runs(), inner_points(50)
+    kernel = k.RBF(Parameter(bounds=unit * np.array(bounds)))
+    model = sh.fit(unit * x, 300 + y / unit, backend="hetgpy", kernel=kernel, noise="varying")
+    found = model.predict(unit * new)
+    assert np.median(np.abs(np.log(unit * found.noise_std / noise_std(new)))) < 0.2
+    assert_allclose(unit * (found.mean - 300), smooth(new), atol=0.25)
+
+
+def test_finds_the_quiet_start_of_the_motorcycle_crashes():
+    model = sh.fit(*motorcycle_crashes(), backend="hetgpy", noise="varying")
     before, during = model.predict([[8.0], [30.0]]).noise_std
     assert before < 4 and 20 < during < 40
 

@@ -53,6 +53,14 @@ class HetGPyGP(LibraryGP):
         if self.noise != "varying":
             raise BackendError("steps= is an option of varying noise: add noise='varying'.")
 
+    @staticmethod
+    def keeps_units(kernel: Kernel | None, noise: object) -> bool:
+        """Ask for unscaled runs where the bound kernel states hetGP's `lower` and `upper`."""
+        if kernel is None or noise != "varying":
+            return False
+        lengthscales = [slot.parameter for slot in kernel.slots[:-1]]
+        return all(None not in each.bounds and not each.fixed for each in lengthscales)
+
     def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
         return HetGPyObjective(kernel, settings, trend)
 
@@ -76,17 +84,20 @@ class HetGPyGP(LibraryGP):
         settings = runs.settings()
         require_exact_memory(len(settings), _VARYING_MATRICES)
         constant = super()._fit(runs, kernel, rng)
+        fitted = constant.hyperparameters()
+        ours = np.append(fitted.kernel.values(), fitted.noise_variance)
         with blas_threads(len(settings)):
-            varying = self._varying(runs, kernel, constant)
-            better = varying is not None and varying.log_likelihood() > constant.log_likelihood()
-        return varying if better else constant
+            for start in (None, ours) if self.keeps_units(kernel, self.noise) else (ours,):
+                varying = self._varying(runs, kernel, start)
+                if varying is not None and varying.log_likelihood() > constant.log_likelihood():
+                    return varying
+        return constant
 
     def _varying(
-        self, runs: TrainingData, kernel: Kernel, constant: Any
+        self, runs: TrainingData, kernel: Kernel, start: FloatArray | None
     ) -> VaryingPosterior | None:
-        fitted, terms = constant.hyperparameters(), mean_terms(self.mean, runs.x.shape[1])
-        start = np.append(fitted.kernel.values(), fitted.noise_variance)
-        model = fit_varying(runs, kernel, start, terms, self.steps or _STEPS, _FLOOR)
+        terms = mean_terms(self.mean, runs.x.shape[1])
+        model = fit_varying(runs, kernel, terms, self.steps or _STEPS, start, _FLOOR)
         if model is None:
             return None
         settings = runs.settings()

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from hetgpy import hetGP
+from hetgpy.find_reps import find_reps
 
 from surrogate_hub.arrays import FloatArray, spans
-from surrogate_hub.contract import Settings
 from surrogate_hub.contract.field import NoiseField
 from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.kernels import Kernel
@@ -17,27 +17,48 @@ from surrogate_hub_backends.library_gp.quiet import silenced
 
 
 def fit_varying(
-    runs: TrainingData, kernel: Kernel, start: FloatArray, terms: int, steps: int, floor: float
+    runs: TrainingData,
+    kernel: Kernel,
+    terms: int,
+    steps: int,
+    start: FloatArray | None,
+    floor: float,
 ) -> Any:
-    """Return a hetGP started at the values for constant noise, or None if it finds no better."""
-    correlation, settings = Correlation.of(kernel), runs.settings()
-    if len(settings) < 3 or not np.ptp(runs.y) > 0:  # Too little for its start values.
+    """Return a hetGP, or None if it finds nothing likelier than constant noise.
+
+    It starts at the values for constant noise. Without them, this is to the last bit the call that
+    a user of hetGPy would make, since its search turns a rounding error into another result.
+    """
+    correlation = Correlation.of(kernel)
+    unique = find_reps(runs.x, runs.y, return_Zlist=False)
+    if len(unique["X0"]) < 3 or not np.ptp(runs.y) > 0:  # Too little for its start values.
         return None
-    low, high = _limits(kernel, start[:-2], settings)
-    theta, lower, upper = map(correlation.theta, (np.clip(start[:-2], low, high), low, high))
+    settings: dict[str, Any] = {"trace": -1}  # Fresh, since `mle` writes into it.
+    if start is None:
+        stated = [slot.parameter for slot in kernel.slots[:-1]]
+        low, high = np.array([p.bounds for p in stated]).T
+        values = [p.value for p in stated]
+        init = {} if None in values else {"theta": correlation.theta(np.array(values))}
+    else:
+        low, high = _limits(kernel, start[:-2], runs.x)
+        init = {
+            "theta": correlation.theta(np.clip(start[:-2], low, high)),
+            "g_H": np.clip(start[-1] / start[-2], floor, 100),
+        }
+        settings["factr"] = 1e7
     known: dict[str, Any] = {"beta0": known_mean(terms)}
     if (low == high).all():
-        known["theta"] = theta
+        known["theta"] = init["theta"]
     with silenced(MODULES):
         try:
             model = hetGP().mle(
-                *(*correlation.design(settings, runs.y), lower, upper),
+                unique | {"X0": correlation.columns(unique["X0"])},
+                *(unique["Z"], correlation.theta(low), correlation.theta(high)),
                 known=known,
-                init={"theta": theta, "g_H": float(np.clip(start[-1] / start[-2], floor, 100))},
+                init=init,
                 covtype=correlation.covtype,
                 maxit=steps,
-                noiseControl={"g_max": 100.0},
-                settings={"trace": -1, "factr": 1e7},  # Both are fresh: `mle` writes into them.
+                settings=settings,
             )
         except np.linalg.LinAlgError:
             return None
@@ -49,13 +70,13 @@ def fit_varying(
     return model
 
 
-def _limits(kernel: Kernel, start: FloatArray, settings: Settings) -> FloatArray:
+def _limits(kernel: Kernel, start: FloatArray, x: FloatArray) -> FloatArray:
     """Return the lengthscales' lower and upper bounds.
 
     The noise's lengthscales are multiples of these, so the default upper bound is short enough
     to let the noise vary along an input that does not move the mean.
     """
-    ranges, limits = np.ptp(settings.x, axis=0), []
+    ranges, limits = np.ptp(x, axis=0), []
     for slot, value in zip(kernel.slots[:-1], start, strict=True):
         low, high = slot.parameter.bounds
         longest = np.sqrt(len(ranges)) * ranges[list(slot.columns)].max() or value
