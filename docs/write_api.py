@@ -47,6 +47,7 @@ INTERNAL = {
     "Model": "encoding is_vector options runs parts schema predict_checked far_inputs stacked",
     "Parameter": "scaled",
     "Prediction": "modelled logged tails shape_of_tails log_of_mean_over_median",
+    "Radial": "profile squares",
     "Range": "check at position grid",
     "SobolIndices": "table",
     "Table": "columns row_numbers is_named is_vector categorical find locate cell_error distinct",

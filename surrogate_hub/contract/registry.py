@@ -14,7 +14,8 @@ import pluggy
 from surrogate_hub.contract.means import MEANS
 from surrogate_hub.contract.protocol import CONTRACT_VERSION, Capability
 from surrogate_hub.errors import BackendError, did_you_mean
-from surrogate_hub.kernels import KERNEL_NAMES
+from surrogate_hub.kernels import KERNEL_NAMES, Kernel
+from surrogate_hub.kernels.catalogue import SUBCLASS, pieces_of
 
 GROUP = "surrogate_hub"
 DEFAULT_BACKEND = "auto"
@@ -156,6 +157,11 @@ class Registry:
             others = f"These do: {', '.join(able)}." if able else "No registered backend does."
             raise BackendError(f"The backend {name!r} does not offer {what}. {others}")
 
+    def require_kernel(self, name: str, kernel: Kernel) -> None:
+        """Refuse, by its name, any part of a kernel that the backend does not offer."""
+        for shown, declared in sorted(pieces_of(kernel)):
+            self.require(name, f"the kernel {shown}", lambda info: declared in info.kernels)  # noqa: B023
+
 
 def _describe(
     plugin: str,
@@ -175,7 +181,7 @@ def _describe(
 
     Args:
         target: The class as "module:Class", so that listing backends imports no framework.
-        kernels: The names, from KERNEL_NAMES, that its `kernel` option takes.
+        kernels: The names, from KERNEL_NAMES or "Subclass", that its `kernel` option takes.
         means: The names, from MEANS, that its `mean` option takes.
         requires: The modules that must be importable.
         install: The command that installs them.
@@ -190,7 +196,11 @@ def _describe(
         return BackendInfo(name, target, description, plugin=plugin, problem=problem)
     kernels, means, requires = frozenset(kernels), frozenset(means), tuple(requires)
     stages = frozenset(stages)
-    if unknown := (kernels - set(KERNEL_NAMES)) | (means - set(MEANS)) | (stages - set(STAGES)):
+    if (
+        unknown := (kernels - {*KERNEL_NAMES, SUBCLASS})
+        | (means - set(MEANS))
+        | (stages - set(STAGES))
+    ):
         raise ValueError(f"it declares unknown kernels, means or stages, {sorted(unknown)}")
     declared = frozenset(map(Capability, capabilities))
     install = install or f"pip install {' '.join(requires)}"

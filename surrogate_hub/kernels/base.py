@@ -1,10 +1,11 @@
-"""What every kernel can do, and the shared workings of those that are not sums or products."""
+"""The algebra of kernels: a kernel is a leaf with one formula, or a sum or product of kernels."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import accumulate, pairwise
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -12,10 +13,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from surrogate_hub.arguments import as_list, read_count, read_seed
-from surrogate_hub.arrays import FloatArray, spans
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
-from surrogate_hub.kernels.pairs import Pairs
+from surrogate_hub.kernels.covariance import Covariance
+from surrogate_hub.kernels.pairs import Derivative, Pairs, summed
 from surrogate_hub.kernels.parameter import Kind, Parameter, Slot, as_parameter
 from surrogate_hub.memory import require_memory
 
@@ -37,42 +39,6 @@ class Layout(NamedTuple):
             return int(position)
 
         return cls([(column,) for column in range(width)], find)
-
-
-class Covariance(ABC):
-    """The numerical side of a kernel, whose methods take its numbers as one flat array."""
-
-    @property
-    @abstractmethod
-    def shift_invariant(self) -> bool:
-        """Whether it depends only on the differences between rows."""
-
-    @abstractmethod
-    def values(self) -> FloatArray: ...
-
-    @abstractmethod
-    def amplitudes(self) -> list[int]:
-        """Return which values together multiply the kernel; empty if none do."""
-
-    @abstractmethod
-    def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
-        """Evaluate the kernel between the rows of a (n, d) and b (m, d)."""
-
-    @abstractmethod
-    def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
-        """Return the (n,) prior variances k(a_i, a_i)."""
-
-    def diagonal_gradient(self, values: FloatArray, a: FloatArray) -> FloatArray:
-        """Return the (n, d) slopes of the prior variances."""
-        slopes = np.zeros(a.shape)
-        for rows in () if self.shift_invariant else spans(0, len(a), 32):
-            own = self.pairs(values, a[rows], a[rows])
-            slopes[rows] = 2 * own.input_gradient(np.eye(len(own.matrix)))
-        return slopes
-
-    def remembering(self, x: FloatArray) -> "Covariance":
-        """Return the same kernel, perhaps quicker whenever it is given this very array."""
-        return self
 
 
 class Kernel(Covariance):
@@ -133,13 +99,9 @@ class Kernel(Covariance):
         return draw_centred(self(rows), count, rng)
 
     def __add__(self, other: "Kernel") -> "Kernel":
-        from surrogate_hub.kernels.composite import Sum
-
         return Sum.of(self, other) if isinstance(other, Kernel) else NotImplemented
 
     def __mul__(self, other: "Kernel") -> "Kernel":
-        from surrogate_hub.kernels.composite import Product
-
         return Product.of(self, other) if isinstance(other, Kernel) else NotImplemented
 
 
@@ -191,7 +153,7 @@ class Leaf(Kernel):
     def _store(self, settings: dict[str, Any]) -> None:
         vars(self).update(settings)
 
-    def changed(self, settings: dict[str, Any], inputs: tuple[int, ...]) -> Self:
+    def changed(self, settings: dict[str, Any], inputs: Any) -> Self:
         """Return a copy with settings that are already checked."""
         other = copy(self)
         vars(other).pop("slots", None)
@@ -287,6 +249,31 @@ class Leaf(Kernel):
     def _pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
         """Evaluate the formula on arrays that hold only this kernel's inputs."""
 
+    def _call_user_code(
+        self,
+        function: Callable[..., Any],
+        arrays: Sequence[FloatArray],
+        parameters: Mapping[str, float],
+        shape: tuple[int, ...],
+    ) -> FloatArray:
+        def shapes() -> str:
+            return " and ".join(str(array.shape) for array in arrays)
+
+        try:
+            # A search visits extreme values; the solver turns away any that are not finite.
+            with np.errstate(all="ignore"):
+                matrix = np.array(function(*map(np.copy, arrays), **parameters), dtype=np.float64)
+        except Exception as error:
+            raise SurrogateError(
+                f"The kernel {self.name} failed on arrays of shape {shapes()}: {error!r}."
+            ) from error
+        if matrix.shape != shape:
+            raise SurrogateError(
+                f"The kernel {self.name} returned shape {matrix.shape} for arrays of shape "
+                f"{shapes()}; it must return a number for every pair of rows, {shape}."
+            )
+        return matrix
+
     def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
         if self.inputs == tuple(range(a.shape[1])):
             return self._pairs(values, a, b)
@@ -308,3 +295,100 @@ class Leaf(Kernel):
             name: vars(self)[name] for name in ("inputs", "isotropic") if vars(self).get(name)
         }
         return f"{self.name}({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+
+@dataclass(frozen=True, repr=False)
+class Composite(Kernel):
+    parts: tuple[Kernel, ...]
+
+    _COMBINE: ClassVar[np.ufunc]
+
+    @classmethod
+    def of(cls, *kernels: Kernel) -> Self:
+        return cls(tuple(p for k in kernels for p in (k.parts if isinstance(k, cls) else [k])))
+
+    def leaves(self) -> tuple[Leaf, ...]:
+        return tuple(leaf for part in self.parts for leaf in part.leaves())
+
+    @property
+    def shift_invariant(self) -> bool:
+        return all(part.shift_invariant for part in self.parts)
+
+    def map_leaves(self, change: Callable[[Leaf], Leaf]) -> Self:
+        return type(self)(tuple(part.map_leaves(change) for part in self.parts))
+
+    def bind(self, layout: Layout | int) -> Self:
+        return type(self)(tuple(part.bind(layout) for part in self.parts))
+
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
+        return tuple(slot for part in self.parts for slot in part.slots)
+
+    @cached_property
+    def _shares(self) -> list[tuple[Kernel, slice]]:
+        """Each part, with its share of the slots."""
+        edges = accumulate((len(part.slots) for part in self.parts), initial=0)
+        return list(zip(self.parts, (slice(*pair) for pair in pairwise(edges)), strict=True))
+
+    def _amplitudes_by_part(self) -> list[list[int]]:
+        return [[share.start + i for i in part.amplitudes()] for part, share in self._shares]
+
+    def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
+        return reduce(self._COMBINE, (part.diagonal(values[own], a) for part, own in self._shares))
+
+
+class Sum(Composite):
+    """k = k_1 + k_2 + ..."""
+
+    _COMBINE = np.add
+
+    def amplitudes(self) -> list[int]:
+        by_part = self._amplitudes_by_part()
+        return [i for indices in by_part for i in indices] if all(by_part) else []
+
+    def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        return summed([part.pairs(values[share], a, b) for part, share in self._shares])
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self.parts))
+
+
+class Product(Composite):
+    """k = k_1 k_2 ... One factor carries the variance; any other left unset is fixed at 1."""
+
+    _COMBINE = np.multiply
+
+    def amplitudes(self) -> list[int]:
+        def precedence(indices: list[int]) -> tuple[bool, bool]:
+            parameters = [self.slots[i].parameter for i in indices]
+            return not any(p.fixed for p in parameters), any(p != Parameter() for p in parameters)
+
+        return max(filter(None, self._amplitudes_by_part()), key=precedence, default=[])
+
+    def bind(self, layout: Layout | int) -> Self:
+        bound = super().bind(layout)
+        parameters = [slot.parameter for slot in bound.slots]
+        carrier = bound.amplitudes()
+        for indices in bound._amplitudes_by_part():
+            if len(indices) == 1 and indices != carrier and parameters[indices[0]] == Parameter():
+                parameters[indices[0]] = Parameter(1.0, fixed=True)
+        return bound.with_parameters(parameters)  # type: ignore[return-value]
+
+    def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        factors = [part.pairs(values[share], a, b) for part, share in self._shares]
+
+        def with_the_rest() -> Iterator[tuple[Pairs, FloatArray]]:
+            for factor in factors:
+                yield factor, reduce(np.multiply, (f.matrix for f in factors if f is not factor))
+
+        def derivatives() -> Iterator[Derivative]:
+            for factor, rest in with_the_rest():
+                yield from (derivative.times(rest) for derivative in factor.derivatives())
+
+        def input_gradient(weights: FloatArray) -> FloatArray:
+            return reduce(np.add, (f.input_gradient(weights * rest) for f, rest in with_the_rest()))
+
+        return Pairs(reduce(np.multiply, (f.matrix for f in factors)), derivatives, input_gradient)
+
+    def __repr__(self) -> str:
+        return " * ".join(f"({p!r})" if isinstance(p, Sum) else repr(p) for p in self.parts)

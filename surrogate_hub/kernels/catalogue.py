@@ -6,8 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from surrogate_hub.errors import SurrogateError, did_you_mean
-from surrogate_hub.kernels.base import Kernel, Leaf
-from surrogate_hub.kernels.composite import Composite, Product, Sum
+from surrogate_hub.kernels.base import Composite, Kernel, Leaf, Product, Sum
 from surrogate_hub.kernels.custom import Custom
 from surrogate_hub.kernels.linear import Linear
 from surrogate_hub.kernels.parameter import Parameter
@@ -23,12 +22,31 @@ _FORMULAS: dict[str, type[Leaf]] = {
 }
 _COMPOSITES: dict[str, type[Composite]] = {"Sum": Sum, "Product": Product}
 KERNEL_NAMES = (*_FORMULAS, *_COMPOSITES, "Custom")
+# What a backend adds to its `kernels` if it calls a kernel's own methods, whatever its class.
+SUBCLASS = "Subclass"
+
+
+def _catalogue_name(kernel: Kernel) -> str:
+    is_users = isinstance(kernel, Leaf) and type(kernel) not in (*_FORMULAS.values(), Custom)
+    return SUBCLASS if is_users else type(kernel).__name__
+
+
+def pieces_of(kernel: Kernel) -> Iterator[tuple[str, str]]:
+    """Yield the class name of everything in a kernel, and the name that a backend must declare."""
+    yield type(kernel).__name__, _catalogue_name(kernel)
+    for part in kernel.parts if isinstance(kernel, Composite) else ():
+        yield from pieces_of(part)
 
 
 def names_in(kernel: Kernel) -> set[str]:
-    """Return the names, as in KERNEL_NAMES, of everything that a kernel is built from."""
-    parts = kernel.parts if isinstance(kernel, Composite) else ()
-    return {type(kernel).__name__}.union(*map(names_in, parts))
+    """Return the names that a backend must declare to take a kernel."""
+    return {declared for _, declared in pieces_of(kernel)}
+
+
+def user_code(kernel: Kernel) -> list[Any]:
+    """Return what JSON cannot hold: each custom function and each leaf of the user's own class."""
+    own = (leaf for leaf in kernel.leaves() if _catalogue_name(leaf) not in _FORMULAS)
+    return [leaf.function if type(leaf) is Custom else leaf for leaf in own]
 
 
 def as_kernel(given: Kernel | str | Callable[..., Any]) -> Kernel:
@@ -55,12 +73,12 @@ def as_kernel(given: Kernel | str | Callable[..., Any]) -> Kernel:
 
 
 def kernel_to_json(kernel: Kernel) -> dict[str, Any]:
-    """Describe a kernel. Of a custom function only the name is kept."""
-    described: dict[str, Any] = {"kernel": type(kernel).__name__}
+    """Describe a kernel. Of a custom function or a subclass only the name is kept."""
+    described: dict[str, Any] = {"kernel": _catalogue_name(kernel)}
     if isinstance(kernel, Composite):
         return described | {"parts": [kernel_to_json(part) for part in kernel.parts]}
     assert isinstance(kernel, Leaf)
-    if isinstance(kernel, Custom):
+    if user_code(kernel):
         described["function"] = kernel.name
     if getattr(kernel, "isotropic", False):
         described["isotropic"] = True
@@ -71,20 +89,28 @@ def kernel_to_json(kernel: Kernel) -> dict[str, Any]:
 
 
 def kernel_from_json(described: Mapping[str, Any], functions: Iterator[Any]) -> Kernel:
-    """Rebuild a kernel, taking each custom function in turn from `functions`."""
+    """Rebuild a kernel, taking each item of its `user_code` in turn from `functions`."""
     name = described["kernel"]
     if name in _COMPOSITES:
         return _COMPOSITES[name](tuple(kernel_from_json(p, functions) for p in described["parts"]))
-    options = {key: _setting_from_json(given) for key, given in described["settings"].items()}
-    options |= {key: described[key] for key in ("inputs", "isotropic") if key in described}
-    if name != "Custom":
+    settings = {key: _setting_from_json(given) for key, given in described["settings"].items()}
+    options = settings | {
+        key: described[key] for key in ("inputs", "isotropic") if key in described
+    }
+    if name not in ("Custom", SUBCLASS):
         return _FORMULAS[name](**options)
-    if (function := next(functions, None)) is None:
-        raise SurrogateError(
-            f"The model uses the custom kernel {described['function']!r}, and a model file holds "
-            "no code. Pass the same kernel: sh.load(path, kernel=...)."
-        )
-    return Custom(function, **options)
+    code = next(functions, None)
+    if name == "Custom" and code is not None and not isinstance(code, Leaf):
+        return Custom(code, **options)
+    if name == SUBCLASS and isinstance(code, Leaf) and [*code.settings()] == [*settings]:
+        leaf = code.changed(settings, options.get("inputs"))
+        vars(leaf)["isotropic"] = options.get("isotropic", False)
+        leaf.__post_init__()
+        return leaf
+    raise SurrogateError(
+        f"The model uses the custom kernel {described['function']!r}, and a model file holds "
+        "no code. Pass the same kernel: sh.load(path, kernel=...)."
+    )
 
 
 def _setting_to_json(given: Any) -> Any:

@@ -12,6 +12,14 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 
+# Near the cube root of the rounding error, where a central difference is most accurate.
+STEP = 1e-5
+
+
+def log_derivative(scaled: Callable[[float], FloatArray]) -> FloatArray:
+    """Return df / d log t by a central difference, where scaled(factor) is f(factor t)."""
+    return (scaled(np.exp(STEP)) - scaled(np.exp(-STEP))) / (2 * STEP)
+
 
 class Derivative(Protocol):
     """The (n, m) matrices dK_p of one or more consecutive parameters."""

@@ -93,6 +93,7 @@ class ProductMatern(Leaf):
             s = np.abs(offset)
             return offset * (1 - 2 * c + c * s) / polynomial(s)
 
+        # k = v prod_j P(s_j) exp(-sum_j s_j)
         matrix = np.full((len(a), len(b)), values[-1])
         # One exponential serves a group of inputs, small enough that its product stays finite.
         total = np.zeros(matrix.shape)

@@ -1,16 +1,17 @@
 """Kernels that depend only on r = |(a - b) / lengthscale|, the scaled Euclidean distance."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels.base import Leaf
-from surrogate_hub.kernels.pairs import Dense, Derivative, Pairs, SquaredOffsets
+from surrogate_hub.kernels.pairs import Dense, Derivative, Pairs, SquaredOffsets, log_derivative
 from surrogate_hub.kernels.parameter import Kind, Scalar, Setting
 
 # |a|^2 + |b|^2 - 2ab is several times faster than differences, but errs by 1e-16 |b|^2.
@@ -27,19 +28,59 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Radial(Leaf):
+    """k = variance correlation(r). Subclass it, and write `correlation`, for a profile of your own.
+
+    Further dataclass fields are shape parameters, which are learned and passed by name.
+    """
+
     lengthscale: Setting = None
     variance: Scalar = None
     isotropic: bool = field(default=False, kw_only=True)
 
-    KINDS: ClassVar = {"lengthscale": Kind.LENGTH, "variance": Kind.VARIANCE}
     # The multiple of r^2 that the profile takes, which saves it a pass over the matrix.
     _MULTIPLE: ClassVar[float] = 1.0
     # Where the slope is unbounded as r nears 0, expanded squares lose all their digits.
     _SMOOTH: ClassVar[bool] = True
 
-    @abstractmethod
+    def __init_subclass__(cls) -> None:
+        if "correlation" in vars(cls):  # It replaces any parent's own steps.
+            cls.profile, cls._MULTIPLE, cls._SMOOTH = Radial.profile, 1.0, False  # type: ignore[method-assign]
+
+    @cached_property
+    def _shapes(self) -> list[str]:
+        common = {each.name for each in fields(Radial)}
+        return [each.name for each in fields(self) if each.name not in common]
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("lengthscale", *self._shapes, "variance")}
+
+    def kind(self, name: str) -> Kind:
+        return {"lengthscale": Kind.LENGTH, "variance": Kind.VARIANCE}.get(name, Kind.SHAPE)
+
+    def correlation(self, r: FloatArray, **shapes: float) -> FloatArray:
+        """Return the correlation at each scaled distance in the array r. At 0 it must be 1."""
+        raise NotImplementedError("a subclass of Radial writes correlation(self, r)")
+
     def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
         """Evaluate at squares = _MULTIPLE r^2, which may be overwritten."""
+        r, shapes = np.sqrt(squares), values[len(values) - 1 - len(self._shapes) : -1]
+
+        def correlation(r: FloatArray, shapes: FloatArray = shapes) -> FloatArray:
+            named = dict(zip(self._shapes, shapes.tolist(), strict=True))
+            return self._call_user_code(self.correlation, [r], named, r.shape)
+
+        def slope() -> FloatArray:
+            by_log = values[-1] * log_derivative(lambda factor: correlation(r * factor))
+            return np.divide(-by_log, squares, out=np.zeros(r.shape), where=squares > 0)
+
+        def by_shape(own: FloatArray) -> Derivative:
+            by_log = log_derivative(lambda factor: correlation(r, shapes * factor**own))
+            return Dense(values[-1] * by_log)
+
+        if not abs((peak := correlation(np.zeros((1, 1))).item()) - 1) < 1e-12:
+            raise SurrogateError(f"The correlation of {self.name} must be 1 at r = 0, not {peak}.")
+        matrix = values[-1] * correlation(r)
+        return Profile(matrix, slope, lambda: map(by_shape, np.eye(len(shapes))))
 
     def squares(self, a: FloatArray, b: FloatArray) -> FloatArray:
         """Return what the profile takes, between scaled rows that are centred on b."""
@@ -98,6 +139,7 @@ class RBF(Radial):
     _MULTIPLE = -0.5
 
     def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        # k = slope = v exp(squares)
         matrix = np.exp(squares, out=squares)
         matrix *= values[-1]
         return Profile(matrix, lambda: matrix)
@@ -109,6 +151,7 @@ class Matern12(Radial):
     _SMOOTH = False
 
     def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        # k = v exp(-r), slope = k / r
         r, matrix = _decay(squares, values[-1])
         return Profile(matrix, lambda: np.divide(matrix, r, out=np.zeros(r.shape), where=r > 0))
 
@@ -119,6 +162,7 @@ class Matern32(Radial):
     _MULTIPLE = 3.0
 
     def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        # k = (s + 1) v exp(-s), slope = 3 v exp(-s)
         matrix, decay = _decay(squares, values[-1])
         matrix += 1
         matrix *= decay
@@ -131,6 +175,7 @@ class Matern52(Radial):
     _MULTIPLE = 5.0
 
     def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        # k = (s^2 / 3 + (s + 1)) v exp(-s), slope = 5 / 3 (s + 1) v exp(-s)
         matrix = squares * (1 / 3)
         linear, decay = _decay(squares, values[-1])
         linear += 1
@@ -146,9 +191,8 @@ class RationalQuadratic(Radial):
 
     alpha: Scalar = None
 
-    KINDS: ClassVar = {"lengthscale": Kind.LENGTH, "alpha": Kind.SHAPE, "variance": Kind.VARIANCE}
-
     def profile(self, squares: FloatArray, values: FloatArray) -> Profile:
+        # With u = r^2 / (2 alpha): k = v (1 + u)^-alpha, slope = k / (1 + u)
         alpha, variance = values[-2:]
         u = np.abs(squares, out=squares)
         u /= 2 * alpha

@@ -11,7 +11,7 @@ from surrogate_hub.contract import Capability, Hyperparameters
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.errors import BackendError
 from surrogate_hub.kernels import Kernel, Leaf, Sum
-from surrogate_hub.kernels.composite import Composite
+from surrogate_hub.kernels.base import Composite
 from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.text import format_table, printable

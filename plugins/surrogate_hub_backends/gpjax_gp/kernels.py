@@ -10,7 +10,7 @@ from gpjax import kernels as gk
 from gpjax.parameters import PositiveReal
 
 from surrogate_hub.kernels import Kernel, Leaf, Sum
-from surrogate_hub.kernels.composite import Composite
+from surrogate_hub.kernels.base import Composite
 
 
 def structure_of(kernel: Kernel) -> Kernel:

@@ -10,7 +10,7 @@ from linear_operator import to_dense
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.kernels import Kernel, Leaf, Sum
-from surrogate_hub.kernels.composite import Composite
+from surrogate_hub.kernels.base import Composite
 from surrogate_hub_backends.gpytorch_gp.session import to_array, to_tensor
 
 _SMOOTHNESS = {"12": 0.5, "32": 1.5, "52": 2.5}

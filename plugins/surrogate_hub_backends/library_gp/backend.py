@@ -17,7 +17,6 @@ from surrogate_hub.gp.posterior import ExactPosterior, require_exact_memory
 from surrogate_hub.gp.system import relative_nugget
 from surrogate_hub.gp.tuning import fitted_noise, search_space, tune
 from surrogate_hub.kernels import RBF, Kernel, Parameter
-from surrogate_hub.kernels.catalogue import names_in
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.likelihood import LibraryLikelihood
@@ -53,8 +52,7 @@ class LibraryGP(ABC):
         if self.starts is not None:
             read_count("starts", self.starts, most=1000)
         # The core checks these too, but a backend can be called without it.
-        for name in sorted(names_in(self.kernel)):
-            self._require(f"the kernel {name}", "kernels", name)
+        registry().require_kernel(self.NAME, self.kernel)
         self._require(f"a {self.mean} mean", "means", self.mean)
         if isinstance(self.noise, str):
             self._require(f"{self.noise} noise", "capabilities", f"{self.noise}_noise")

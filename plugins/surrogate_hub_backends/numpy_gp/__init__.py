@@ -29,6 +29,6 @@ def register_surrogates(register: Callable[..., None]) -> None:
             Capability.HYPERPARAMETERS,
             Capability.SAVING,
         ],
-        kernels=KERNEL_NAMES,
+        kernels=[*KERNEL_NAMES, "Subclass"],
         means=MEANS,
     )

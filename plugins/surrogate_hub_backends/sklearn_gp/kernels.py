@@ -9,7 +9,7 @@ from sklearn.gaussian_process import kernels as sk
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.kernels import Kernel, Leaf, Sum
-from surrogate_hub.kernels.composite import Composite
+from surrogate_hub.kernels.base import Composite
 from surrogate_hub.kernels.pairs import Dense, Derivative, SquaredOffsets
 
 _SMOOTHNESS = {"Matern12": 0.5, "Matern32": 1.5, "Matern52": 2.5}

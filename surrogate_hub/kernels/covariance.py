@@ -1,0 +1,44 @@
+"""What the solver needs of a kernel."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray, spans
+from surrogate_hub.kernels.pairs import Pairs
+
+
+class Covariance(ABC):
+    """The numerical side of a kernel, whose methods take its numbers as one flat array."""
+
+    @property
+    @abstractmethod
+    def shift_invariant(self) -> bool:
+        """Whether it depends only on the differences between rows."""
+
+    @abstractmethod
+    def values(self) -> FloatArray: ...
+
+    @abstractmethod
+    def amplitudes(self) -> list[int]:
+        """Return which values together multiply the kernel; empty if none do."""
+
+    @abstractmethod
+    def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
+        """Evaluate the kernel between the rows of a (n, d) and b (m, d)."""
+
+    @abstractmethod
+    def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
+        """Return the (n,) prior variances k(a_i, a_i)."""
+
+    def diagonal_gradient(self, values: FloatArray, a: FloatArray) -> FloatArray:
+        """Return the (n, d) slopes of the prior variances."""
+        slopes = np.zeros(a.shape)
+        for rows in () if self.shift_invariant else spans(0, len(a), 32):
+            own = self.pairs(values, a[rows], a[rows])
+            slopes[rows] = 2 * own.input_gradient(np.eye(len(own.matrix)))
+        return slopes
+
+    def remembering(self, x: FloatArray) -> "Covariance":
+        """Return the same kernel, perhaps quicker whenever it is given this very array."""
+        return self
