@@ -1,7 +1,7 @@
 """Any backend as a scikit-learn regressor."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,11 +13,15 @@ except ImportError as error:
         "SurrogateRegressor needs scikit-learn. Run: pip install 'surrogate-hub[sklearn]'"
     ) from error
 
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.fitting import fit
 
 
 class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """The parameters are those of `sh.fit`; the fitted `Model` is `model_`."""
+
+    # Noise that is passed is meant for this estimator, so routing needs no `set_fit_request`.
+    __metadata_request__fit: ClassVar = {"noise": True}
 
     def __init__(
         self,
@@ -44,8 +48,12 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.backend_options = backend_options
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit `model_` to the runs, and return the estimator."""
+    def fit(self, X: Any, y: Any, noise: Any = None) -> Self:
+        """Fit `model_` to the runs, and return the estimator.
+
+        `noise` is a known variance per row, or a column of them per output, and replaces the
+        parameter of that name. Given here, cross-validation splits it with the rows.
+        """
         is_frame = hasattr(X, "columns")
         # Frames go through as they are, to keep their names and text columns.
         checked = validate_data(
@@ -59,6 +67,14 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
         options = self.get_params(deep=False)
         seed, own = options.pop("random_state"), options.pop("backend_options") or {}
+        if noise is not None:
+            options["noise"] = noise
+        elif np.ndim(self.noise) and len(self.noise) != len(y):
+            raise SurrogateError(
+                f"noise has {len(self.noise)} rows, but X has {len(y)}. Cross-validation splits "
+                "it only as a parameter of fit: pass params={'noise': variances}, or "
+                "search.fit(X, y, noise=variances)."
+            )
         if isinstance(seed, np.random.RandomState):
             seed = int(seed.randint(2**31))
         y = y if hasattr(y, "columns") or hasattr(y, "name") else checked[1]
