@@ -1,29 +1,23 @@
 """Refusing work that would not fit in memory, before anything is allocated."""
 
-from contextlib import suppress
-from pathlib import Path
-
+from surrogate_hub.cgroups import memory_left
 from surrogate_hub.errors import SurrogateError
 
 _NOT_WORTH_ASKING = 50e6
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def available_bytes() -> int:
-    """Return what the machine, a container's limit and the address-space limit all leave."""
+    """Return what the machine, a container or a job, and the address-space limit all leave."""
     import psutil
 
     process = psutil.Process()
     used = process.memory_info()
-    room = [psutil.virtual_memory().available]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # No such file, or the word "max".
-            room.append(int(Path(path).read_text()) - used.rss)
+    room = [psutil.virtual_memory().available, *memory_left(used.rss)]
     if hasattr(psutil, "RLIMIT_AS"):
         limit = process.rlimit(psutil.RLIMIT_AS)[0]
         if limit != psutil.RLIM_INFINITY:
             room.append(limit - used.vms)
-    return min(room)
+    return max(min(room), 0)
 
 
 def require_memory(n_bytes: float, task: str, remedy: str) -> None:

@@ -5,6 +5,7 @@ factorisation runs up to hundreds of times slower, and NumPy and SciPy each brin
 So BLAS is held to one thread, and blocks of work go to Python threads, which sleep instead.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,9 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from surrogate_hub.cgroups import cpu_quotas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,20 +23,95 @@ Result = TypeVar("Result")
 # Fits of fewer rows spend their time in the interpreter, and gain nothing from threads.
 INTERPRETED_BELOW = 150
 
-_lock = threading.Lock()
-_holders = 0
 _turn = threading.RLock()
-_original_counts: list[int] = []
 # One event per enclosing parallel_map; each is set when that call has failed.
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
+class _Blas(NamedTuple):
+    """The thread count of one library, which is either the process's or each thread's own."""
+
+    get: Callable[[], int]
+    set: Callable[[int], Any]
+    per_thread: bool
+    is_mkl: bool = False
+
+    @classmethod
+    def of(cls, library: Any) -> "_Blas":
+        """Take threadpoolctl's controller."""
+        get, kind = library.get_num_threads, library.internal_api
+        if kind != "openblas":
+            return cls(get, library.set_num_threads, kind == "mkl", kind == "mkl")
+        if library.threading_layer == "openmp":
+            return cls(get, library.set_num_threads, True)
+        # threadpoolctl gives OpenBLAS to the first thread that sets it, and ignores all others.
+        # We must neither be ignored nor take it from the user, so we call OpenBLAS itself.
+        name = next(name for name in library.check_symbols if hasattr(library.dynlib, name))
+        return cls(library.dynlib[name], library.dynlib[name.replace("_get_", "_set_")], False)
+
+
+class _Hold:
+    """Keeps some libraries at one thread for as long as anyone is inside."""
+
+    def __init__(self, per_thread: bool) -> None:
+        self.per_thread, self.holders, self.allowed = per_thread, 0, math.inf
+        self._changed: list[tuple[_Blas, int]] = []
+
+    def enter(self) -> None:
+        if not self.holders and not self._changed:
+            self.allowed = math.inf
+            for library in _blas_libraries():
+                if library.per_thread == self.per_thread:
+                    self.allowed = min(self.allowed, count := library.get())
+                    if count > 1:
+                        # MKL returns the thread's own setting, where 0 follows the global one.
+                        previous = library.set(1)
+                        self._changed.append((library, previous if library.is_mkl else count))
+        self.holders += 1
+
+    def leave(self) -> None:
+        self.holders -= 1
+        while self._changed and not self.holders:
+            library, count = self._changed.pop()
+            if library.get() == 1:  # Or else the user has set another count meanwhile.
+                library.set(count)
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.hold = _Hold(per_thread=True)
+
+
+_lock, _shared_hold, _thread = threading.Lock(), _Hold(per_thread=False), _ThreadState()
+
+
 @cache
-def _blas_libraries() -> list[Any]:
+def _blas_libraries() -> list[_Blas]:
     import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is found)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return list(map(_Blas.of, ThreadpoolController().select(user_api="blas").lib_controllers))
+
+
+@cache
+def _cpu_quota() -> float:
+    return min(cpu_quotas(), default=math.inf)
+
+
+def usable_cores() -> int:
+    """Return how many cores the affinity and any container's or job's quota leave."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(cores or 1, _cpu_quota()))
+
+
+def _allowed_threads() -> int:
+    """Return how many threads the user allows BLAS. Call it inside `serial_blas`."""
+    allowed = min(_shared_hold.allowed, _thread.hold.allowed)
+    if not _blas_libraries():  # threadpoolctl does not see Apple's Accelerate.
+        for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"):
+            if (given := os.environ.get(name, "").partition(",")[0].strip()).isdecimal():
+                allowed = min(allowed, int(given) or math.inf)
+    return int(min(allowed, usable_cores()))
 
 
 @cache
@@ -45,6 +123,7 @@ def _forget_threads() -> None:
     """Threads do not survive a fork, so they would never do their work or end their turn."""
     global _lock, _turn
     _pool.cache_clear()
+    _shared_hold.holders = _thread.hold.holders
     _lock, _turn = threading.Lock(), threading.RLock()
 
 
@@ -62,24 +141,21 @@ def taking_turns(rows: int) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def serial_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and yield how many threads the user allows it."""
-    global _holders, _original_counts
-    libraries = _blas_libraries()
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread."""
+    own = _thread.hold
+    if own.holders:
+        yield
+        return
     with _lock:
-        if _holders == 0:
-            _original_counts = [library.get_num_threads() for library in libraries]
-            for library in libraries:
-                library.set_num_threads(1)
-        _holders += 1
+        _shared_hold.enter()
+    own.enter()
     try:
-        yield min(_original_counts, default=os.cpu_count() or 1)
+        yield
     finally:
+        own.leave()
         with _lock:
-            _holders -= 1
-            if _holders == 0:
-                for library, count in zip(libraries, _original_counts, strict=True):
-                    library.set_num_threads(count)
+            _shared_hold.leave()
 
 
 def parallel_map(
@@ -111,9 +187,10 @@ def parallel_map(
 
     # A cancelled task stays queued while the pool is busy, and must not keep the results alive.
     job = [drain]
-    with serial_blas() as threads:
+    with serial_blas():
+        threads = _allowed_threads()
         helpers = [
-            _pool(threads - 1).submit(copy_context().run, _run_any, job)
+            _pool(threads - 1).submit(copy_context().run, _help, job, threads)
             for _ in range(min(threads, len(items)) - 1)
         ]
         try:
@@ -127,6 +204,8 @@ def parallel_map(
     return results
 
 
-def _run_any(job: list[Callable[[], None]]) -> None:
+def _help(job: list[Callable[[], None]], threads: int) -> None:
     for task in job[:1]:
-        task()
+        with serial_blas():
+            _thread.hold.allowed = threads  # The caller's limit, which may be its thread's own.
+            task()

@@ -1,7 +1,6 @@
 """Small tables that several test modules use."""
 
-import importlib.util
-import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -38,8 +37,10 @@ def mixed_frames(n=60, seed=0):
     return x, pd.DataFrame({"force": force, "time": time})
 
 
-def load_hard_cases(shared):
-    spec = importlib.util.spec_from_file_location("hard_cases", shared / "hard_cases.py")
-    module = sys.modules["hard_cases"] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

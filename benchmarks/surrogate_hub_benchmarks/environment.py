@@ -1,6 +1,5 @@
 """The hardware and the versions behind a measurement. No host name, user name or path."""
 
-import os
 import platform
 import re
 import sys
@@ -11,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+
+from surrogate_hub.threads import usable_cores
 
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"}
 
@@ -24,12 +25,8 @@ def environment(libraries: Iterable[str]) -> dict[str, Any]:
         except PackageNotFoundError:
             versions[name] = str(getattr(sys.modules.get(module), "__version__", "unknown"))
     memory = psutil.virtual_memory().total / 2**30
-    hardware = f"{_processor()}, {_cores()} cores, {memory:.0f} GiB"
+    hardware = f"{_processor()}, {usable_cores()} cores, {memory:.0f} GiB"
     return {"hardware": f"{hardware}, {platform.system()} {platform.machine()}", **versions}
-
-
-def _cores() -> int | None:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 def _processor() -> str:

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import partial
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
@@ -37,6 +38,14 @@ def _write_environment(variables: dict[str, str]) -> None:
     os.environ.update(variables)
 
 
+def _write_thread_count(pool: Any, count: int) -> None:
+    """Also give up the sole right to set OpenBLAS, which threadpoolctl 3.8 gives to a setter."""
+    release = getattr(pool, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    pool.set_num_threads(count)
+    release(force=True)
+
+
 def _settings() -> dict[str, _Setting]:
     root = logging.getLogger()
     found = {
@@ -53,7 +62,7 @@ def _settings() -> dict[str, _Setting]:
     }
     for pool in ThreadpoolController().lib_controllers:
         found[f"the thread count of {pool.filepath}"] = _Setting(
-            pool.get_num_threads, pool.set_num_threads
+            pool.get_num_threads, partial(_write_thread_count, pool)
         )
     return found | _framework_settings(sys.modules.get("torch"), sys.modules.get("jax"))
 

@@ -1,7 +1,8 @@
+import hard_cases
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import inner_points, load_hard_cases, noisy_runs, smooth
+from samples import inner_points, noisy_runs, smooth
 
 import surrogate_hub as sh
 
@@ -47,12 +48,12 @@ def test_loses_little_on_tiny_noisy_or_wide_tables(n, noise, d, seeds):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_passes_the_hard_cases(shared, seed):
-    hard, failures = load_hard_cases(shared), {}
-    for name, build in hard.CASES.items():
+def test_passes_the_hard_cases(seed):
+    failures = {}
+    for name, build in hard_cases.CASES.items():
         case = build(seed)
         prediction = sh.fit(case.x_train, case.y_train).predict(case.x_test)
-        if reasons := hard.check(case, prediction.mean, prediction.std):
+        if reasons := hard_cases.check(case, prediction.mean, prediction.std):
             failures[name] = reasons
     assert not failures
 

@@ -1,10 +1,11 @@
 """Each library's backend against `numpy`, published values and the hard cases."""
 
+import hard_cases
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from samples import inner_points, load_hard_cases, mixed_frames, noisy_runs
+from samples import inner_points, mixed_frames, noisy_runs
 from surrogate_hub_backends.library_gp.trend import Trend
 
 import surrogate_hub as sh
@@ -153,11 +154,11 @@ def test_reaches_the_published_log_likelihood(shared, library, name, published):
 
 @pytest.mark.filterwarnings("ignore::surrogate_hub.SurrogateWarning")
 @pytest.mark.parametrize("seed", range(2))
-def test_passes_the_hard_cases(shared, library, seed):
-    hard, failures = load_hard_cases(shared), {}
-    for name, build in hard.CASES.items():
+def test_passes_the_hard_cases(library, seed):
+    failures = {}
+    for name, build in hard_cases.CASES.items():
         case = build(seed)
         prediction = sh.fit(case.x_train, case.y_train, backend=library).predict(case.x_test)
-        if reasons := hard.check(case, prediction.mean, prediction.std):
+        if reasons := hard_cases.check(case, prediction.mean, prediction.std):
             failures[name] = reasons
     assert not failures

@@ -1,8 +1,9 @@
+import hard_cases
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from samples import load_hard_cases, noisy_runs, smooth
+from samples import noisy_runs, smooth
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as reference
 
@@ -55,12 +56,12 @@ def test_passes_the_published_log_likelihood_of_the_sphere(shared):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_passes_the_hard_cases(shared, seed):
-    hard, failures = load_hard_cases(shared), {}
-    for name, build in hard.CASES.items():
+def test_passes_the_hard_cases(seed):
+    failures = {}
+    for name, build in hard_cases.CASES.items():
         case = build(seed)
         prediction = sh.fit(case.x_train, case.y_train, backend="numpy").predict(case.x_test)
-        if reasons := hard.check(case, prediction.mean, prediction.std):
+        if reasons := hard_cases.check(case, prediction.mean, prediction.std):
             failures[name] = reasons
     assert not failures
 

@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 import surrogate_hub as sh
 from surrogate_hub.cli import main
 from surrogate_hub.tables import writing
+from surrogate_hub.threads import usable_cores
 
 
 @pytest.fixture(autouse=True)
@@ -78,7 +79,7 @@ def test_a_threaded_fit_stops_in_every_thread(monkeypatch):
         lambda: sh.fit(x, np.column_stack([y, y**2]), backend="numpy", kernel=counting.kernel)
     )
     assert share < 0.5
-    assert len(set(counting.threads)) == 2 or os.cpu_count() == 1
+    assert len(set(counting.threads)) == 2 or usable_cores() == 1
 
 
 def test_a_long_prediction_stops():

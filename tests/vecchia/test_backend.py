@@ -2,10 +2,11 @@
 
 import tracemalloc
 
+import hard_cases
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from samples import inner_points, load_hard_cases, noisy_runs, smooth
+from samples import inner_points, noisy_runs, smooth
 from surrogate_hub_backends.auto import backend as auto_backend
 from surrogate_hub_backends.auto import large
 from surrogate_hub_conformance.testing import conformance_test
@@ -23,8 +24,8 @@ def fit(x, y, **options):
 
 
 @pytest.mark.parametrize("options", [{}, {"neighbours": 30}], ids=["default", "approximate"])
-def test_hard_cases(shared, options):
-    hard_cases, failures = load_hard_cases(shared), {}
+def test_hard_cases(options):
+    failures = {}
     for name, build in hard_cases.CASES.items():
         case = build(0)
         prediction = fit(case.x_train, case.y_train, **options).predict(case.x_test)
