@@ -9,6 +9,7 @@ from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, nearly_distinc
 
 FOLDS = 5
 LEAST_SETTINGS = 3
+LEAST_GROUPS = 4
 # Twins lie within this share of the usual spacing between settings, and of the outputs' range.
 _TWIN_SPACING, _TWIN_OUTPUT = 0.03, 0.02
 _NEGLIGIBLE_TWINS = 0.1
@@ -27,8 +28,13 @@ def _twins(x: FloatArray, y: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
     return setting, leaders, group
 
 
-def split_into_folds(x: FloatArray, y: FloatArray, rng: np.random.Generator) -> IntArray:
-    """Return each row's fold. Repeats of a setting, and near twins, share one."""
+def split_into_folds(
+    x: FloatArray, y: FloatArray, rng: np.random.Generator, groups: IntArray | None = None
+) -> IntArray:
+    """Return each row's fold. A group shares one; without groups, repeats and near twins do."""
+    if groups is not None:
+        labels, group = np.unique(groups, return_inverse=True)
+        return rng.permutation(len(labels))[group] % FOLDS
     setting, leaders, group = _twins(x, y)
     return rng.permutation(len(leaders))[group[setting]] % FOLDS
 

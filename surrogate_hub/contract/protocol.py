@@ -46,7 +46,12 @@ class Surrogate(Protocol):
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
     ) -> Posterior:
-        """Fit x (n, d) and y (n,), with each row's noise variance (n,) if that is known."""
+        """Fit x (n, d) and y (n,), with each row's noise variance (n,) if that is known.
+
+        A backend that declares GROUPS also takes `groups`, (n,) integers from 0 to g - 1. They are
+        passed only if the table has at least 4, and runs at one setting normally share one. Its
+        `held_out` then predicts each row as if the whole group were neither fitted nor tuned on.
+        """
 
 
 class Capability(StrEnum):
@@ -56,6 +61,7 @@ class Capability(StrEnum):
     KNOWN_NOISE = auto()  # Takes noise=Fixed(variance).
     ROW_NOISE = auto()  # Takes fit(..., noise_variance=...).
     VARYING_NOISE = auto()  # Takes noise="varying".
+    GROUPS = auto()  # Takes fit(..., groups=...), and holds out whole groups.
     REPLICATES = auto()  # Repeated settings cost no more than distinct ones.
     EXACT = auto()  # Gives the textbook GP posterior for its hyperparameters.
     THREAD_SAFE = auto()  # Several fits may run at once.

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import LinAlgError
+from scipy.linalg import LinAlgError, solve_triangular
 
-from surrogate_hub.arrays import FloatArray, spans
+from surrogate_hub.arrays import FloatArray, IntArray, spans
 from surrogate_hub.contract import (
     Hyperparameters,
     Moments,
@@ -201,6 +201,33 @@ class ExactPosterior:
         noise = self._runs.noise_variance
         noise = np.full(len(settings.group), self._level) if noise is None else noise.copy()
         return Moments(mean[settings.group], latent[settings.group], noise)
+
+    def leave_groups_out(self, groups: IntArray) -> Moments:
+        """Predict each run without any setting of its group, given the (n,) groups.
+
+        The errors of a group G are P_GG^-1 (P y)_G, where P is K^-1 with the mean projected out
+        (Ginsbourger and Schärer, 2021). With L^-1[:, G] = Q R and C = Q' (the mean's directions),
+        P_GG = R' (I - C C') R, which keeps the digits that forming K^-1 would lose.
+        """
+        settings, factor = self._settings, self._factor
+        basis = mean_basis(settings.x, len(self._solution.mean))
+        mean, latent = np.empty((2, len(groups)))
+        with serial_blas():
+            inverse, solution = factor.forward(np.eye(len(basis))), solve(factor, settings.y, basis)
+            white = factor.forward((settings.y - basis @ solution.mean)[:, None])[:, 0]
+            for group in np.unique(groups):
+                held, back = np.unique(settings.group[groups == group], return_inverse=True)
+                q, r = np.linalg.qr(inverse[:, held])
+                root = solve_triangular(r, np.eye(len(r)), check_finite=False)
+                axes, shares, _ = np.linalg.svd(q.T @ solution.mean_directions, full_matrices=False)
+                # A group that alone determines a coefficient has nothing left to estimate it from.
+                axes *= shares / np.sqrt(np.maximum(1 - shares**2, 1e-9))
+                errors = root @ (white @ q + axes @ (white @ q @ axes))
+                mean[groups == group] = (settings.y[held] - errors)[back]
+                latent[groups == group] = (np.vecdot(root, root) - self._noise[held])[back]
+        noise = self._runs.noise_variance
+        noise = np.full(len(groups), self._level) if noise is None else noise.copy()
+        return Moments(mean, np.maximum(latent, 0), noise)
 
     def with_noise(self, noise_variance: FloatArray) -> "ExactPosterior":
         """Return the posterior of the same runs and kernel, had each run this (n,) noise."""

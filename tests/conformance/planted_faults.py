@@ -20,8 +20,9 @@ class Sound:
     def __init__(self, **options):
         self.options = options
 
-    def fit(self, x, y, *, rng, noise_variance=None):
+    def fit(self, x, y, *, rng, noise_variance=None, groups=None):
         fitted = type(self)(**self.options)
+        fitted.groups = groups
         fitted.x, fitted.y, fitted.noise_model = x.copy(), y.copy(), None
         fitted.gp = fitted.learn(x, y, rng, noise_variance)
         return fitted
@@ -45,7 +46,8 @@ class Sound:
         return self.gp.predict(x).mean
 
     def held_out(self):
-        return np.arange(len(self.y)), self.gp.leave_one_out()
+        rows = np.arange(len(self.y))
+        return rows, self.gp.leave_groups_out(rows if self.groups is None else self.groups)
 
     def gradients(self, x):
         slopes = self.gp.gradients(x)
@@ -224,6 +226,12 @@ plant(
     "held_out",
     lambda held, self: (held[0], self.gp.predict(self.x)),
     "held_out_rows_are_honest",
+)
+plant(
+    "IgnoresGroups",
+    "held_out",
+    lambda held, self: (held[0], self.gp.leave_one_out()),
+    "groups_are_held_out_whole",
 )
 plant(
     "HalfTheVarianceSlope",

@@ -163,6 +163,23 @@ def held_out_rows_are_honest(subject: Subject, case: Case) -> None:
     require_between("The squared error over the variance", ratio, 0.4, 2.5)
 
 
+@check(
+    fixed_family(rows=60, output="white", noise=1e-4),
+    Capability.HELD_OUT,
+    Capability.GROUPS,
+    examples=2,
+)
+def groups_are_held_out_whole(subject: Subject, case: Case) -> None:
+    """A held-out row learns nothing from the other rows of its group."""
+    # Tight clusters, each with a value of its own that the others say nothing about.
+    groups = np.arange(case.rows) % 15
+    x, y = case.x[groups] + 0.02 * case.x, case.f[groups] + case.y - case.f
+    posterior = subject.build(case).fit(x, y, rng=case.rng("fit"), groups=groups)
+    rows, held_out = posterior.held_out()
+    error = _mean_square(y[rows] - held_out.mean) / y.var()
+    require_between("On unrelated groups, the squared error over the variance", error, 0.3, np.inf)
+
+
 @check(plain_table, Capability.DRAWS, examples=2)
 def draws_match_moments(subject: Subject, case: Case) -> None:
     """Draws have the predicted mean and latent variance, and the covariance if one is stated."""

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, IntArray, nearly_distinct_rows
 from surrogate_hub.contract import NoiseField, State, mean_terms
-from surrogate_hub.folds import LEAST_SETTINGS
+from surrogate_hub.folds import LEAST_GROUPS, LEAST_SETTINGS
 from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.gp.heteroscedastic import find_noise_field, fit_noise_field
 from surrogate_hub.kernels import Kernel, Parameter
@@ -51,24 +51,31 @@ class Auto:
         *,
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
+        groups: IntArray | None = None,
     ) -> Ensemble:
         x, y = (x, y) if self.kernel else (_rounded(x), _rounded(y))
         runs = TrainingData.copied(x, y, noise_variance)
+        groups = None if groups is None else _whole_settings(x, groups)
         with serial_blas(), taking_turns(len(x)):
-            shop = self._workshop(runs, None, rng)
+            shop = self._workshop(runs, None, rng, groups)
             plains, wholes = self._plain_gps(shop, rng)
             likeliest = wholes[shop.likelihoods(wholes).argmax()]
             if (field := self._noise_field(shop, likeliest)) is not None:
-                shop = self._workshop(runs._replace(noise_variance=field.variance(x)), field, rng)
+                runs = runs._replace(noise_variance=field.variance(x))
+                shop = self._workshop(runs, field, rng, groups)
                 plains, wholes = self._plain_gps(shop, rng)
             return self._assemble(shop, plains, wholes, rng)
 
     def _workshop(
-        self, runs: TrainingData, field: NoiseField | None, rng: np.random.Generator
+        self,
+        runs: TrainingData,
+        field: NoiseField | None,
+        rng: np.random.Generator,
+        groups: IntArray | None,
     ) -> Workshop:
         noise = runs.noise_parameter(self.noise)
         kind = Workshop if runs.has_settings_up_to(EXACT_UP_TO) else LargeWorkshop
-        return kind.of(runs, noise, mean_terms(self.mean, runs.x.shape[1]), field, rng)
+        return kind.of(runs, noise, mean_terms(self.mean, runs.x.shape[1]), field, rng, groups)
 
     def _plain_gps(
         self, shop: Workshop, rng: np.random.Generator
@@ -92,7 +99,9 @@ class Auto:
         families, starts = [], []
         for plain, whole in zip(plains, wholes, strict=True):
             by_fold = []
-            if shop.fold_count >= LEAST_SETTINGS and settings < _AMPLE_SETTINGS * len(plain.point):
+            if shop.fold_count >= LEAST_SETTINGS and shop.units < _AMPLE_SETTINGS * len(
+                plain.point
+            ):
                 by_fold = [shop.retune_plain(plain, fold, rng) for fold in range(shop.fold_count)]
                 if (better := shop.improved(plain, by_fold)) is not None:
                     whole = shop.plain_candidate(better)
@@ -103,13 +112,13 @@ class Auto:
         exact = np.abs(y - best.left_out.mean).mean() <= _ALREADY_EXACT * y.std()
         if self.kernel is None and settings >= _LEAST_FOR_FEATURES and not exact:
             families.append(_feature_family(shop, starts, wholes, rng))
-        crowding = shop.runs.x.shape[1] / settings
+        crowding = shop.runs.x.shape[1] / shop.units
         if self.kernel is None and crowding > _CROWDED and shop.fold_count >= LEAST_SETTINGS:
             *members_by_fold, whole = map(
                 shop.restrained_candidate, [*range(shop.fold_count), None]
             )
             families.append(Family(members_by_fold, whole, 1 + _RESTRAINT * min(crowding, 1)))
-        chosen, weights, held_out = weigh(families, y, shop.judged_folds, settings)
+        chosen, weights, held_out = weigh(families, y, shop.judged_folds, shop.units)
         if self.kernel:
             chosen, weights = wholes, np.ones(1)
         members, posteriors, _ = zip(*chosen, strict=True)
@@ -138,6 +147,13 @@ def _feature_family(
     threaded = len(shop.settings) >= INTERPRETED_BELOW
     by_fold = parallel_map(tuned, range(shop.fold_count), worthwhile=threaded)
     return Family(by_fold, None, _GAIN_FROM_AVERAGING)
+
+
+def _whole_settings(x: FloatArray, groups: IntArray) -> IntArray | None:
+    """Put all runs at a setting in the group of the first, since they leave together."""
+    first, setting = nearly_distinct_rows(x)
+    labels, group = np.unique(groups[first], return_inverse=True)
+    return group[setting] if len(labels) >= LEAST_GROUPS else None
 
 
 def _rounded(values: FloatArray) -> FloatArray:

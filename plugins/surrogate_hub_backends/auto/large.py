@@ -3,6 +3,7 @@ the settings is set aside to judge them.
 """
 
 import math
+from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -15,7 +16,14 @@ from surrogate_hub.gp.posterior import ExactPosterior
 from surrogate_hub.gp.tuning import search_space, tune
 from surrogate_hub.kernels import Kernel, Parameter
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace
-from surrogate_hub_backends.auto.members import Candidate, Plain, Workshop, condition
+from surrogate_hub_backends.auto.members import (
+    Candidate,
+    Member,
+    Plain,
+    Workshop,
+    condition,
+    first_runs,
+)
 from surrogate_hub_backends.vecchia.blocks import shuffled
 from surrogate_hub_backends.vecchia.posterior import NEIGHBOURS, VecchiaPosterior
 from surrogate_hub_backends.vecchia.tuning import Stages, sampled_likelihood
@@ -23,6 +31,8 @@ from surrogate_hub_backends.vecchia.tuning import Stages, sampled_likelihood
 EXACT_UP_TO = 2500
 _MOST_JUDGED, _JUDGED_SHARE = 2000, 0.3
 _NOISE_SETTINGS = 1500
+# With fewer groups, a share of them would be too few to judge by, so each takes its turn.
+_MANY_GROUPS, _GROUPS_ASIDE = 100, 0.15
 # Each fold has a feature model, which costs more on a larger table and adds less.
 _ONE_FOLD_FEWER_FROM = (20_000, 50_000)
 # The rows scored in refining a feature model grow from none, so its cost does not jump.
@@ -43,7 +53,10 @@ class LargeWorkshop(Workshop):
         mean_terms: int,
         field: NoiseField | None,
         rng: np.random.Generator,
+        groups: IntArray | None,
     ) -> Self:
+        if groups is not None:
+            return super().of(runs, noise, mean_terms, field, rng, groups)._sampled(rng)
         settings = runs.settings_for_tuning()
         order = rng.permutation(len(settings))
         count = min(_MOST_JUDGED, math.ceil(_JUDGED_SHARE * len(order)))
@@ -52,7 +65,38 @@ class LargeWorkshop(Workshop):
         )
         folds = np.argsort(order) % (FOLDS - np.searchsorted(_ONE_FOLD_FEWER_FROM, len(order)))
         rest = settings.take(order[count:]), folds[order[count:]]
-        return cls(runs, noise, mean_terms, field, *rest, judged, folds[settings.group[judged]])
+        judged_folds = folds[settings.group[judged]]
+        return cls(runs, noise, mean_terms, field, *rest, judged, judged_folds, None)
+
+    def _sampled(self, rng: np.random.Generator) -> Self:
+        """Judge on a sample of the runs: of all the groups if they are few, or else of some."""
+        assert self.groups is not None
+        settings = self.runs.settings_for_tuning()
+        groups, order = self.groups[first_runs(settings)], rng.permutation(len(settings))
+        rank = rng.permutation(self.units)[groups]
+        aside = rank < _GROUPS_ASIDE * self.units * (self.units >= _MANY_GROUPS)
+        sample = (order[aside[order]] if aside.any() else order)[:_MOST_JUDGED]
+        judged, rest = np.flatnonzero(np.isin(settings.group, sample)), order[~aside[order]]
+        return replace(
+            self,
+            settings=settings.take(rest),
+            folds=rank[rest] % FOLDS,
+            judged=judged,
+            judged_folds=rank[settings.group[judged]] % FOLDS,
+        )
+
+    def cross_validated(self, member: Member, posterior: VecchiaPosterior) -> Moments:
+        if self.groups is None:
+            return super().cross_validated(member, posterior)
+        runs, groups, judged = self.runs, self.groups, self.judged
+        if self.units < _MANY_GROUPS:  # Groups this large lose little by being thinned.
+            sample = runs.take(np.isin(np.arange(len(groups)), judged))
+            exact = condition(member._replace(local=False), sample, self.mean_terms, self.field)
+            return exact.leave_groups_out(groups[judged])
+        rest = runs.take(~np.isin(groups, groups[judged]))
+        found = condition(member, rest, self.mean_terms, self.field).predict(runs.x[judged])
+        given = runs.noise_variance
+        return found if given is None else found._replace(noise_variance=given[judged])
 
     def tune_plain(self, kernel: Kernel, rows: Settings, rng: np.random.Generator) -> Plain:
         """Tune on all settings, whatever `rows` are: a sparse subset takes detail for noise."""
@@ -62,14 +106,17 @@ class LargeWorkshop(Workshop):
         return Plain(space, tune(space, rows, terms, None, rng, stages))
 
     def refined(
-        self, space: FeatureSpace, point: FloatArray, rng: np.random.Generator
+        self, space: FeatureSpace, point: FloatArray, without: int, rng: np.random.Generator
     ) -> FloatArray:
         scored = _scored(len(self.settings))
         if scored < _FEWEST_REFINED:
             return point
         place = space.settled(point)[0].place
+        rows = self.settings
+        if self.groups is not None:
+            rows = rows.take(np.flatnonzero(self.folds != without))
         likelihood = sampled_likelihood(
-            space, self.settings, self.mean_terms, place, NEIGHBOURS, scored, rng
+            space, rows, self.mean_terms, place, NEIGHBOURS, scored, rng
         )
         return space.prior.descend(likelihood, likelihood.reset_noise(point), _REFINING_STEPS)
 

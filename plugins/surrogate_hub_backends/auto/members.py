@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -61,6 +61,10 @@ def condition(member: Member, runs: TrainingData, mean_terms: int, field: NoiseF
     return VecchiaPosterior(runs, kernel, noise, mean_terms, field, place=place)
 
 
+def first_runs(settings: Settings) -> IntArray:
+    return np.unique(settings.group, return_index=True)[1]
+
+
 def _descend(likelihood: Likelihood, point: FloatArray) -> Trial:
     space = likelihood.space
     return minimise(likelihood, point, space.lower, space.upper, tolerance=lambda _: _LEAST_GAIN)
@@ -82,6 +86,7 @@ class Workshop:
         settings: The distinct settings, in random order.
         folds: The fold of each setting.
         judged: The runs on which members are compared, and `judged_folds` their folds.
+        groups: Of each run, if whole groups are held out.
     """
 
     runs: TrainingData
@@ -92,6 +97,7 @@ class Workshop:
     folds: IntArray
     judged: IntArray
     judged_folds: IntArray
+    groups: IntArray | None
 
     local: ClassVar[bool] = False
 
@@ -103,12 +109,21 @@ class Workshop:
         mean_terms: int,
         field: NoiseField | None,
         rng: np.random.Generator,
-    ) -> "Workshop":
+        groups: IntArray | None,
+    ) -> Self:
         settings = runs.settings_for_tuning()
-        folds, order = split_into_folds(settings.x, settings.y, rng), rng.permutation(len(settings))
+        by_setting = None if groups is None else groups[first_runs(settings)]
+        folds = split_into_folds(settings.x, settings.y, rng, by_setting)
+        order = rng.permutation(len(settings))
         judged = np.flatnonzero(without_twins(runs.x, runs.y))
         shuffled = settings.take(order), folds[order]
-        return cls(runs, noise, mean_terms, field, *shuffled, judged, folds[settings.group[judged]])
+        judged_folds = folds[settings.group[judged]]
+        return cls(runs, noise, mean_terms, field, *shuffled, judged, judged_folds, groups)
+
+    @cached_property
+    def units(self) -> int:
+        """How many independent things can be held out: groups, or else settings."""
+        return len(self.settings) if self.groups is None else int(self.groups.max()) + 1
 
     @cached_property
     def fold_count(self) -> int:
@@ -126,7 +141,7 @@ class Workshop:
 
     def retune_plain(self, plain: Plain, without: int, rng: np.random.Generator) -> Plain:
         space, rows = plain.space, self.rows(without)
-        if len(self.settings) < _FRESH_SEARCH_BELOW:
+        if self.units < _FRESH_SEARCH_BELOW:
             starts = 2 if plain.is_wiggly() else 1
             return Plain(space, tune(space, rows, self.mean_terms, starts, rng))
         return Plain(space, _descend(Likelihood(space, rows, self.mean_terms), plain.point).point)
@@ -163,7 +178,7 @@ class Workshop:
     def feature_candidate(self, plain: Plain, without: int, rng: np.random.Generator) -> Candidate:
         space = FeatureSpace(plain.space, plain.point, self.settings.x, rng)
         point = tune_features(space, self.rows(without), self.mean_terms)
-        kernel, level = space.settled(self.refined(space, point, rng))
+        kernel, level = space.settled(self.refined(space, point, without, rng))
         return self._candidate(f"{kernel.base} on features", kernel, level)
 
     def _candidate(self, label: str, kernel: Covariance, level: float) -> Candidate:
@@ -171,10 +186,16 @@ class Workshop:
         own_noise = self.runs.noise_variance is not None
         member = Member(label, kernel, None if own_noise else noise, self.local)
         posterior = condition(member, self.runs, self.mean_terms, self.field)
-        apart, judge = self._apart, posterior
+        return Candidate(member, posterior, self.cross_validated(member, posterior))
+
+    def cross_validated(self, member: Member, posterior: Any) -> Moments:
+        """Predict each judged run without its group, or else without its setting."""
+        apart = self._apart
         if not apart.all():
-            judge = condition(member, self.runs.take(apart), self.mean_terms, self.field)
-        return Candidate(member, posterior, self.left_out(judge, apart.cumsum()[self.judged] - 1))
+            posterior = condition(member, self.runs.take(apart), self.mean_terms, self.field)
+        if self.groups is not None:
+            return posterior.leave_groups_out(self.groups[apart])
+        return self.left_out(posterior, apart.cumsum()[self.judged] - 1)
 
     @cached_property
     def _apart(self) -> BoolArray:
@@ -183,7 +204,7 @@ class Workshop:
     # LargeWorkshop does each of these another way.
 
     def refined(
-        self, space: FeatureSpace, point: FloatArray, rng: np.random.Generator
+        self, space: FeatureSpace, point: FloatArray, without: int, rng: np.random.Generator
     ) -> FloatArray:
         return point
 
