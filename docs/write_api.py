@@ -44,9 +44,10 @@ INTERNAL = {
     "BackendInfo": "target load build offered",
     "Custom": "function parameters",
     "Diagnostics": "outputs",
-    "Model": "encoding is_vector options runs parts schema predict_checked far_inputs stacked",
+    "Model": "recipe runs emulator parts schema only predict_checked coordinates far_inputs "
+    "stacked",
     "Parameter": "scaled",
-    "Prediction": "modelled logged tails shape_of_tails log_of_mean_over_median",
+    "Prediction": "modelled transformed with_modelled",
     "Radial": "profile squares",
     "Range": "check at position grid",
     "SobolIndices": "table",

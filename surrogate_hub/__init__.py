@@ -23,9 +23,8 @@ from surrogate_hub.contract import (
 )
 from surrogate_hub.errors import BackendError, SurrogateError, SurrogateWarning
 from surrogate_hub.kernels import Fixed, Parameter
-from surrogate_hub.model.files import load
 from surrogate_hub.model.fitting import fit
-from surrogate_hub.model.model import Model
+from surrogate_hub.model.model import Model, load
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.planning.incumbent import Best, best
 from surrogate_hub.planning.loop import Study, loop

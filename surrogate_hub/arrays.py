@@ -23,6 +23,11 @@ def distinct_rows(x: FloatArray) -> tuple[IntArray, IntArray]:
     return first[order], np.argsort(order)[group]
 
 
+def is_constant(values: FloatArray) -> BoolArray:
+    """Say, for each column, whether it varies by no more than rounding."""
+    return np.ptp(values, axis=0) <= 4 * np.spacing(np.abs(values[0]))
+
+
 def nonzero_ranges(x: FloatArray) -> FloatArray:
     """Return each column's range, or 1 where it is constant, as something to divide by."""
     ranges = np.ptp(x, axis=0)

@@ -1,6 +1,7 @@
 """What imports what. `make lint` checks the contracts in pyproject.toml; here each must fail."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ WRONG_WAY = {
     "surrogate_hub.errors": "surrogate_hub_benchmarks.cell",
     "surrogate_hub.kernels.linear": "surrogate_hub.tables.table",
     "surrogate_hub.analysis.scores": "surrogate_hub.planning",
+    "surrogate_hub.plots.maps": "surrogate_hub.model.output",
     "surrogate_hub_backends.vecchia.backend": "surrogate_hub_backends.auto.backend",
     "surrogate_hub_backends.numpy_gp.backend": "surrogate_hub.model.model",
     "surrogate_hub_backends.gpjax_gp.exact": "torch",
@@ -43,3 +45,12 @@ def test_each_contract_catches_an_import_the_wrong_way(tmp_path):
     assert f"0 kept, {len(TOOLS['importlinter']['contracts'])} broken" in done.stdout
     for importer, imported in WRONG_WAY.items():
         assert f"{importer} -> {imported}" in done.stdout
+
+
+def test_no_question_reaches_behind_the_emulator():
+    """An attribute needs no import, so import-linter cannot see these."""
+    behind = re.compile(r"\.(parts|posterior|scaling|is_logarithmic)\b")
+    for package in ("analysis", "planning", "plots", "report", "cli"):
+        for path in (ROOT / "surrogate_hub" / package).rglob("*.py"):
+            code = re.sub(r"(?m)^from .*", "", path.read_text())
+            assert not behind.findall(code), path

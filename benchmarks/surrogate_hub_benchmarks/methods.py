@@ -9,7 +9,8 @@ import numpy as np
 
 import surrogate_hub as sh
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.model.output import Normal
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.transforms import Identity
 from surrogate_hub_benchmarks.baselines import FITTERS, Moments, fit_baseline
 from surrogate_hub_benchmarks.planners import PLANNERS, BackendPlanner, Planner
 
@@ -95,4 +96,6 @@ def _normal(mean: FloatArray, variance: FloatArray) -> sh.Prediction:
     if not np.isfinite([mean, variance]).all():
         raise ArithmeticError("it predicted NaN or infinity")
     std = np.sqrt(variance)[:, None]
-    return sh.Prediction(Normal(mean[:, None], std, np.zeros_like(std)), ["y"], [False], True)
+    return sh.Prediction(
+        Predictive(mean[:, None], std, np.zeros_like(std)), ["y"], [Identity()], True
+    )

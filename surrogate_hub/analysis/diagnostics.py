@@ -17,7 +17,7 @@ from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import PER_ROW
 from surrogate_hub.model.prediction import Prediction
-from surrogate_hub.tables import Table, find_column
+from surrogate_hub.tables import Table, find_column, row_labels
 from surrogate_hub.text import printable
 
 _LEAST_REPEATS = 10  # Of runs beyond the first at their setting, to measure the noise by.
@@ -136,23 +136,23 @@ def diagnose(
     """
     require_result(model, Model, "fit")
     points = model.runs.x if x is None else model.schema.read(x)
-    labels = row_labels(x, len(points)) if rows is None else np.asarray(rows)
+    labels = _row_names(x, len(points)) if rows is None else np.asarray(rows)
     if labels.shape != (len(points),):
         raise SurrogateError(f"rows has {labels.size} entries for {len(points)} runs.")
     scores = validate(model, x, y, noise=noise, method=method, progress=progress)
     outputs = (
-        _of_output(model, scores, j, points, labels, x is not None) for j in range(len(model.parts))
+        _of_output(model, scores, j, points, labels, x is not None)
+        for j in range(len(model.outputs))
     )
     by_folds = x is None and method == "folds"
     return Diagnostics(model, scores, points, x is not None, by_folds, tuple(outputs))
 
 
-def row_labels(data: Any, count: int) -> np.ndarray:
+def _row_names(data: Any, count: int) -> np.ndarray:
     if isinstance(data, Table) and data.row_numbers is not None:
         return data.row_numbers
-    return (
-        np.asarray(data.index) if hasattr(data, "iloc") and len(data) == count else np.arange(count)
-    )
+    labels = row_labels(data)
+    return np.arange(count) if labels is None or len(labels) != count else np.asarray(labels)
 
 
 def _of_output(
@@ -168,7 +168,7 @@ def _of_output(
     trained_x, trained_y, _ = model.runs.of_output(j)
     setting = distinct_rows(np.vstack([trained_x, x]))[1]
     trained, judged = np.split(setting, [len(trained_x)])
-    stated = model.options[j].noise
+    stated = model.recipe.options[j].noise
     is_stated = stated == PER_ROW or (isinstance(stated, Parameter) and stated.fixed)
     evidence = Evidence(
         r2,
@@ -181,7 +181,7 @@ def _of_output(
         noise_std=float(root_mean_square(prediction.noise_std)),
         noise_is_known=is_stated or _has_scattered_repeats(trained, trained_y),
         could_log=not model.logged[j] and _is_positive_and_skewed(trained_y),
-        is_calibrated=model.parts[j].calibration is not None,
+        is_calibrated=model.recipe.options[j].calibrate,
     )
     return OutputDiagnostics(
         model.outputs[j],

@@ -8,9 +8,7 @@ import numpy as np
 from surrogate_hub.analysis import sampling
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.model.joint import prediction_of
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.space.marginals import Choice, Distribution
@@ -60,17 +58,11 @@ def along(row: FloatArray, i: int, values: FloatArray) -> FloatArray:
     return rows
 
 
-def predict_output(model: Model, j: int, x: FloatArray) -> Prediction:
-    """Predict one output at checked rows, without the cost of the others."""
-    part = model.parts[j]
-    return prediction_of(part, part.predict(model.encoding.expand(x)), model.outputs[j])
-
-
 def slice_through(
     model: Model, j: int, i: int, row: FloatArray, values: FloatArray, level: float
 ) -> Effect:
     """Vary input i alone, from the setting `row`."""
-    prediction = predict_output(model, j, along(row, i, values))
+    prediction = model.only(j).predict_checked(along(row, i, values))
     return Effect(
         values, prediction.median, prediction.latent_interval(level), prediction.interval(level)
     )
@@ -82,12 +74,11 @@ def main_effect(model: Model, j: int, i: int, space: InputSpace) -> Effect:
     others = space.at(unit_points(_BACKGROUND_ROWS, len(model.inputs), rng))
     rows = np.concatenate([along(row, i, values) for row in others])
 
-    def averaged(modelled: FloatArray) -> FloatArray:
-        response = sampling.in_user_units(model, j, modelled)
+    def averaged(response: FloatArray) -> FloatArray:
         return response.reshape(-1, len(others), len(values)).mean(axis=1)
 
-    modelled, band = sampling.locations(model, j, rows), None
-    if sampling.can_draw(model, j):
-        drawn = averaged(modelled + sampling.function_errors(model, j, rows, _DRAWS, rng))
+    band = None
+    if sampling.can_draw(model):
+        drawn = averaged(sampling.functions(model, j, rows, _DRAWS, rng))
         band = np.quantile(drawn, 0.025, axis=0), np.quantile(drawn, 0.975, axis=0)
-    return Effect(values, averaged(modelled)[0], band, None)
+    return Effect(values, averaged(sampling.medians(model, j, rows))[0], band, None)

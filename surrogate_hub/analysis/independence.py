@@ -13,10 +13,10 @@ _CHANCE = 1e-3
 
 def dependent_inputs(model: Model) -> list[str]:
     """Name the inputs that the others largely explain, beyond chance."""
-    x = model.encoding.expand(model.runs.x[distinct_rows(model.runs.x)[0]])
+    x = model.recipe.encoding.expand(model.runs.x[distinct_rows(model.runs.x)[0]])
     x = x[:: -(-len(x) // _MOST_ROWS)]
     varies = np.ptp(x, axis=0) > 0
-    x, owners = x[:, varies], model.encoding.inputs[varies]
+    x, owners = x[:, varies], model.recipe.encoding.inputs[varies]
     x = 2 * (x - x.min(axis=0)) / np.ptp(x, axis=0) - 1
     found = set()
     for column, owner in zip(x.T, owners, strict=True):

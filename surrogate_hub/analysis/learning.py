@@ -1,6 +1,6 @@
 """How a model's error falls as runs are added, and what more of them would buy."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from numbers import Real
 from typing import Any
@@ -10,7 +10,6 @@ import numpy as np
 from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
 from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import (
-    BoolArray,
     FloatArray,
     IntArray,
     nearly_distinct_rows,
@@ -18,7 +17,7 @@ from surrogate_hub.arrays import (
 )
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import FOLDS
-from surrogate_hub.model.fitting import map_fits, refit
+from surrogate_hub.model.fitting import fit_recipe, map_fits
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.progress import progress_bar
@@ -114,18 +113,18 @@ def learning_curve(
     if not held.is_test:  # Each half of the settings is judged by fits within the other.
         is_late = 2 * place >= place.max()
         halves = [(place, np.flatnonzero(is_late)), (place.max() - place, np.flatnonzero(~is_late))]
-    plan, points, truth = replace(fitted, parts=()), held.x, held.scores.y
+    recipe, made, points, truth = fitted.recipe, fitted.runs, held.x, held.scores.y
     outputs = range(len(fitted.outputs))
     tasks = list(product(reversed(sizes), outputs, range(len(halves))))  # The slowest first.
 
     def misses(task: int) -> FloatArray:
         size, j, half = tasks[task]
         order, judges = halves[half]
-        smaller = _refit_output(plan, j, order < size)
-        return _misses(smaller.predict_checked(points[judges]).of_output(0), truth[judges, j])
+        smaller = fit_recipe(recipe.only(j), made.only(j).take(order < size))
+        return _misses(smaller.predict_checked(points[judges]), truth[judges, j])
 
     with progress_bar("Learning curve", len(tasks), progress) as advance:
-        found = dict(zip(tasks, map_fits(plan, misses, len(tasks), advance), strict=True))
+        found = dict(zip(tasks, map_fits(recipe, made, misses, len(tasks), advance), strict=True))
     by_output = []
     for j in outputs:
         by_size = [np.hstack([found[size, j, h] for h in range(len(halves))]) for size in sizes]
@@ -135,12 +134,6 @@ def learning_curve(
     runs = [float(np.mean([np.sum(order < size) for order, _ in halves])) for size in sizes]
     runs.append(count * (1 - 1 / FOLDS) if held.by_folds else count)
     return LearningCurve(fitted.outputs, count, np.array(runs), *fitted.stacked(by_output))
-
-
-def _refit_output(plan: Model, j: int, rows: BoolArray) -> Model:
-    only, runs = slice(j, j + 1), plan.runs.take(rows)
-    alone = replace(plan, outputs=plan.outputs[only], options=plan.options[only])
-    return refit(alone, replace(runs, y=runs.y[:, only], noise=runs.noise[:, only]))
 
 
 def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:

@@ -16,7 +16,8 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
-from surrogate_hub.model.tails import draw_widths
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.transforms import Transform
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
@@ -160,12 +161,12 @@ def propagate(
             mean, done = mean + step * m / (done + m), done + m
             advance()
     figures = (model.stacked(each) for each in (mean, *(norms / np.sqrt(samples))))
-    kept = values[:, 0] if model.is_vector else values
+    kept = values[:, 0] if model.recipe.is_vector else values
     return Propagation(space, model.outputs, samples, kept, *figures)
 
 
 def _new_runs(prediction: Prediction, unit: FloatArray, rng: np.random.Generator) -> FloatArray:
-    location, latent, noise = prediction.modelled
-    widths = draw_widths(prediction.shape_of_tails, location.shape, rng)
-    values = location + np.hypot(latent, noise) * widths * ndtri(unit.clip(1e-12, 1 - 1e-12))
-    return np.exp(values, out=values, where=prediction.logged)
+    def drawn(transform: Transform, p: Predictive, normal: FloatArray) -> FloatArray:
+        return transform.inverse(p.location + p.with_tails(p.spread * normal, rng))
+
+    return prediction.transformed(drawn, ndtri(unit.clip(1e-12, 1 - 1e-12))).reshape(unit.shape)

@@ -7,10 +7,7 @@ import numpy as np
 from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import Capability
-from surrogate_hub.contract.registry import registry
-from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.tails import draw_widths, faded
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.space.sequences import CHUNK_ROWS
 from surrogate_hub.text import listing
@@ -20,7 +17,7 @@ def read_space(model: Model, stated: Any = None) -> InputSpace:
     """Return the space that is `stated`. Other inputs range as in the runs that succeeded."""
     require_result(model, Model, "fit")
     succeeded = ~np.isnan(model.runs.y).all(axis=1)
-    return InputSpace.around(model.schema, model.runs.x[succeeded], stated, model.encoding.logged)
+    return InputSpace.around(model.schema, model.runs.x[succeeded], stated, model.recipe.log_inputs)
 
 
 def extrapolation_notes(model: Model, space: InputSpace) -> list[str]:
@@ -31,28 +28,22 @@ def extrapolation_notes(model: Model, space: InputSpace) -> list[str]:
 
 def locations(model: Model, j: int, x: FloatArray) -> FloatArray:
     """Return output j's median at checked rows, on the modelled scale."""
-    chunks = (model.encoding.expand(x[span]) for span in spans(0, len(x), CHUNK_ROWS))
-    return np.concatenate([model.parts[j].location(chunk) for chunk in chunks])
+    emulator = model.emulator.only(j)
+    return np.concatenate([emulator.mean(x[span])[:, 0] for span in spans(0, len(x), CHUNK_ROWS)])
 
 
-def can_draw(model: Model, j: int) -> bool:
-    offered = registry().find(model.parts[j].backend).capabilities
-    return not offered.isdisjoint({Capability.COVARIANCE, Capability.DRAWS})
+def can_draw(model: Model) -> bool:
+    return not model.emulator.capabilities.isdisjoint({Capability.COVARIANCE, Capability.DRAWS})
 
 
-def function_errors(
+def functions(
     model: Model, j: int, x: FloatArray, count: int, rng: np.random.Generator
 ) -> FloatArray:
-    """Return (count, m) calibrated draws of the whole function, less `locations`."""
-    part = model.parts[j]
-    if isinstance(part.posterior, Flat):
-        return np.zeros((count, len(x)))
-    deviations = part.deviations(model.encoding.expand(x), count, rng)
-    tails = np.asarray(part.tails)
-    if part.logged:
-        tails = faded(tails, np.sqrt(np.mean(deviations**2, axis=0)))
-    return deviations * draw_widths(tails, (count, 1), rng)
+    """Return (count, m) draws of output j's whole median function, in the user's units."""
+    return model.emulator.transforms[j].inverse(
+        model.emulator.only(j).sample(x, count, rng)[..., 0]
+    )
 
 
-def in_user_units(model: Model, j: int, modelled: FloatArray) -> FloatArray:
-    return np.exp(modelled) if model.parts[j].logged else modelled
+def medians(model: Model, j: int, x: FloatArray) -> FloatArray:
+    return model.emulator.transforms[j].inverse(locations(model, j, x))

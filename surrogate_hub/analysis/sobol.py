@@ -11,13 +11,12 @@ from scipy.special import stdtrit
 from surrogate_hub.analysis import sampling
 from surrogate_hub.analysis.independence import dependent_inputs
 from surrogate_hub.arguments import check_probability, read_count, read_seed
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, is_constant
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model.fitting import fits_side_by_side
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import read_log
-from surrogate_hub.model.scaling import is_constant
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
@@ -186,7 +185,7 @@ def estimate(
         return np.array([space.at(unit[:, :d]), space.at(unit[:, d:])])
 
     base = pair(samples, 0)
-    drawing = draws > 0 and all(sampling.can_draw(model, j) for j in outputs)
+    drawing = draws > 0 and sampling.can_draw(model)
     joint = pair(max(joint_rows, _LEAST_JOINT_ROWS), 1) if drawing else None
 
     def of_output(j: int) -> FloatArray:
@@ -200,7 +199,9 @@ def estimate(
         return found
 
     with progress_bar("Sobol indices", len(outputs), progress) as advance:
-        by_output = parallel_map(of_output, outputs, worthwhile=fits_side_by_side(model))
+        by_output = parallel_map(
+            of_output, outputs, worthwhile=fits_side_by_side(model.recipe, model.runs)
+        )
     values, reach, *own_reach = model.stacked(by_output)
     notes = _notes(model, space, values, lacks_draws=draws > 0 and not drawing)
     own = _intervals(values, own_reach[0]) if drawing else [None, None]
@@ -224,20 +225,19 @@ class _Response(NamedTuple):
     j: int
     log: bool
 
-    def modelled(self, x: FloatArray) -> FloatArray:
-        return sampling.locations(self.model, self.j, x)
-
-    def analysed(self, modelled: FloatArray, errors: FloatArray | float = 0.0) -> FloatArray:
-        if self.model.logged[self.j]:  # A common factor changes no index, and avoids overflow.
-            return modelled + errors if self.log else np.exp(modelled - modelled.max() + errors)
-        if not self.log:
-            return modelled + errors
-        if modelled.min() <= 0:
+    def at(self, x: FloatArray) -> FloatArray:
+        medians = sampling.medians(self.model, self.j, x)
+        if self.log and medians.min() <= 0:
             raise SurrogateError(
-                f"The model predicts {modelled.min():.3g} for {quote(self.model.outputs[self.j])}, "
+                f"The model predicts {medians.min():.3g} for {quote(self.model.outputs[self.j])}, "
                 "which has no logarithm. Fit that output with the log, or analyse it without."
             )
-        return np.log(np.maximum(modelled + errors, 1e-3 * modelled))  # A draw may dip below zero.
+        return np.log(medians) if self.log else medians
+
+    def drawn(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+        values = sampling.functions(self.model, self.j, x, count, rng)
+        # A draw may dip below zero.
+        return np.log(np.maximum(values, 1e-3 * np.exp(self.at(x)))) if self.log else values
 
 
 def _blocks(base: FloatArray) -> Iterator[FloatArray]:
@@ -263,7 +263,7 @@ def _indices(values: FloatArray) -> FloatArray:
 
 def _sampled(response: _Response, base: FloatArray, level: float) -> FloatArray:
     """Return the (2, inputs) indices, and their intervals' half widths by a jackknife of parts."""
-    values = response.analysed(np.array([response.modelled(rows) for rows in _blocks(base)]))
+    values = np.array([response.at(rows) for rows in _blocks(base)])
     if is_constant(values.ravel()):
         return np.zeros((2, 2, base.shape[2]))
     part = np.repeat(np.arange(_PARTS), base.shape[1] // _PARTS)
@@ -281,12 +281,10 @@ def _changes(
     most of their sampling error cancels, and what is left only widens the spread.
     """
     rows, shape = np.concatenate(list(_blocks(base))), (base.shape[2] + 2, base.shape[1])
-    modelled = response.modelled(rows).reshape(shape)
     if is_constant(rows).all():
         return np.zeros((draws, 2, base.shape[2]))
-    errors = sampling.function_errors(response.model, response.j, rows, draws, rng)
-    drawn = response.analysed(modelled, errors.reshape(draws, *shape))
-    return _indices(drawn) - _indices(response.analysed(modelled))
+    drawn = response.drawn(rows, draws, rng).reshape(draws, *shape)
+    return _indices(drawn) - _indices(response.at(rows).reshape(shape))
 
 
 def _intervals(values: FloatArray, reach: FloatArray) -> list[Any]:

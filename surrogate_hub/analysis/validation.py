@@ -1,6 +1,5 @@
 """Scoring a model on a test set, or by holding out its own runs."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,14 @@ from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds
-from surrogate_hub.model.fitting import map_fits, refit
+from surrogate_hub.model.fitting import fit_recipe, map_fits
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.output import Normal
 from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.transforms import Transform
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
-from surrogate_hub.tables import read_outputs
+from surrogate_hub.tables import paired, read_outputs
 
 
 def validate(
@@ -39,6 +39,7 @@ def validate(
     if method not in ("folds", "loo"):
         raise SurrogateError(f"method must be 'folds' or 'loo', not {method!r}.")
     if x is not None and y is not None and method == "folds":
+        x, y = paired(x, y, is_fitted=True)
         values = read_outputs(y, model.outputs).values
         if len(prediction := model.predict(x, noise=noise)) != len(values):
             raise SurrogateError(f"x has {len(prediction)} rows, but y has {len(values)}.")
@@ -65,23 +66,23 @@ def assign_folds(x: FloatArray, y: FloatArray, seed: int) -> IntArray:
 
 def cross_predict(model: Model, folds: IntArray, progress: bool | None) -> Prediction:
     """Predict each run from a model that was tuned and fitted without its fold."""
-    runs, count = model.runs, int(folds.max()) + 1
-    plan = replace(model, parts=())  # Workers need the options and runs, not the posteriors.
+    recipe, runs, count = model.recipe, model.runs, int(folds.max()) + 1
 
-    def hold_out(fold: int) -> Prediction:
-        held = folds == fold
+    def hold_out(fold: int) -> tuple[Predictive, tuple[Transform, ...]]:
         try:
-            fitted = refit(plan, runs.take(~held))
+            emulator = fit_recipe(recipe, runs.take(folds != fold)).emulator
         except SurrogateError as error:
             raise type(error)(f"Cross-validation failed in fold {fold + 1}: {error}") from error
-        return fitted.predict_checked(runs.x[held])
+        return emulator.predict(runs.x[folds == fold]), emulator.transforms
 
-    modelled = np.empty((3, *runs.y.shape))
-    logged, tails = np.empty(runs.y.shape, dtype=bool), np.empty(runs.y.shape)  # Each fold chooses.
     with progress_bar("Cross-validating", count, progress) as advance:
-        for fold, predicted in enumerate(map_fits(plan, hold_out, count, advance)):
-            held = folds == fold
-            modelled[:, held] = predicted.modelled
-            logged[held], tails[held] = predicted.logged, predicted.tails
+        by_fold = map_fits(recipe, runs, hold_out, count, advance)
+    modelled, k = np.empty((4, *runs.y.shape)), len(recipe.outputs)
+    for fold, (predicted, _) in enumerate(by_fold):
+        modelled[:, folds == fold] = np.broadcast_arrays(*predicted)
     np.sqrt(runs.noise, out=modelled[2], where=~np.isnan(runs.noise))
-    return Prediction(Normal(*modelled), model.outputs, logged, model.is_vector, tails=tails)
+    transforms = [transform for _, chosen in by_fold for transform in chosen]  # Each fold chooses.
+    which = k * folds[:, None] + np.arange(k)
+    return Prediction(
+        Predictive(*modelled), model.outputs, transforms, recipe.is_vector, None, which
+    )

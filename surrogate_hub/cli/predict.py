@@ -37,7 +37,7 @@ def predict(
     model = sh.load(file)
     points = read_table(table, sheet=sheet, decimal=decimal, expected=model.inputs)
     inputs = model.schema.decode(model.schema.read(points))
-    require_positive(points, [model.inputs[i] for i in model.encoding.logged])
+    require_positive(points, [model.inputs[i] for i in model.recipe.log_inputs])
     prediction = model.predict(points, noise=None if noise is None else read_noise(points, noise))
     results = {**prediction.columns(level), "outside_range": model.outside_range(points).any(1)}
     write_table(_side_by_side(inputs, results), output)

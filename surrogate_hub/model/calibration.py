@@ -9,7 +9,7 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray, distinct_rows
 from surrogate_hub.contract import Moments, NoiseField
 from surrogate_hub.kernels import RBF, Kernel, Linear
-from surrogate_hub.model.tails import HEAVIEST, standard_quantile
+from surrogate_hub.model.predictive import HEAVIEST, standard_quantile
 
 _LEVELS = np.array([0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 _LEVEL_WEIGHTS = np.array([1, 1.5, 2, 1.5, 1.5, 1.5, 2, 4]) / 15

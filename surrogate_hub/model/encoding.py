@@ -17,18 +17,20 @@ class Encoding:
 
     Attributes:
         inputs: (columns,) the input that each column comes from.
-        logged: The inputs whose logarithm is taken.
+        log_inputs: The inputs whose logarithm is taken.
         labels: A name for each column.
     """
 
     def __init__(self, schema: InputSchema, log_inputs: Any = None) -> None:
         self.schema = schema
-        self.logged = sorted({find_column(name, schema.names, "x") for name in several(log_inputs)})
+        self.log_inputs = sorted(
+            {find_column(name, schema.names, "x") for name in several(log_inputs)}
+        )
         columns: list[tuple[int, int, str]] = []
         for index, (name, levels) in enumerate(zip(schema.names, schema.levels, strict=True)):
             if levels is None:
-                columns.append((index, -1, f"log {name}" if index in self.logged else name))
-            elif index in self.logged:
+                columns.append((index, -1, f"log {name}" if index in self.log_inputs else name))
+            elif index in self.log_inputs:
                 raise SurrogateError(f"The input {name!r} is a category, so it has no logarithm.")
             else:  # The first of two levels is only the second's complement.
                 marked = list(enumerate(levels))[len(levels) == 2 :]
@@ -39,7 +41,7 @@ class Encoding:
         self._all_numbers = bool(self.is_number.all())
 
     def expand(self, x: FloatArray) -> FloatArray:
-        if self.logged:
+        if self.log_inputs:
             x = self._with_logarithms(x)
         if self._all_numbers:
             return x
@@ -48,7 +50,7 @@ class Encoding:
 
     def _with_logarithms(self, x: FloatArray) -> FloatArray:
         x = x.copy()
-        for index in self.logged:
+        for index in self.log_inputs:
             if (least := x[:, index].min(initial=1)) <= 0:
                 raise SurrogateError(
                     f"The input {self.schema.names[index]!r} is modelled on the log scale, "
@@ -56,6 +58,13 @@ class Encoding:
                 )
             x[:, index] = np.log(x[:, index])
         return x
+
+    def by_input(self, slopes: FloatArray, x: FloatArray) -> FloatArray:
+        """Turn (..., m, columns) slopes at the rows x into those by input; NaN for a category."""
+        result = np.full((*slopes.shape[:-1], x.shape[1]), np.nan)
+        result[..., self.inputs[self.is_number]] = slopes[..., self.is_number]
+        result[..., self.log_inputs] /= x[:, self.log_inputs]
+        return result
 
     def layout(self) -> Layout:
         names = self.schema.names

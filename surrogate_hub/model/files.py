@@ -1,210 +1,194 @@
-"""Model files: an .npz of plain arrays and one JSON header. No pickle, and no code."""
+"""A model as the header and arrays of a model file, and back."""
 
-import json
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
-from dataclasses import asdict
-from importlib.metadata import version
+from importlib.metadata import entry_points, version
 from typing import Any
 
 import numpy as np
 
-from surrogate_hub.atomic import replacing
 from surrogate_hub.contract import Capability, NoiseField, State
-from surrogate_hub.contract.registry import registry
-from surrogate_hub.errors import SurrogateError
-from surrogate_hub.kernels import Custom, Kernel, Parameter, as_kernel
-from surrogate_hub.kernels.catalogue import kernel_from_json, kernel_to_json
-from surrogate_hub.memory import require_memory
+from surrogate_hub.contract.registry import GROUP, registry
+from surrogate_hub.errors import BackendError, SurrogateError
+from surrogate_hub.kernels import Kernel, Parameter, as_kernel
+from surrogate_hub.kernels.catalogue import kernel_from_json, kernel_to_json, user_code
+from surrogate_hub.model import schema
+from surrogate_hub.model.archive import opened, write_archive
 from surrogate_hub.model.calibration import Calibration
+from surrogate_hub.model.constant import ConstantPosterior
+from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.encoding import Encoding
-from surrogate_hub.model.flat import Flat
-from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import Options, need
+from surrogate_hub.model.independent import IndependentOutputs
+from surrogate_hub.model.options import PLAIN_GP, Options, need
 from surrogate_hub.model.output import OutputModel
+from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
 from surrogate_hub.model.scaling import Scaling
+from surrogate_hub.model.schema import fields, record
+from surrogate_hub.model.transforms import Identity, Log
 from surrogate_hub.tables import InputSchema
+from surrogate_hub.text import quote
 
-FORMAT = "surrogate-hub model"
-FORMAT_VERSION = 1
 _PROBE_ROWS = 24
-# What a file with the wrong contents can raise on its way to becoming a model.
-_DAMAGE = (
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    MemoryError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_RUNS = ("x", "y", "noise")
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
-    arrays = {f"runs/{name}": array for name, array in vars(model.runs).items()}
-    probe = model.encoding.expand(model.runs.x[:: -(-len(model.runs.x) // _PROBE_ROWS)])
-    header = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "written_by": version("surrogate-hub"),
-        "inputs": model.schema.to_json(),
-        "log_inputs": model.encoding.logged,
-        "is_vector": model.is_vector,
-        "seed": model.seed,
-        "outputs": [
-            {
-                "name": name,
-                "options": _write_options(model.options[j]),
-                "model": _write_part(model.parts[j], str(j), probe, arrays),
-            }
-            for j, name in enumerate(model.outputs)
-        ],
-    }
-    text = json.dumps(header, default=_plain)
-    arrays["header"] = np.frombuffer(text.encode(), dtype=np.uint8)
-    for name, array in arrays.items():
-        if np.asarray(array).dtype.hasobject:
-            raise SurrogateError(f"The backend {model.backend!r} put objects in its array {name}.")
-    with replacing(path) as file:
-        np.savez(file, **arrays)
-
-
-def load(path: str | os.PathLike[str], *, kernel: Any = None) -> Model:
-    """Open a model file. One with a custom kernel needs that `kernel`, or its function, again."""
-    leaves = () if kernel is None else as_kernel(kernel).leaves()
-    functions = [leaf.function for leaf in leaves if isinstance(leaf, Custom)]
-    try:
-        with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            model = _Reader(archive, functions).model(_checked_header(archive))
-    except SurrogateError as error:
-        raise type(error)(f"Cannot load {path}. {error}") from error
-    except OSError as error:
-        raise SurrogateError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except _DAMAGE as error:
-        raise SurrogateError(
-            f"{path} is truncated, damaged, or not a Surrogate Hub model file ({error!r})."
-        ) from error
-    used = model.options[0].kernel
-    if kernel is not None and not (used and any(isinstance(k, Custom) for k in used.leaves())):
-        raise SurrogateError(f"{path} has no custom kernel, so it takes no kernel=.")
-    return model
-
-
-def _checked_header(archive: Any) -> Any:
-    """Return the header of an archive that is whole, fits in memory and is of a known format."""
-    size = sum(member.file_size for member in archive.zip.infolist())
-    require_memory(size, "Unpacking it", "It may be damaged.")
-    # NumPy stops short of the checksum if damage has made an array's stated shape smaller.
-    if damaged := archive.zip.testzip():
-        raise ValueError(f"{damaged} fails its checksum")
-    header = json.loads(archive["header"].tobytes()) if "header" in archive else None
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise ValueError("it has no model's header")
-    if header["format_version"] > FORMAT_VERSION:
-        raise SurrogateError(
-            f"It has format version {header['format_version']}, newer than the "
-            f"{FORMAT_VERSION} that this Surrogate Hub reads. Upgrade Surrogate Hub."
+def save(recipe: Recipe, runs: Runs, emulator: Emulator, path: str | os.PathLike[str]) -> None:
+    assert isinstance(emulator, IndependentOutputs)
+    writer = _Writer(runs)
+    outputs: list[schema.OutputRecord] = [
+        {"name": name, "options": _options(options), "model": writer.part(part, str(j))}
+        for j, (name, options, part) in enumerate(
+            zip(recipe.outputs, recipe.options, emulator.parts, strict=True)
         )
-    return header
+    ]
+    header = record(
+        schema.Header,
+        recipe,
+        format=schema.FORMAT,
+        format_version=schema.FORMAT_VERSION,
+        written_by=version("surrogate-hub"),
+        inputs=recipe.encoding.schema.to_json(),
+        outputs=outputs,
+    )
+    write_archive(header, writer.arrays, path)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise SurrogateError(f"A model file holds numbers and text, and so cannot hold {value!r}.")
+def read(path: str | os.PathLike[str], kernel: Any) -> tuple[Recipe, Runs, Emulator]:
+    with opened(path) as (header, arrays):
+        reader = _Reader(header, arrays, [] if kernel is None else user_code(as_kernel(kernel)))
+        recipe, runs = reader.recipe(), Runs(*(arrays[f"runs/{name}"] for name in _RUNS))
+        if not runs.y.shape == runs.noise.shape == (len(runs.x), len(recipe.outputs)):
+            raise ValueError("its arrays disagree in shape")
+        if kernel is not None and not ((used := recipe.options[0].kernel) and user_code(used)):
+            raise SurrogateError("It has no custom kernel, so it takes no kernel=.")
+        saved = enumerate(zip(header["outputs"], recipe.options, strict=True))
+        parts = (reader.part(each["model"], str(j), options) for j, (each, options) in saved)
+        return recipe, runs, IndependentOutputs(tuple(parts))
 
 
-def _write_options(options: Options) -> dict[str, Any]:
-    return vars(options) | {
-        "kernel": options.kernel and kernel_to_json(options.kernel),
-        "noise": asdict(options.noise) if isinstance(options.noise, Parameter) else options.noise,
-    }
+def _options(options: Options) -> schema.OptionsRecord:
+    noise: Any = options.noise
+    noise = record(schema.ParameterRecord, noise) if isinstance(noise, Parameter) else noise
+    kernel = options.kernel and kernel_to_json(options.kernel)
+    return record(schema.OptionsRecord, options, kernel=kernel, noise=noise)
 
 
-def _write_part(
-    part: OutputModel, key: str, probe: np.ndarray, arrays: dict[str, np.ndarray]
-) -> dict[str, Any]:
-    written: dict[str, Any] = {"backend": part.backend, "scaling": vars(part.scaling)}
-    written["logged"] = part.logged
-    if (calibration := part.calibration) is not None:
-        local = calibration.local and calibration.local._asdict()
-        if local:
-            local["kernel"] = kernel_to_json(local["kernel"])
-        written["calibration"] = vars(calibration) | {"local": local}
-    if part.log_noise is not None:
-        written["log_noise"] = _write_part(part.log_noise, f"{key}/log_noise", probe, arrays)
-    if isinstance(part.posterior, Flat):
-        return written | {"flat_rows": part.posterior.rows}
-    need(part.backend, Capability.SAVING)
-    state: State = part.posterior.state()
-    arrays |= {f"{key}/state/{name}": array for name, array in state.arrays.items()}
-    for name, kernel in state.kernels.items():
-        if any(isinstance(leaf, Custom) for leaf in kernel.leaves()):
-            rows = arrays[f"{key}/probe"] = part.scaling.x(probe)
-            arrays[f"{key}/covariances/{name}"] = kernel(rows)
-    return written | {
-        "backend": state.backend or part.backend,
-        "arrays": list(state.arrays),
-        "settings": dict(state.settings),
-        "kernels": {name: kernel_to_json(kernel) for name, kernel in state.kernels.items()},
-    }
+def _calibration(calibration: Calibration) -> schema.CalibrationRecord:
+    field = calibration.local
+    local = field and record(schema.FieldRecord, field, kernel=kernel_to_json(field.kernel))
+    return record(schema.CalibrationRecord, calibration, local=local)
+
+
+def _package_of(backend: str) -> str | None:
+    found = entry_points(group=GROUP, name=registry().find(backend).plugin)
+    return next((entry.dist.name for entry in found if entry.dist), None)
+
+
+class _Writer:
+    def __init__(self, runs: Runs) -> None:
+        self.arrays = {f"runs/{name}": getattr(runs, name) for name in _RUNS}
+        self._probe = runs.x[:: -(-len(runs.x) // _PROBE_ROWS)]
+
+    def part(self, part: OutputModel, key: str) -> schema.ModelRecord:
+        state = None
+        if not part.is_constant:
+            need(part.backend, Capability.SAVING)
+            state = part.posterior.state()
+        backend = (state and state.backend) or part.backend
+        is_log = isinstance(part.transform, Log)
+        written: schema.ModelRecord = {
+            "backend": backend,
+            "package": _package_of(backend),
+            "scaling": record(schema.ScalingRecord, part.scaling),
+            "log": record(schema.LogRecord, part.transform) if is_log else None,
+            "calibration": _calibration(part.calibration) if part.calibration else None,
+            "log_noise": self.part(part.log_noise, f"{key}/log_noise") if part.log_noise else None,
+        }
+        if state is None:
+            written["constant_rows"] = part.posterior.rows
+        else:
+            written["state"] = self._state(state, part, key)
+        return written
+
+    def _state(self, state: State, part: OutputModel, key: str) -> schema.StateRecord:
+        for name, array in state.arrays.items():
+            if np.asarray(array).dtype.hasobject:
+                raise SurrogateError(f"The backend {part.backend!r} put objects in {name!r}.")
+            self.arrays[f"{key}/state/{name}"] = array
+        for name, kernel in state.kernels.items():
+            if user_code(kernel):
+                rows = self.arrays[f"{key}/probe"] = part.scaled(self._probe)
+                self.arrays[f"{key}/covariances/{name}"] = kernel(rows)
+        return {
+            "arrays": list(state.arrays),
+            "settings": dict(state.settings),
+            "kernels": {name: kernel_to_json(kernel) for name, kernel in state.kernels.items()},
+        }
 
 
 class _Reader:
-    def __init__(self, arrays: Mapping[str, np.ndarray], functions: list[Any]) -> None:
-        self._arrays, self._functions = arrays, functions
+    def __init__(
+        self, header: schema.Header, arrays: Mapping[str, np.ndarray], user_code: list[Any]
+    ) -> None:
+        self._header, self._arrays, self._user_code = header, arrays, user_code
+        self._encoding = Encoding(InputSchema.from_json(header["inputs"]), header["log_inputs"])
 
-    def model(self, header: Any) -> Model:
-        outputs = header["outputs"]
-        model = Model(
-            Encoding(InputSchema.from_json(header["inputs"]), header.get("log_inputs", ())),
-            tuple(str(output["name"]) for output in outputs),
+    def recipe(self) -> Recipe:
+        header = self._header
+        return Recipe(
+            self._encoding,
+            tuple(str(output["name"]) for output in header["outputs"]),
             bool(header["is_vector"]),
-            tuple(self._options(output["options"]) for output in outputs),
+            tuple(self._options(output["options"]) for output in header["outputs"]),
             int(header["seed"]),
-            Runs(*(self._arrays[f"runs/{name}"] for name in ("x", "y", "noise"))),
-            tuple(self._part(output["model"], str(j)) for j, output in enumerate(outputs)),
         )
-        shape = (len(model.runs.x), len(outputs))
-        if not model.runs.y.shape == model.runs.noise.shape == shape:
-            raise ValueError("its arrays disagree in shape")
-        # Parts that do not fit together fail here, and not at their first use.
-        model.predict_checked(model.runs.x[:1]).columns()
-        model.far_inputs(model.runs.x[:1])
-        return model
 
     def _kernel(self, described: Any) -> Kernel:
-        return kernel_from_json(described, iter(self._functions))
+        return kernel_from_json(described, iter(self._user_code))
 
-    def _options(self, saved: Any) -> Options:
-        noise = Parameter(**saved["noise"]) if isinstance(saved["noise"], dict) else saved["noise"]
+    def _options(self, saved: schema.OptionsRecord) -> Options:
+        noise: Any = saved["noise"]
+        if isinstance(noise, dict):
+            noise = Parameter(**fields(schema.ParameterRecord, noise))
         kernel = saved["kernel"] and self._kernel(saved["kernel"])
-        return Options(**saved | {"kernel": kernel, "noise": noise})
+        return Options(**fields(schema.OptionsRecord, saved, kernel=kernel, noise=noise))
 
-    def _part(self, saved: Any, key: str) -> OutputModel:
-        per_column = {
-            name: np.array(saved["scaling"][name], float) for name in ("x_shift", "x_scale")
-        }
-        scaling = Scaling(**saved["scaling"] | per_column)
-        log_noise = saved.get("log_noise") and self._part(saved["log_noise"], f"{key}/log_noise")
-        posterior = Flat(saved["flat_rows"]) if "flat_rows" in saved else self._restore(saved, key)
-        calibration = saved.get("calibration") and self._calibration(saved["calibration"])
-        logged = bool(saved["logged"])
-        return OutputModel(saved["backend"], scaling, posterior, log_noise, logged, calibration)
+    def part(self, saved: schema.ModelRecord, key: str, options: Options) -> OutputModel:
+        backend, scaling = saved["backend"], saved["scaling"]
+        if backend not in registry().backends:
+            package = saved["package"] and f"the package {quote(saved['package'])}"
+            raise BackendError(
+                f"There is no backend {backend!r} here, which it was fitted with. Install "
+                f"{package or 'the plugin that provides that backend'}."
+            )
+        info, log, log_noise = registry().find(backend), saved["log"], saved["log_noise"]
+        posterior, offered = ConstantPosterior(saved.get("constant_rows", 0)), info.capabilities
+        if "constant_rows" not in saved:
+            posterior = info.load().restore(self._state(saved["state"], key))
+            # Another backend may restore it than the options are for.
+            offered = info.offered(options.own if options.backend == backend else {})
+        shift, scale = np.array(scaling["x_shift"], float), np.array(scaling["x_scale"], float)
+        return OutputModel(
+            backend,
+            offered,
+            self._encoding,
+            Scaling(**fields(schema.ScalingRecord, scaling, x_shift=shift, x_scale=scale)),
+            posterior,
+            self.part(log_noise, f"{key}/log_noise", PLAIN_GP) if log_noise else None,
+            Log(**fields(schema.LogRecord, log)) if log else Identity(),
+            self._calibration(saved["calibration"]) if saved["calibration"] else None,
+        )
 
-    def _calibration(self, saved: Any) -> Calibration:
-        if local := saved["local"]:
-            arrays = np.array(local["sites"]), np.array(local["weights"])
-            local = NoiseField(self._kernel(local["kernel"]), *arrays, local["offset"])
-        return Calibration(**saved | {"local": local, "limits": tuple(saved["limits"])})
+    def _calibration(self, saved: schema.CalibrationRecord) -> Calibration:
+        local = None
+        if field := saved["local"]:
+            arrays = np.array(field["sites"]), np.array(field["weights"])
+            local = NoiseField(self._kernel(field["kernel"]), *arrays, field["offset"])
+        limits = tuple(saved["limits"])
+        return Calibration(**fields(schema.CalibrationRecord, saved, local=local, limits=limits))
 
-    def _restore(self, saved: Any, key: str) -> Any:
+    def _state(self, saved: schema.StateRecord, key: str) -> State:
         kernels = {name: self._kernel(described) for name, described in saved["kernels"].items()}
         for name, kernel in kernels.items():
             if (stored := self._arrays.get(f"{key}/covariances/{name}")) is not None:
@@ -215,5 +199,4 @@ class _Reader:
                         "that the model was saved with."
                     )
         arrays = {name: self._arrays[f"{key}/state/{name}"] for name in saved["arrays"]}
-        backend = registry().find(saved["backend"]).load()
-        return backend.restore(State(arrays, saved["settings"], kernels))
+        return State(arrays, saved["settings"], kernels)

@@ -3,7 +3,6 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,14 +15,14 @@ from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.kernels import Kernel, as_kernel
 from surrogate_hub.model.encoding import Encoding
+from surrogate_hub.model.independent import IndependentOutputs
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import Options, read_log, read_mean, read_noise
-from surrogate_hub.model.output import OutputModel
+from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs, noise_by_output
-from surrogate_hub.model.stages import fit_with_stages
+from surrogate_hub.model.stages import fit_output
 from surrogate_hub.progress import progress_bar
-from surrogate_hub.seeds import stream
-from surrogate_hub.tables import InputSchema, read_outputs
+from surrogate_hub.tables import InputSchema, paired, read_outputs
 from surrogate_hub.threads import Result, parallel_map
 
 # Smaller fits spend their time in the interpreter; larger ones use every core by themselves.
@@ -71,6 +70,7 @@ def fit(
     if np.iterable(calibrate) or calibrate not in (None, False, True):
         raise SurrogateError(f"calibrate must be True or False, not {calibrate!r}.")
     calibrate = "calibrate" in info.stages if calibrate is None else bool(calibrate)
+    x, y = paired(x, y)
     encoding, outputs = Encoding(InputSchema.infer(x, categories), log_inputs), read_outputs(y)
     bound = None if kernel is None else as_kernel(kernel).bind(encoding.layout())
     noises, logged = noise_by_output(noise, outputs.names), read_log(log, outputs.names)
@@ -94,9 +94,9 @@ def fit(
         for j, name in enumerate(outputs.names):
             rows, values, _ = runs.of_output(j)
             _require_residuals(encoding.expand(rows), values, name)
-    plan = Model(encoding, outputs.names, outputs.is_vector, options, read_seed(seed), runs, ())
+    recipe = Recipe(encoding, outputs.names, outputs.is_vector, options, read_seed(seed))
     with progress_bar("Fitting outputs", len(options), progress) as advance:
-        model = refit(plan, runs, advance)
+        model = fit_recipe(recipe, runs, advance)
     if failed := [f"{n} for {name!r}" for name, n in model.failed_runs.items() if n]:
         warnings.warn(
             f"Of {len(runs.y)} runs, those with an empty output were left out as failed: "
@@ -118,24 +118,21 @@ def _require_residuals(x: FloatArray, y: FloatArray, name: str) -> None:
         )
 
 
-def refit(model: Model, runs: Runs, advance: Callable[[], object] = lambda: None) -> Model:
-    """Fit other runs with a model's options, calling `advance` after each output."""
-    for name, count in zip(model.outputs, (~np.isnan(runs.y)).sum(axis=0), strict=True):
+def fit_recipe(recipe: Recipe, runs: Runs, advance: Callable[[], object] = lambda: None) -> Model:
+    """Fit the runs, calling `advance` after each output."""
+    for name, count in zip(recipe.outputs, (~np.isnan(runs.y)).sum(axis=0), strict=True):
         if count < 2:
             raise SurrogateError(f"A fit needs at least 2 runs, but {name!r} has {count}.")
-
-    def fit_one(j: int) -> OutputModel:
-        x, y, noise = runs.of_output(j)
-        return fit_with_stages(
-            model.options[j], model.encoding.expand(x), y, noise, stream(model.seed, j)
-        )
-
-    parts = map_fits(model, fit_one, len(model.outputs), advance)
-    return replace(model, runs=runs, parts=tuple(parts))
+    parts = map_fits(recipe, runs, partial(fit_output, recipe, runs), len(recipe.outputs), advance)
+    return Model(recipe, runs, IndependentOutputs(tuple(parts)))
 
 
 def map_fits(
-    model: Model, work: Callable[[int], Result], count: int, advance: Callable[[], object]
+    recipe: Recipe,
+    runs: Runs,
+    work: Callable[[int], Result],
+    count: int,
+    advance: Callable[[], object],
 ) -> list[Result]:
     """Return work(0), work(1), ..., from joblib's workers if the user set some up, else threads."""
 
@@ -145,7 +142,7 @@ def map_fits(
 
     if count < 2 or not _joblib_has_workers():
         return parallel_map(
-            lambda i: counted(work(i)), range(count), worthwhile=fits_side_by_side(model)
+            lambda i: counted(work(i)), range(count), worthwhile=fits_side_by_side(recipe, runs)
         )
     from joblib import Parallel, delayed
 
@@ -172,6 +169,6 @@ def _without_nesting(work: Callable[[int], Result], index: int) -> Result:
         return work(index)
 
 
-def fits_side_by_side(model: Model) -> bool:
-    safe = Capability.THREAD_SAFE in registry().find(model.backend).capabilities
-    return safe and len(model.runs.x) in _ROWS_FOR_SIDE_BY_SIDE_FITS
+def fits_side_by_side(recipe: Recipe, runs: Runs) -> bool:
+    safe = Capability.THREAD_SAFE in registry().find(recipe.backend).capabilities
+    return safe and len(runs.x) in _ROWS_FOR_SIDE_BY_SIDE_FITS

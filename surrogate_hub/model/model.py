@@ -11,20 +11,22 @@ import numpy as np
 
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import BoolArray, FloatArray, spans
-from surrogate_hub.contract import Capability
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
-from surrogate_hub.model import joint
-from surrogate_hub.model.encoding import Encoding
-from surrogate_hub.model.options import PER_ROW, Options, need
-from surrogate_hub.model.output import Normal, OutputModel
+from surrogate_hub.model import files
+from surrogate_hub.model.archive import explaining
+from surrogate_hub.model.emulator import Emulator
+from surrogate_hub.model.gradients import chained
+from surrogate_hub.model.options import PER_ROW
 from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.ranges import TrainingRange
+from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs, noise_by_output, row_variances
-from surrogate_hub.model.stages import fit_with_stages
-from surrogate_hub.model.summary import describe_output, summarise
+from surrogate_hub.model.summary import summarise
+from surrogate_hub.model.transforms import Identity
 from surrogate_hub.seeds import stream
-from surrogate_hub.tables import InputSchema, read_outputs
+from surrogate_hub.tables import InputSchema, paired, read_outputs, row_labels
 from surrogate_hub.tables.matching import match_columns
 
 _CHUNK_ROWS = 16_384
@@ -35,23 +37,15 @@ class Model:
     """A fitted model of every output. Immutable; everything is in the user's units.
 
     Results have a last axis over the outputs, unless y was one-dimensional.
-
-    Attributes:
-        outputs: The outputs' names.
-        seed: The seed of the fit.
     """
 
-    encoding: Encoding
-    outputs: tuple[str, ...]
-    is_vector: bool
-    options: tuple[Options, ...]
-    seed: int
+    recipe: Recipe
     runs: Runs
-    parts: tuple[OutputModel, ...]
+    emulator: Emulator
 
     @property
     def schema(self) -> InputSchema:
-        return self.encoding.schema
+        return self.recipe.encoding.schema
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -59,14 +53,24 @@ class Model:
         return self.schema.names
 
     @property
+    def outputs(self) -> tuple[str, ...]:
+        """The outputs' names."""
+        return self.recipe.outputs
+
+    @property
+    def seed(self) -> int:
+        """The seed of the fit."""
+        return self.recipe.seed
+
+    @property
     def backend(self) -> str:
         """The name of the backend that fitted it."""
-        return self.options[0].backend
+        return self.recipe.backend
 
     @property
     def logged(self) -> tuple[bool, ...]:
         """For each output, whether it is modelled on the log scale."""
-        return tuple(part.logged for part in self.parts)
+        return tuple(transform.is_logarithmic for transform in self.emulator.transforms)
 
     @property
     def failed_runs(self) -> dict[str, int]:
@@ -75,19 +79,18 @@ class Model:
 
     @property
     def log_likelihood(self) -> Any:
-        """The log density of all the training runs, for each output."""
-        totals = []
-        for j, part in enumerate(self.parts):
-            y = self.runs.of_output(j)[1]
-            totals.append(part.log_likelihood(len(y)) - (np.log(y).sum() if part.logged else 0))
-        return float(totals[0]) if self.is_vector else np.array(totals)
+        """The log marginal likelihood: the density of all the training runs, for each output."""
+        totals = self.emulator.log_likelihood(self.runs)
+        return float(totals[0]) if self.recipe.is_vector else totals
 
     @property
     def hyperparameters(self) -> dict[str, dict[str, Any]]:
         """What was learned, by output. For a logged output it is on the log scale."""
-        need(self.parts[0].backend, Capability.HYPERPARAMETERS)
-        described = (describe_output(part, self.encoding.labels) for part in self.parts)
-        return dict(zip(self.outputs, described, strict=True))
+        return dict(zip(self.outputs, self.emulator.hyperparameters(), strict=True))
+
+    @property
+    def parts(self) -> Any:
+        return getattr(self.emulator, "parts", ())
 
     @property
     def native(self) -> Any:
@@ -96,11 +99,11 @@ class Model:
         `parts[j].scaling` holds the shifts and scales.
         """
         objects = [getattr(part.posterior, "native", part.posterior) for part in self.parts]
-        return objects[0] if self.is_vector else objects
+        return objects[0] if self.recipe.is_vector else objects
 
     def summary(self) -> str:
         """Return a table, as text, of what was fitted and learned."""
-        return summarise(self)
+        return summarise(self.recipe, self.runs, self.emulator)
 
     def __repr__(self) -> str:
         return (
@@ -110,31 +113,33 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its training rows, to exactly this path."""
-        from surrogate_hub.model.files import save
+        files.save(self.recipe, self.runs, self.emulator, path)
 
-        save(self, path)
+    def only(self, j: int) -> "Model":
+        """Return the model of one output, whose results are one-dimensional."""
+        return Model(self.recipe.only(j), self.runs.only(j), self.emulator.only(j))
 
     def predict(self, x: Any, *, noise: Any = None) -> Prediction:
         """Predict a new run at each row of x, whose noise variance `noise` gives if it is known."""
         rows, chunks = self._read_in_chunks(x)
-        modelled = Normal(*np.empty((3, rows, len(self.parts))))
-        far = np.zeros(len(self.encoding.labels), dtype=bool)
+        parts, far = np.empty((3, rows, len(self.outputs))), np.zeros(len(self.inputs), dtype=bool)
         for span, chunk in chunks:
             far |= self._range.outside(chunk, well=True).any(axis=0)
-            for j, part in enumerate(self.parts):
-                for whole, piece in zip(modelled, part.predict(chunk), strict=True):
-                    whole[span, j] = piece
+            modelled = self.emulator.predict(chunk)
+            parts[:, span] = modelled[:3]
         if noise is not None:
             known = self._known_noise(noise, rows)
-            np.sqrt(known, out=modelled.noise_std, where=~np.isnan(known))
+            np.sqrt(known, out=parts[2], where=~np.isnan(known))
         self._warn_of(far)
-        return self._prediction(modelled, x.index if hasattr(x, "iloc") else None)
+        labels = row_labels(x)
+        index = labels if labels is not None and len(labels) == rows else None
+        return self._prediction(Predictive(*parts)._replace(tails=modelled.tails), index)
 
     def _known_noise(self, noise: Any, rows: int) -> FloatArray:
         """Return the (rows, outputs) variances of new runs, NaN where none is given."""
         known = row_variances(noise_by_output(noise, self.outputs), rows)
         for j, name in enumerate(self.outputs):
-            if self.logged[j] and self.options[j].logged is None and (known[:, j] > 0).any():
+            if self.logged[j] and self.recipe.options[j].log is None and (known[:, j] > 0).any():
                 raise SurrogateError(
                     f"The fit chose the log scale for {name!r}, which changes the units of its "
                     "noise. To give the noise, fit with log=False (--no-auto-log) or, for a "
@@ -142,82 +147,82 @@ class Model:
                 )
         return known
 
-    def _prediction(self, modelled: Normal, index: Any = None) -> Prediction:
-        fits = index is not None and len(index) == len(modelled.location)
-        return Prediction(
-            modelled,
-            self.outputs,
-            self.logged,
-            self.is_vector,
-            index if fits else None,
-            [p.tails for p in self.parts],
-        )
+    def _prediction(self, modelled: Predictive, index: Any = None) -> Prediction:
+        transforms = self.emulator.transforms
+        return Prediction(modelled, self.outputs, transforms, self.recipe.is_vector, index)
 
     def predict_checked(self, x: FloatArray) -> Prediction:
         """Predict, without warnings, at rows that `schema.read` has returned."""
-        encoded = self.encoding.expand(x)
-        return self._prediction(
-            Normal(*np.stack([p.predict(encoded) for p in self.parts], axis=-1))
-        )
+        return self._prediction(self.emulator.predict(x))
+
+    def coordinates(self, x: FloatArray) -> dict[str, FloatArray]:
+        """Return checked rows as columns in which distances have meaning, by name."""
+        encoding = self.recipe.encoding
+        return dict(zip(encoding.labels, encoding.expand(x).T, strict=True))
 
     def outside_range(self, x: Any) -> BoolArray:
         """Return (m, inputs): which values lie outside those of the training runs."""
-        chunks = self._read_in_chunks(x)[1]
-        return np.concatenate([self._range.by_input(self._range.outside(c)) for _, c in chunks])
+        return np.concatenate([self._range.outside(c) for _, c in self._read_in_chunks(x)[1]])
 
     def far_inputs(self, x: FloatArray) -> list[str]:
         """Name the inputs in which some checked row lies well outside the training runs."""
-        far = self._range.outside(self.encoding.expand(x), well=True)
-        return [self.inputs[i] for i in np.flatnonzero(self._range.by_input(far).any(axis=0))]
+        far = self._range.outside(x, well=True).any(axis=0)
+        return [self.inputs[i] for i in np.flatnonzero(far)]
 
     def sample(self, x: Any, count: int = 1, *, seed: int | None = 0, noise: Any = False) -> Any:
         """Return (count, m) joint draws of the average response, or of new runs if `noise`.
 
         `noise` may also be known variances, as in `predict`.
         """
-        count = read_count("count", count)
-        rows, encoded = self._read(x)
-        size = 8 * count * len(rows) * (2 * len(self.parts) + 3)
+        count, rows, rng = read_count("count", count), self._read(x), stream(read_seed(seed))
+        size = 8 * count * len(rows) * (2 * len(self.outputs) + 3)
         require_memory(size, f"{count:,} draws at {len(rows):,} points", "Draw fewer.")
         is_switch = noise is None or isinstance(noise, bool | np.bool_)
-        known, root = self._known_noise(None if is_switch else noise, len(rows)), read_seed(seed)
-        noisy = not is_switch or bool(noise)
-        return self.stacked(
-            [
-                joint.draws(part, encoded, count, stream(root, j), known[:, j] if noisy else None)
-                for j, part in enumerate(self.parts)
-            ]
-        )
+        known = self._known_noise(None if is_switch else noise, len(rows))
+        draws, modelled = self.emulator.sample(rows, count, rng), self.emulator.predict(rows)
+        for j, transform in enumerate(self.emulator.transforms):
+            own, latent = transform.shaped(modelled.take((..., j))), draws[..., j]
+            if is_switch and not noise:
+                latent[:] = transform.average_response(own, latent)
+            else:
+                std = np.where(np.isnan(known[:, j]), own.noise_std, np.sqrt(known[:, j]))
+                scatter = own.with_tails(std * rng.standard_normal(latent.shape), rng)
+                latent[:] = transform.inverse(latent + scatter)
+        return self._squeezed(draws)
 
     def covariance(self, x: Any) -> FloatArray:
         """Return the (m, m) covariance of the average response; its diagonal is latent_std**2."""
-        encoded = self._read(x)[1]
-        return self.stacked([joint.covariance(part, encoded) for part in self.parts])
+        matrices = self.emulator.covariance(rows := self._read(x))
+        modelled = self.emulator.predict(rows)
+        return self.stacked(
+            [
+                transform.covariance(transform.shaped(modelled.take((..., j))), matrices[..., j])
+                for j, transform in enumerate(self.emulator.transforms)
+            ]
+        )
 
     def gradient(self, x: Any, of: str = "mean") -> FloatArray:
         """Return the (m, inputs) slopes of "mean", "median", "std" or "latent_std".
 
         A category has no slope, and gets NaN.
         """
-        rows, encoded = self._read(x)
-        numbers, slopes = self.encoding.is_number, []
-        for part in self.parts:
-            slope = np.full(rows.shape, np.nan)
-            slope[:, self.encoding.inputs[numbers]] = joint.slope(part, encoded, of)[:, numbers]
-            slope[:, self.encoding.logged] /= rows[:, self.encoding.logged]
-            slopes.append(slope)
-        return self.stacked(slopes)
+        if of not in ("mean", "median", "std", "latent_std"):
+            raise SurrogateError(f"of must be 'mean', 'median', 'std' or 'latent_std', not {of!r}.")
+        slopes, transforms = (
+            self.emulator.gradients(rows := self._read(x)),
+            self.emulator.transforms,
+        )
+        if of in ("mean", "median") and set(transforms) == {Identity()}:
+            return self._squeezed(slopes.mean)
+        ranges = [np.ptp(t.forward(self.runs.of_output(j)[1])) for j, t in enumerate(transforms)]
+        return self._squeezed(chained(self.predict_checked(rows), of, slopes, np.array(ranges)))
 
     def leave_one_out(self) -> Prediction:
         """Predict each training run from the other settings; NaN where the run failed.
 
         The kernel and noise were tuned on all the runs, so this is optimistic.
         """
-        modelled = np.full((3, *self.runs.y.shape), np.nan)
-        for j, part in enumerate(self.parts):
-            rows = ~np.isnan(self.runs.y[:, j])
-            modelled[:, rows, j] = part.leave_one_out(self.encoding.expand(self.runs.x[rows]))
-        return self._prediction(Normal(*modelled))
+        return self._prediction(self.emulator.leave_one_out(self.runs))
 
     def condition(self, x: Any, y: Any, *, noise: Any = None) -> "Model":
         """Return the model with further runs, keeping the kernel and noise that were learned.
@@ -226,61 +231,60 @@ class Model:
         a log that was chosen for it no longer applies.
         """
         given = noise_by_output(noise, self.outputs)
-        for name, options, each in zip(self.outputs, self.options, given, strict=True):
+        for name, options, each in zip(self.outputs, self.recipe.options, given, strict=True):
             if (each is None) == (options.noise == PER_ROW):
                 verb = "need" if each is None else "cannot take"
                 raise SurrogateError(
                     f"New runs of {name!r} {verb} noise=: give it only if the fit had it per row."
                 )
-        asked = [options.logged for options in self.options]
+        x, y = paired(x, y, is_fitted=True)
+        asked = [options.log for options in self.recipe.options]
         new = Runs.checked(self.schema.read(x), read_outputs(y, self.outputs), asked, given)
-        runs, parts = self.runs.joined(new), []
-        for j, (part, options) in enumerate(zip(self.parts, self.options, strict=True)):
-            need(part.backend, Capability.CONDITIONING)
-            all_x, all_y, all_noise = runs.of_output(j)
-            new_x, new_y, new_noise = new.of_output(j)
-            if not part.can_absorb(encoded := self.encoding.expand(all_x), all_y):
-                part = fit_with_stages(options, encoded, all_y, all_noise, stream(self.seed, j))
-            elif len(new_y):
-                part = part.conditioned(self.encoding.expand(new_x), new_y, new_noise)
-            parts.append(part)
-        return replace(self, runs=runs, parts=tuple(parts))
+        runs = self.runs.joined(new)
+        return Model(self.recipe, runs, self.emulator.condition(new, runs, self.recipe))
 
     @cached_property
     def _range(self) -> TrainingRange:
-        encoded = self.encoding.expand(self.runs.x)
-        return TrainingRange(self.encoding, encoded, ~np.isnan(self.runs.y))
+        return TrainingRange(self.recipe.encoding, self.runs.x, ~np.isnan(self.runs.y))
 
     def _warn_of(self, far: Any, stacklevel: int = 3) -> None:
         if far.any():
-            marked = zip(self.inputs, self._range.by_input(far), strict=True)
             warnings.warn(
                 "Predicting well outside the range of the training runs in "
-                f"{', '.join(repr(name) for name, is_far in marked if is_far)}.",
+                f"{', '.join(repr(self.inputs[i]) for i in np.flatnonzero(far))}.",
                 SurrogateWarning,
                 stacklevel=stacklevel,
             )
 
-    def _read(self, x: Any) -> tuple[FloatArray, FloatArray]:
-        rows = self.schema.read(x)
-        if not len(rows):
+    def _read(self, x: Any) -> FloatArray:
+        if not len(rows := self.schema.read(x)):
             raise SurrogateError("x has no rows.")
-        encoded = self.encoding.expand(rows)
-        self._warn_of(self._range.outside(encoded, well=True).any(axis=0), stacklevel=4)
-        return rows, encoded
+        self._warn_of(self._range.outside(rows, well=True).any(axis=0), stacklevel=4)
+        return rows
 
     def _read_in_chunks(self, x: Any) -> tuple[int, Iterator[tuple[slice, FloatArray]]]:
-        """Return the number of rows, and the encoded rows a bounded number at a time."""
+        """Return the number of rows, and the checked rows a bounded number at a time."""
         if hasattr(x, "shape") and x.shape and x.shape[0] <= _CHUNK_ROWS:
             rows = self.schema.read(x)
-            return len(rows), iter([(slice(None), self.encoding.expand(rows))])
+            return len(rows), iter([(slice(None), rows)])
         table = match_columns(x, self.inputs, self.schema.is_named, "x")
         table = replace(table, is_named=False, is_vector=False)  # Now in the inputs' order.
         chunks = spans(0, max(len(table), 1), _CHUNK_ROWS)
-        return len(table), (
-            (span, self.encoding.expand(self.schema.read(table.take(span)))) for span in chunks
-        )
+        return len(table), ((span, self.schema.read(table.take(span))) for span in chunks)
+
+    def _squeezed(self, results: FloatArray) -> FloatArray:
+        return results[..., 0] if self.recipe.is_vector else results
 
     def stacked(self, by_output: Any) -> Any:
         """Give results a last axis over the outputs, unless y was one-dimensional."""
-        return by_output[0] if self.is_vector else np.stack(by_output, axis=-1)
+        return by_output[0] if self.recipe.is_vector else np.stack(by_output, axis=-1)
+
+
+def load(path: str | os.PathLike[str], *, kernel: Any = None) -> Model:
+    """Open a model file. One with a custom kernel needs that `kernel`, or its function, again."""
+    with explaining(path):
+        model = Model(*files.read(path, kernel))
+        # Parts that do not fit together fail here, and not at their first use.
+        model.predict_checked(model.runs.x[:1]).columns()
+        model.far_inputs(model.runs.x[:1])
+    return model

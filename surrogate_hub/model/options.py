@@ -12,7 +12,6 @@ from surrogate_hub.contract import MEANS, Capability
 from surrogate_hub.contract.registry import EXACT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.kernels import Fixed, Kernel, Parameter
-from surrogate_hub.kernels.catalogue import names_in
 from surrogate_hub.model.runs import known_variance
 from surrogate_hub.tables import find_column
 
@@ -28,7 +27,7 @@ class Options:
         kernel: Bound to the encoded columns.
         mean: One of MEANS, or a known constant.
         noise: A Parameter, VARYING or PER_ROW.
-        logged: None leaves the choice to the core.
+        log: Whether to take the logarithm. None leaves the choice to the core.
         own: The backend's own options.
     """
 
@@ -36,7 +35,7 @@ class Options:
     kernel: Kernel | None
     mean: str | float | None
     noise: Parameter | str | None
-    logged: bool | None
+    log: bool | None
     calibrate: bool
     own: Mapping[str, Any]
 
@@ -50,13 +49,18 @@ class Options:
     def mean_name(self) -> str | None:
         return "zero" if self.known_mean is not None else self.mean  # type: ignore[return-value]
 
+    @property
+    def states_noise(self) -> bool:
+        """Whether the user gave the noise a value or bounds."""
+        given = self.noise
+        return given == PER_ROW or (isinstance(given, Parameter) and given != Parameter())
+
     def check(self) -> None:
         """Refuse whatever the backend lacks."""
-        require = registry().require
-        for name in sorted(names_in(self.kernel)) if self.kernel else ():
-            require(self.backend, f"the kernel {name}", lambda info, n=name: n in info.kernels)  # type: ignore[misc]
+        if self.kernel:
+            registry().require_kernel(self.backend, self.kernel)
         if mean := self.mean_name:
-            require(self.backend, f"a {mean} mean", lambda info: mean in info.means)
+            registry().require(self.backend, f"a {mean} mean", lambda info: mean in info.means)
         if isinstance(self.noise, Parameter):
             fixed = self.noise.fixed
             need(self.backend, Capability.KNOWN_NOISE if fixed else Capability.CONSTANT_NOISE)
@@ -65,7 +69,7 @@ class Options:
             need(self.backend, Capability.VARYING_NOISE if varying else Capability.ROW_NOISE)
 
 
-PLAIN_GP = Options(EXACT_BACKEND, None, None, None, logged=False, calibrate=False, own={})
+PLAIN_GP = Options(EXACT_BACKEND, None, None, None, log=False, calibrate=False, own={})
 
 
 def need(backend: str, *any_of: Capability) -> None:

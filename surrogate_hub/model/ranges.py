@@ -12,8 +12,9 @@ _MARGIN, _GAPS = 0.1, 3
 
 class TrainingRange:
     def __init__(self, encoding: Encoding, x: FloatArray, succeeded: BoolArray) -> None:
-        """Take the encoded rows (n, columns), and which succeeded for each output (n, outputs)."""
-        self._encoding = encoding
+        """Take the checked rows, and which succeeded for each output (n, outputs)."""
+        self._encoding, x = encoding, encoding.expand(x)
+        self._firsts = np.unique(encoding.inputs, return_index=True)[1]
         # An output whose runs failed in some region knows nothing there.
         low = np.array([x[rows].min(axis=0) for rows in succeeded.T])
         high = np.array([x[rows].max(axis=0) for rows in succeeded.T])
@@ -27,11 +28,9 @@ class TrainingRange:
         )
 
     def outside(self, x: FloatArray, *, well: bool = False) -> BoolArray:
-        """Return (m, columns): which encoded values lie outside, or `well` outside."""
-        low, high = self._far if well else self._near
-        return (x < low) | (x > high)
-
-    def by_input(self, marks: BoolArray) -> BoolArray:
-        """Reduce the last axis from columns to inputs."""
-        firsts = np.unique(self._encoding.inputs, return_index=True)[1]
-        return np.logical_or.reduceat(marks, firsts, axis=-1)
+        """Return (m, inputs): which values of checked rows lie outside, or `well` outside."""
+        (low, high), x = self._far if well else self._near, self._encoding.expand(x)
+        marks = (x < low) | (x > high)
+        if x.shape[1] == len(self._firsts):
+            return marks
+        return np.logical_or.reduceat(marks, self._firsts, axis=-1)

@@ -51,8 +51,11 @@ class Runs:
         return Runs(self.x[rows], self.y[rows], self.noise[rows])
 
     def joined(self, other: "Runs") -> "Runs":
-        parts = zip(vars(self).values(), vars(other).values(), strict=True)
+        parts = (self.x, other.x), (self.y, other.y), (self.noise, other.noise)
         return Runs(*map(np.concatenate, parts))
+
+    def only(self, j: int) -> "Runs":
+        return Runs(self.x, self.y[:, j : j + 1], self.noise[:, j : j + 1])
 
     def of_output(self, j: int) -> tuple[FloatArray, FloatArray, FloatArray | None]:
         """Return x, y and any known noise, for the runs that succeeded."""

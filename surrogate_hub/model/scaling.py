@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surrogate_hub.arrays import BoolArray, FloatArray, root_mean_square
+from surrogate_hub.arrays import FloatArray, is_constant, root_mean_square
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Custom, Kernel
 from surrogate_hub.kernels.parameter import Kind
@@ -73,6 +73,9 @@ class Scaling:
     def y(self, y: FloatArray) -> FloatArray:
         return (y - self.y_shift) / self.y_scale
 
+    def unscaled(self, y: FloatArray) -> FloatArray:
+        return self.y_shift + self.y_scale * y
+
     def variance(self, variance: FloatArray | None) -> FloatArray | None:
         return None if variance is None else variance / self.y_scale / self.y_scale
 
@@ -90,11 +93,6 @@ class Scaling:
         amplitudes = kernel.amplitudes() if self.amplitudes is None else self.amplitudes
         units[amplitudes] *= self.y_scale * self.y_scale
         return units
-
-
-def is_constant(values: FloatArray) -> BoolArray:
-    """Say, for each column, whether it varies by no more than rounding."""
-    return np.ptp(values, axis=0) <= 4 * np.spacing(np.abs(values[0]))
 
 
 def _on_columns(kernel: Kernel, kept: list[int]) -> Kernel:

@@ -3,36 +3,44 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from surrogate_hub.contract import Capability, Hyperparameters
-from surrogate_hub.contract.registry import registry
 from surrogate_hub.errors import BackendError
 from surrogate_hub.kernels import Kernel, Leaf, Sum
 from surrogate_hub.kernels.base import Composite
-from surrogate_hub.model.flat import Flat
+from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.output import OutputModel
+from surrogate_hub.model.recipe import Recipe
+from surrogate_hub.model.runs import Runs
 from surrogate_hub.text import format_table, printable
-
-if TYPE_CHECKING:
-    from surrogate_hub.model.model import Model
 
 # Beyond this the likelihood is another pass over the runs, too slow for a summary.
 _MOST_RUNS_FOR_LIKELIHOOD = 50_000
 
 
-def describe_output(part: OutputModel, labels: Sequence[str]) -> dict[str, Any]:
+def describe_choices(part: OutputModel) -> dict[str, Any]:
+    scale = "log" if part.transform.is_logarithmic else "plain"
+    rows: dict[str, Any] = {"scale": "constant" if part.is_constant else scale}
+    if (calibration := part.calibration) is not None:
+        rows["intervals scaled by"] = calibration.factor**0.5
+        rows["scaled locally"] = "no" if calibration.local is None else "yes"
+        rows["tails (0 is normal)"] = calibration.tails
+    return rows | getattr(part.posterior, "notes", {})
+
+
+def describe_hyperparameters(part: OutputModel) -> dict[str, Any]:
     """Return the hyperparameters by name; one that is per input is a dict by input.
 
     In a sum or product each name has its kernel's before it, as in "Periodic.period".
     """
     scaling = part.scaling
-    if isinstance(part.posterior, Flat):
+    if part.is_constant:
         return {"mean": scaling.y_shift}
     fitted: Hyperparameters = part.posterior.hyperparameters()
-    labels = [labels[column] for column in scaling.kept]
+    labels = [part.encoding.labels[column] for column in scaling.kept]
     values = iter((fitted.kernel.values() * scaling.units(fitted.kernel)).tolist())
     described: dict[str, Any] = {"kernel": _formula(fitted.kernel)}
     seen: Counter[str] = Counter()
@@ -64,32 +72,26 @@ def _formula(kernel: Kernel, nested: bool = False) -> str:
     return f"({text})" if is_sum and nested else text
 
 
-def summary_columns(model: "Model") -> list[dict[str, Any]]:
+def summary_columns(
+    recipe: Recipe, runs: Runs, emulator: Emulator, *, per_input: bool = True
+) -> list[dict[str, Any]]:
     """Return what the summary says of each output."""
-    offered = registry().find(model.parts[0].backend).capabilities
-    columns: list[dict[str, Any]] = []
-    for j, (part, logged) in enumerate(zip(model.parts, model.logged, strict=True)):
-        failed = model.failed_runs[model.outputs[j]]
-        column: dict[str, Any] = {"runs": len(model.runs.y) - failed}
-        column |= {"failed runs": failed} if any(model.failed_runs.values()) else {}
-        column["scale"] = (
-            "constant" if isinstance(part.posterior, Flat) else "log" if logged else "plain"
-        )
-        if logged and model.options[j].logged is None:
-            column["scale"] = "log (chosen)"
-        if (calibration := part.calibration) is not None:
-            column["intervals scaled by"] = calibration.factor**0.5
-            column["scaled locally"] = "no" if calibration.local is None else "yes"
-            column["tails (0 is normal)"] = calibration.tails
-        column |= getattr(part.posterior, "notes", {})
-        if Capability.HYPERPARAMETERS in offered:
-            for name, value in describe_output(part, model.encoding.labels).items():
-                each = value.items() if isinstance(value, dict) else [("", value)]
-                column |= {f"{name.replace('_', ' ')} {key}".strip(): v for key, v in each}
-        columns.append(column)
-    if Capability.LIKELIHOOD in offered and len(model.runs.y) <= _MOST_RUNS_FOR_LIKELIHOOD:
+    failed, columns = np.isnan(runs.y).sum(axis=0).tolist(), []
+    for count, options, choices in zip(failed, recipe.options, emulator.summary(), strict=True):
+        if options.log is None and choices["scale"].startswith("log"):
+            choices["scale"] += " (chosen)"
+        counts = {"runs": len(runs.y) - count} | ({"failed runs": count} if any(failed) else {})
+        columns.append(counts | choices)
+    if Capability.HYPERPARAMETERS in emulator.capabilities:
+        for column, learned in zip(columns, emulator.hyperparameters(), strict=True):
+            for name, value in learned.items():
+                if not isinstance(value, dict):
+                    column[name.replace("_", " ")] = value
+                elif per_input:
+                    column |= {f"{name.replace('_', ' ')} {key}": v for key, v in value.items()}
+    if Capability.LIKELIHOOD in emulator.capabilities and len(runs.y) <= _MOST_RUNS_FOR_LIKELIHOOD:
         with suppress(BackendError):  # Under some options, a backend has only a bound on it.
-            for column, value in zip(columns, np.ravel(model.log_likelihood), strict=True):
+            for column, value in zip(columns, emulator.log_likelihood(runs), strict=True):
                 column["log likelihood"] = f"{value:.2f}"
     return columns
 
@@ -105,11 +107,10 @@ def summary_rows(columns: Sequence[dict[str, Any]]) -> list[list[Any]]:
     return [[name, *(column.get(name, "-") for column in columns)] for name in names]
 
 
-def summarise(model: "Model") -> str:
+def summarise(recipe: Recipe, runs: Runs, emulator: Emulator) -> str:
     """Return a table with a column for each output."""
-    rows = summary_rows(summary_columns(model))
-    lines = [f"Backend: {model.backend}", format_table(["", *model.outputs], rows)]
-    used = {model.encoding.inputs[column] for part in model.parts for column in part.scaling.kept}
-    if unused := [name for i, name in enumerate(model.inputs) if i not in used]:
+    rows, used = summary_rows(summary_columns(recipe, runs, emulator)), emulator.used_inputs()
+    lines = [f"Backend: {recipe.backend}", format_table(["", *recipe.outputs], rows)]
+    if unused := [name for i, name in enumerate(recipe.encoding.schema.names) if i not in used]:
         lines.append(printable(f"Constant, and so not used: {', '.join(unused)}"))
     return "\n".join(lines)

@@ -12,10 +12,10 @@ import numpy as np
 from surrogate_hub.analysis.sampling import locations
 from surrogate_hub.arrays import FloatArray, distinct_rows, spans
 from surrogate_hub.contract import Capability
-from surrogate_hub.contract.registry import registry
 from surrogate_hub.kernels import Fixed
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import PER_ROW, need
+from surrogate_hub.model.predictive import Predictive
 
 LEAST_VARIANCE = 1e-20
 # Added to a planned run's variance, as a share of it, so that runs close together can be solved.
@@ -54,16 +54,13 @@ class Belief:
 
     def __init__(self, model: Model, output: int, rng: np.random.Generator) -> None:
         self._model, self._output, self._rng = model, output, rng
-        self.part = model.parts[output]
+        self._emulator = model.emulator.only(output)
+        self._transform = model.emulator.transforms[output]
         self.x, y, _ = model.runs.of_output(output)
         self.first, self.setting = distinct_rows(self.x)
-        y = np.log(y) if self.part.logged else y
+        y = self._transform.forward(y)
         self._centre, self._spread = y.mean(), y.std() or abs(y[0]) or 1.0
         self.y = (y - self._centre) / self._spread
-        options = model.options[output]
-        # A saved model may have been restored by another backend than the options are for.
-        own = options.own if options.backend == self.part.backend else {}
-        self._offered = registry().find(self.part.backend).offered(own)
 
     @cached_property
     def noise_share(self) -> float:
@@ -76,7 +73,7 @@ class Belief:
 
         The noise that was learned is no evidence: it also holds a deterministic simulator's misfit.
         """
-        stated = self._model.options[self._output].noise
+        stated = self._model.recipe.options[self._output].noise
         if stated == PER_ROW:
             return bool(np.nanmax(self._model.runs.noise[:, self._output]) > 0)
         if stated is not None:
@@ -90,16 +87,15 @@ class Belief:
 
     def standardised(self, value: float) -> float:
         """Convert from the user's units."""
-        if self.part.logged:
-            value = np.log(value) if value > 0 else -np.inf
-        return float((value - self._centre) / self._spread)
+        return float((self._transform.forward(np.array(value)) - self._centre) / self._spread)
 
-    def _forecast(self, location: FloatArray, latent: FloatArray, noise: FloatArray) -> Forecast:
+    def _forecast(self, predictive: Predictive) -> Forecast:
+        location, latent, noise = (part[:, 0] for part in predictive[:3])
         variances = ((std / self._spread) ** 2 + LEAST_VARIANCE for std in (latent, noise))
         return Forecast((location - self._centre) / self._spread, *variances)
 
     def now(self, rows: FloatArray) -> Forecast:
-        return self._forecast(*self.part.predict(self._model.encoding.expand(rows)))
+        return self._forecast(self._emulator.predict(rows))
 
     def mean(self, rows: FloatArray) -> FloatArray:
         if not len(rows):
@@ -108,15 +104,17 @@ class Belief:
 
     def left_out(self) -> Forecast | None:
         """Predict each run from the others, if the backend can."""
-        if Capability.LEAVE_ONE_OUT not in self._offered:
+        if Capability.LEAVE_ONE_OUT not in self._emulator.capabilities:
             return None
-        return self._forecast(*self.part.leave_one_out(self._model.encoding.expand(self.x)))
+        runs = self._model.runs.only(self._output)
+        return self._forecast(self._emulator.leave_one_out(runs).take(~np.isnan(runs.y[:, 0])))
 
     def covariance(self, rows: FloatArray) -> FloatArray:
-        encoded = self._model.encoding.expand(rows)
-        if Capability.COVARIANCE in self._offered:
-            return self.part.covariance(encoded) / self._spread / self._spread
-        draws = self.part.deviations(encoded, _DRAWS, self._rng) / self._spread
+        if Capability.COVARIANCE in self._emulator.capabilities:
+            return self._emulator.covariance(rows)[..., 0] / self._spread / self._spread
+        draws = (self._emulator.sample(rows, _DRAWS, self._rng) - self._emulator.mean(rows))[
+            ..., 0
+        ] / self._spread
         return draws.T @ draws / _DRAWS
 
     def after(self, planned: FloatArray, rows: FloatArray) -> Forecast:

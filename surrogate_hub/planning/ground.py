@@ -35,13 +35,13 @@ class Ground:
         pending: FloatArray,
         count: int,
     ) -> None:
-        self.space, self.planned, self._encoding = space, pending, model.encoding
+        self.space, self.planned, self._model = space, pending, model
         self.is_noisy = any(belief.is_noisy for belief in beliefs.values())
         x, is_empty = model.runs.x, np.isnan(model.runs.y[:, [*beliefs]]).any(axis=1)
         is_pending = distance_to(self._in_bounds(pending), self._in_bounds(x)) < _ROUNDED
         self._succeeded, self._failed = x[~is_empty], x[is_empty & ~is_pending]
         extremes = space.extremes()
-        self._ranges = nonzero_ranges(self._encoding.expand(np.vstack([x, extremes])))
+        self._ranges = nonzero_ranges(self._coordinates(np.vstack([x, extremes])))
         varied = max(1, int(np.count_nonzero(np.ptp(extremes, axis=0))))
         self._apart = min(_APART, 0.25 * (count + len(pending)) ** (-1 / varied))
         self._same = min(_SAME, self._apart / 2, 0.1 / len(x))
@@ -57,9 +57,12 @@ class Ground:
         ]
         return np.column_stack(columns)
 
+    def _coordinates(self, rows: FloatArray) -> FloatArray:
+        return np.column_stack([*self._model.coordinates(rows).values()])
+
     def among_runs(self, rows: FloatArray) -> FloatArray:
         """Return places for finding alike runs, in which narrow bounds do not stretch an input."""
-        return self._encoding.expand(rows) / self._ranges
+        return self._coordinates(rows) / self._ranges
 
     def plan(self, row: FloatArray) -> None:
         self.planned = np.vstack([self.planned, row])

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.effects import predict_output
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
@@ -93,7 +92,7 @@ def find_best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
     rows, _, chances = Improvement(goal, beliefs, space).ranking(model.runs.x[:0])
     if not len(rows):
         return None
-    estimate = predict_output(model, target := goal.targets[0], rows[:1])
+    estimate = model.only(target := goal.targets[0]).predict_checked(rows[:1])
     (low,), (high,) = estimate.latent_interval(0.95)
     x, y, _ = model.runs.of_output(target)
     return Best(

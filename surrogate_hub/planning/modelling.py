@@ -10,11 +10,10 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract.registry import EXACT_BACKEND
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.encoding import Encoding
-from surrogate_hub.model.fitting import fit, refit
+from surrogate_hub.model.fitting import fit, fit_recipe
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.stages import FIRM_EVIDENCE, fit_with_stages, may_be_logged
+from surrogate_hub.model.stages import FIRM_EVIDENCE, may_be_logged
 from surrogate_hub.planning.goals import Goal
-from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.space.marginals import Range
 
@@ -28,7 +27,7 @@ def fit_for(goal: Goal, space: InputSpace, x: Any, y: Any, **given: Any) -> Mode
     options = {name: value for name, value in given.items() if value is not None}
     rows = space.schema.read(x)
     if "kernel" not in options:  # Its numbers would change their units.
-        stated = Encoding(space.schema, options.get("log_inputs")).logged
+        stated = Encoding(space.schema, options.get("log_inputs")).log_inputs
         options["log_inputs"] = [*stated, *_log_scaled(space, rows)]
     with warnings.catch_warnings():  # Here failed runs are put to use, and not just left out.
         warnings.filterwarnings("ignore", ".*left out as failed", SurrogateWarning)
@@ -46,7 +45,7 @@ def fit_for(goal: Goal, space: InputSpace, x: Any, y: Any, **given: Any) -> Mode
 def _logged_if_likelier(model: Model, j: int) -> Model:
     """Go by the likelihood alone: a search, unlike a prediction, has no use for the mean."""
     y = model.runs.of_output(j)[1]
-    if not may_be_logged(replace(model.options[j], kernel=None), y):
+    if not may_be_logged(replace(model.recipe.options[j], kernel=None), y):
         return model
     logged = _with_output(model, j, logged=True)
     gain = np.ravel(logged.log_likelihood - model.log_likelihood)[j]
@@ -54,21 +53,21 @@ def _logged_if_likelier(model: Model, j: int) -> Model:
 
 
 def _with_output(model: Model, j: int, *, logged: bool) -> Model:
-    options, parts = list(model.options), list(model.parts)
-    options[j], (x, y, noise) = replace(options[j], logged=logged), model.runs.of_output(j)
-    encoded = model.encoding.expand(x)
-    parts[j] = fit_with_stages(options[j], encoded, y, noise, stream(model.seed, j))
-    return replace(model, options=tuple(options), parts=tuple(parts))
+    options = list(model.recipe.options)
+    options[j] = replace(options[j], log=logged)
+    return fit_recipe(replace(model.recipe, options=tuple(options)), model.runs)
 
 
 def suited_to(goal: Goal, space: InputSpace, model: Model) -> Model:
     """Return the model, fitted again where its scales are at odds with the bounds or the goal."""
-    wanted = {*model.encoding.logged, *_log_scaled(space, model.runs.x)}
-    if wanted != set(model.encoding.logged) and model.options[0].kernel is None:
-        model = refit(replace(model, encoding=Encoding(model.schema, wanted)), model.runs)
+    wanted = {*model.recipe.log_inputs, *_log_scaled(space, model.runs.x)}
+    if wanted != set(model.recipe.log_inputs) and model.recipe.options[0].kernel is None:
+        model = fit_recipe(
+            replace(model.recipe, encoding=Encoding(model.schema, wanted)), model.runs
+        )
     for j in goal.outputs:
         if model.logged[j] and goal.needs_negatives(j):
-            if model.options[j].logged:
+            if model.recipe.options[j].log:
                 raise SurrogateError(
                     f"{model.outputs[j]!r} is modelled on the log scale, so it never reaches a "
                     "limit or threshold of zero or less. Fit it without the log."

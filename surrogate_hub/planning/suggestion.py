@@ -10,9 +10,10 @@ import numpy as np
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Capability
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
-from surrogate_hub.planning.belief import Belief, require_joint
+from surrogate_hub.planning.belief import Belief
 from surrogate_hub.planning.crossing import most_telling
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.ground import Ground
@@ -83,7 +84,7 @@ def suggest_rows(
     check_count(count, len(started))
     # Keyed by the runs, so that a loop with one seed does not try the same candidates each time.
     rng = stream(read_seed(seed), len(model.runs.x))
-    require_joint(model.parts[goal.targets[0]].backend)
+    model.emulator.require(Capability.COVARIANCE, Capability.DRAWS)
     beliefs = {j: Belief(model, j, rng) for j in goal.outputs}
     ground = Ground(model, space, beliefs, started, count)
     with serial_blas():

@@ -51,7 +51,7 @@ def map2d(
     across, up = (effects.grid(space, i, _POINTS) for i in pair)
     rows = np.tile(effects.setting(model, space, at), (len(up) * len(across), 1))
     rows[:, pair] = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    values = getattr(effects.predict_output(model, j, rows), "median" if truth else of)
+    values = getattr(model.only(j).predict_checked(rows), "median" if truth else of)
     style: dict[str, Any] = {"cmap": "viridis" if of in ("mean", "median") else "magma"}
     if truth is not None:
         values = values - _true_values(model, j, truth, rows)

@@ -14,11 +14,7 @@ from matplotlib.figure import Figure
 from surrogate_hub.analysis import effects, sampling
 from surrogate_hub.arguments import read_count, read_seed, require_result
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import Capability, mean_basis
-from surrogate_hub.errors import SurrogateError
-from surrogate_hub.model.flat import Flat
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import need
 from surrogate_hub.plots import canvas
 from surrogate_hub.plots.canvas import BLUE, ORANGE, Key, short
 from surrogate_hub.seeds import stream
@@ -121,7 +117,7 @@ def noise(
     """The scatter between runs along one input, beside the uncertainty from lack of data."""
     line = _Line.of(model, output, input, bounds)
     rows, ax = line.rows(at, 101), canvas.axes(ax)
-    prediction, across = effects.predict_output(model, line.j, rows), rows[:, line.i]
+    prediction, across = model.only(line.j).predict_checked(rows), rows[:, line.i]
     styles = "os" if line.is_discrete else ("-", "--")
     ax.plot(across, prediction.noise_std, styles[0], color=BLUE, label="Noise")
     ax.plot(across, prediction.latent_std, styles[1], color=ORANGE, label="Lack of data")
@@ -146,26 +142,16 @@ def draws(
     j, rows, root = line.j, line.rows(at, 201), read_seed(seed)
     count = read_count("count", count, 1)
     if prior:
-        modelled = _prior_draws(model, j, rows, count, root)
+        modelled = model.emulator.only(j).sample_prior(rows, count, root)[..., 0]
+        values = model.emulator.transforms[j].inverse(modelled)
     else:
-        errors = sampling.function_errors(model, j, rows, count, stream(root, j))
-        modelled = sampling.locations(model, j, rows) + errors
-    values, ax = sampling.in_user_units(model, j, modelled), canvas.axes(ax)
+        values = sampling.functions(model, j, rows, count, stream(root, j))
+    ax = canvas.axes(ax)
     style = "o" if line.is_discrete else "-"
     ax.plot(rows[:, line.i], values.T, style, color=BLUE, lw=0.8, ms=3, alpha=0.6)
     if not prior:
         line.show_runs(ax)
     return line.finish(ax, "{}, prior" if prior else "{}, posterior")
-
-
-def _prior_draws(model: Model, j: int, rows: FloatArray, count: int, seed: int) -> FloatArray:
-    need((part := model.parts[j]).backend, Capability.HYPERPARAMETERS)
-    if isinstance(part.posterior, Flat):
-        raise SurrogateError(f"{model.outputs[j]!r} is constant, so it has no fitted prior.")
-    kernel, mean, _ = part.posterior.hyperparameters()
-    x = part.scaling.x(model.encoding.expand(rows))
-    scaled = kernel.sample_prior(x, count, seed=seed) + mean_basis(x, len(mean)) @ mean
-    return part.scaling.y_shift + part.scaling.y_scale * scaled
 
 
 def predictive(
@@ -175,7 +161,7 @@ def predictive(
     require_result(model, Model, "fit")
     j = canvas.position(output, model.outputs, "output")
     row = effects.setting(model, sampling.read_space(model), at)
-    one, ax = effects.predict_output(model, j, row[None]), canvas.axes(ax)
+    one, ax = model.only(j).predict_checked(row[None]), canvas.axes(ax)
     values = np.linspace(one.quantile(0.001)[0], one.quantile(0.999)[0], 301)
     density = np.exp(one.of_output(0, np.zeros(len(values), int)).log_density(values))
     lower, upper = one.interval()

@@ -58,9 +58,7 @@ def relevance(model: Model, output: Key = None, *, top: int = 15, ax: Axes | Non
     """Each input's range over its lengthscale: how quickly the output changes along it."""
     require_result(model, Model, "fit")
     name = model.outputs[canvas.position(output, model.outputs, "output")]
-    spans = dict(
-        zip(model.encoding.labels, np.ptp(model.encoding.expand(model.runs.x), axis=0), strict=True)
-    )
+    spans = {label: np.ptp(column) for label, column in model.coordinates(model.runs.x).items()}
     found: dict[str, float] = {}
     for key, lengths in model.hyperparameters[name].items():
         if key.endswith("lengthscale") and isinstance(lengths, dict):

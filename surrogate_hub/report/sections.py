@@ -92,11 +92,7 @@ def left_out(findings: Findings, origin: Origin) -> list[str]:
 
 def model_tables(model: Model, *, per_input: bool) -> list[Grid]:
     """Return the summary, cut into tables that are narrow enough to print."""
-    omitted = () if per_input else tuple(f" {label}" for label in model.encoding.labels)
-    columns = [
-        {name: value for name, value in column.items() if not name.endswith(omitted)}
-        for column in summary_columns(model)
-    ]
+    columns = summary_columns(model.recipe, model.runs, model.emulator, per_input=per_input)
     parts = spans(0, len(columns), _OUTPUTS_PER_TABLE)
     return [Grid(["", *model.outputs[some]], summary_rows(columns[some])) for some in parts]
 

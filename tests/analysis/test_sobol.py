@@ -133,7 +133,7 @@ def test_a_backend_without_draws_gives_the_sampling_error_only(beam, monkeypatch
     bare = replace(registry().find("numpy"), capabilities=frozenset())
     monkeypatch.setitem(registry().backends, "numpy", bare)
     with pytest.warns(sh.SurrogateWarning, match="sampling error only"):
-        found = sh.sobol(beam, samples=256)
+        found = sh.sobol(sh.fit(beam.runs.x, beam.runs.y, backend="numpy"), samples=256)
     assert found.total_surrogate is None
     assert found.ranking(0) == [1, 2, 0]
 

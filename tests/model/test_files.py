@@ -1,5 +1,7 @@
 import json
 import os
+import typing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from samples import bump, inner_points, mixed_frames, noisy_runs
 
 import surrogate_hub as sh
 from surrogate_hub import kernels as k
+from surrogate_hub.model import schema
 from surrogate_hub.tables.names import fold
 
 
@@ -46,7 +49,7 @@ def test_a_loaded_model_is_the_same_model(tmp_path, options):
     assert model.predict(x).to_frame().equals(loaded.predict(x).to_frame())
     assert_array_equal(loaded.sample(x, 2), model.sample(x, 2))
     assert loaded.summary() == model.summary()
-    assert loaded.options == model.options
+    assert loaded.recipe.options == model.recipe.options
     assert_array_equal(loaded.runs.y, model.runs.y)
 
 
@@ -145,7 +148,7 @@ def test_any_names_labels_units_and_options_come_back(saved, names, labels, expo
     model = sh.fit(x, {names[3]: np.exp(y) * 10.0**-exponent}, categories=[2], **options)
     model.save(path := saved.parent.parent / "again.npz")
     loaded = sh.load(path)
-    assert (loaded.schema, loaded.options) == (model.schema, model.options)
+    assert (loaded.schema, loaded.recipe.options) == (model.schema, model.recipe.options)
     assert loaded.predict(x).to_frame().equals(model.predict(x).to_frame())
 
 
@@ -169,3 +172,19 @@ def test_a_name_in_the_file_is_looked_up_and_never_imported(saved, tmp_path):
 
     with pytest.raises(sh.BackendError, match="no backend 'json:loads'"):
         sh.load(rewritten(saved, tmp_path / "renamed.npz", rename))
+
+
+def test_a_missing_plugin_is_named(saved, tmp_path):
+    def as_if_from_a_plugin(header, _):
+        assert header["outputs"][0]["model"]["package"] == "surrogate-hub"
+        header["outputs"][0]["model"] |= {"backend": "forest", "package": "surrogate-hub-forest"}
+
+    with pytest.raises(sh.BackendError, match="Install the package 'surrogate-hub-forest'"):
+        sh.load(rewritten(saved, tmp_path / "plugin.npz", as_if_from_a_plugin))
+
+
+def test_the_manual_has_every_field_of_the_schema():
+    manual = (Path(__file__).parents[2] / "docs" / "model-files.md").read_text()
+    records = [each for each in vars(schema).values() if typing.is_typeddict(each)]
+    names = {name for each in records for name in each.__annotations__}
+    assert len(names) > 40 and {name for name in names if f"`{name}`" not in manual} == set()

@@ -9,7 +9,8 @@ from sklearn.metrics import r2_score, root_mean_squared_error
 import surrogate_hub as sh
 from surrogate_hub.analysis.scores import score
 from surrogate_hub.analysis.validation import assign_folds
-from surrogate_hub.model.output import Normal
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.transforms import Identity, Log
 
 RNG = np.random.default_rng(0)
 MU, LATENT, NOISE = RNG.normal(size=50), *RNG.uniform(0.1, 0.7, (2, 50))
@@ -18,7 +19,12 @@ Z = MU + SIGMA * np.r_[RNG.normal(size=48), -9, 9]
 
 
 def prediction(logged, parts=(MU, LATENT, NOISE)):
-    return sh.Prediction(Normal(*np.array(parts, float)[..., None]), ["y"], [logged], True)
+    return sh.Prediction(
+        Predictive(*np.array(parts, float)[..., None]),
+        ["y"],
+        [Log() if logged else Identity()],
+        True,
+    )
 
 
 @pytest.mark.parametrize("logged", [False, True])

@@ -8,18 +8,19 @@ from scipy import integrate, stats
 
 import surrogate_hub as sh
 from surrogate_hub import Fixed
-from surrogate_hub.model.output import Normal
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.transforms import Identity, Log
 
 pytestmark = pytest.mark.filterwarnings("ignore::surrogate_hub.SurrogateWarning")
 
 
-@pytest.mark.parametrize("logged", [False, True])
+@pytest.mark.parametrize("transform", [Identity(), Log(), Log(-0.5), Log(4.0, -1)])
 @pytest.mark.parametrize("tails", [0.3, 1.2])
-def test_a_heavy_tailed_prediction_agrees_with_its_own_integrals(logged, tails):
-    modelled = Normal(*np.array([[[0.3]], [[0.12]], [[0.05]]]))
-    p = sh.Prediction(modelled, ["y"], [logged], True, tails=tails)
+def test_a_heavy_tailed_prediction_agrees_with_its_own_integrals(transform, tails):
+    modelled = Predictive(*np.array([[[0.3]], [[0.12]], [[0.05]], [[tails]]]))
+    p = sh.Prediction(modelled, ["y"], [transform], True)
     t = np.linspace(-9, 9, 400_001)
-    y = np.exp(t) if logged else t
+    y = transform.inverse(t)
     many = p.of_output(0, np.zeros(len(y), dtype=int))
     density, cdf = np.exp(many.log_density(y)), many.cdf(y)
     assert_allclose(integrate.cumulative_trapezoid(density, y, initial=0), cdf, atol=1e-5)
@@ -34,7 +35,7 @@ def test_a_heavy_tailed_prediction_agrees_with_its_own_integrals(logged, tails):
 
 def test_a_wide_logged_prediction_is_log_normal_whatever_its_tails():
     p = sh.Prediction(
-        Normal(*np.array([[[0.0]], [[2.0]], [[0.0]]])), ["y"], [True], True, tails=1.5
+        Predictive(*np.array([[[0.0]], [[2.0]], [[0.0]], [[1.5]]])), ["y"], [Log()], True
     )
     assert_allclose(p.mean, stats.lognorm(2).mean(), rtol=0.02)
 

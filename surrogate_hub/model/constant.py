@@ -12,7 +12,7 @@ _VARIANCE = float(np.finfo(float).eps) ** 2
 
 
 @dataclass(frozen=True)
-class Flat:
+class ConstantPosterior:
     rows: int
 
     def predict(self, x: FloatArray) -> Moments:

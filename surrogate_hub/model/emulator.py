@@ -1,0 +1,66 @@
+"""The one interface between a Model and everything that puts a question to it."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Capability, Moments
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.recipe import Recipe
+from surrogate_hub.model.runs import Runs
+from surrogate_hub.model.transforms import Transform
+
+
+class Emulator(Protocol):
+    """Checked rows x (m, inputs) in, k outputs out, on the modelled scale. Immutable.
+
+    Every array that it returns has a last axis over the outputs.
+    """
+
+    @property
+    def capabilities(self) -> frozenset[Capability]: ...
+
+    @property
+    def transforms(self) -> tuple[Transform, ...]:
+        """For each output, the map between the user's units and the modelled scale."""
+
+    def require(self, *any_of: Capability) -> None:
+        """Refuse unless it has one of the capabilities, naming the backends that do."""
+
+    def only(self, j: int) -> "Emulator":
+        """Return the emulator of one output, which spares the cost of the others."""
+
+    def mean(self, x: FloatArray) -> FloatArray:
+        """Return the location of `predict` alone, which may be far quicker."""
+
+    def predict(self, x: FloatArray) -> Predictive: ...
+
+    def gradients(self, x: FloatArray) -> Moments:
+        """Return the (m, inputs, k) derivatives of the mean and variances; NaN for a category."""
+
+    def covariance(self, x: FloatArray) -> FloatArray:
+        """Return the (m, m, k) covariances of the latent function."""
+
+    def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+        """Return (count, m, k) joint draws of the latent function."""
+
+    def sample_prior(self, x: FloatArray, count: int, seed: int) -> FloatArray:
+        """Return (count, m, k) draws from the prior that the fit learned."""
+
+    def leave_one_out(self, runs: Runs) -> Predictive:
+        """Predict each of its runs from the other settings; NaN where the run failed."""
+
+    def log_likelihood(self, runs: Runs) -> FloatArray:
+        """Return the (k,) log densities of its runs, in the user's units."""
+
+    def condition(self, new: Runs, runs: Runs, recipe: Recipe) -> "Emulator":
+        """Take in the `new` ones of `runs`. What cannot absorb them is fitted to the recipe."""
+
+    def hyperparameters(self) -> list[dict[str, Any]]:
+        """Return what was learned of each output, by name."""
+
+    def summary(self) -> list[dict[str, Any]]:
+        """Return the rows of the summary that say what was chosen for each output."""
+
+    def used_inputs(self) -> set[int]: ...

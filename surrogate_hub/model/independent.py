@@ -1,0 +1,99 @@
+"""The emulator that models each output alone."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Capability, Moments
+from surrogate_hub.model.options import need
+from surrogate_hub.model.output import OutputModel
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.recipe import Recipe
+from surrogate_hub.model.runs import Runs
+from surrogate_hub.model.stages import fit_output
+from surrogate_hub.model.summary import describe_choices, describe_hyperparameters
+from surrogate_hub.model.transforms import Transform
+
+
+@dataclass(frozen=True)
+class IndependentOutputs:
+    """An `Emulator`."""
+
+    parts: tuple[OutputModel, ...]
+
+    @property
+    def capabilities(self) -> frozenset[Capability]:
+        return frozenset.intersection(*(part.capabilities for part in self.parts))
+
+    @property
+    def transforms(self) -> tuple[Transform, ...]:
+        return tuple(part.transform for part in self.parts)
+
+    def require(self, *any_of: Capability) -> None:
+        for part in self.parts:
+            need(part.backend, *any_of)
+
+    def only(self, j: int) -> "IndependentOutputs":
+        return IndependentOutputs((self.parts[j],))
+
+    def mean(self, x: FloatArray) -> FloatArray:
+        return _stacked(part.mean(x) for part in self.parts)
+
+    def predict(self, x: FloatArray) -> Predictive:
+        return self._predictive(_stacked(part.predict(x)[:3] for part in self.parts))
+
+    def _predictive(self, parts: FloatArray) -> Predictive:
+        return Predictive(*parts)._replace(tails=np.array([part.tails for part in self.parts]))
+
+    def gradients(self, x: FloatArray) -> Moments:
+        return Moments(*_stacked(part.gradients(x) for part in self.parts))
+
+    def covariance(self, x: FloatArray) -> FloatArray:
+        return _stacked(part.covariance(x) for part in self.parts)
+
+    def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+        return _stacked(part.sample(x, count, rng) for part in self.parts)
+
+    def sample_prior(self, x: FloatArray, count: int, seed: int) -> FloatArray:
+        return _stacked(part.sample_prior(x, count, seed) for part in self.parts)
+
+    def leave_one_out(self, runs: Runs) -> Predictive:
+        modelled = np.full((3, *runs.y.shape), np.nan)
+        for j, part in enumerate(self.parts):
+            rows = ~np.isnan(runs.y[:, j])
+            modelled[:, rows, j] = part.leave_one_out(runs.x[rows])[:3]
+        return self._predictive(modelled)
+
+    def log_likelihood(self, runs: Runs) -> FloatArray:
+        parts = enumerate(self.parts)
+        return np.array([part.log_likelihood(runs.of_output(j)[1]) for j, part in parts])
+
+    def condition(self, new: Runs, runs: Runs, recipe: Recipe) -> "IndependentOutputs":
+        self.require(Capability.CONDITIONING)
+        parts = []
+        for j, part in enumerate(self.parts):
+            x, y, noise = new.of_output(j)
+            if not part.can_absorb(*runs.of_output(j)[:2]):
+                part = fit_output(recipe, runs, j)
+            elif len(y):
+                part = part.conditioned(x, y, noise)
+            parts.append(part)
+        return IndependentOutputs(tuple(parts))
+
+    def hyperparameters(self) -> list[dict[str, Any]]:
+        self.require(Capability.HYPERPARAMETERS)
+        return list(map(describe_hyperparameters, self.parts))
+
+    def summary(self) -> list[dict[str, Any]]:
+        return list(map(describe_choices, self.parts))
+
+    def used_inputs(self) -> set[int]:
+        return {i for part in self.parts for i in part.encoding.inputs[part.scaling.kept]}
+
+
+def _stacked(by_output: Iterable[Any]) -> FloatArray:
+    first, *others = by_output
+    return np.stack([first, *others], axis=-1) if others else np.asarray(first)[..., None]
