@@ -12,7 +12,7 @@ import surrogate_hub_benchmarks.problems as problems
 from surrogate_hub_conformance.testing import conformance_test
 
 import surrogate_hub as sh
-from surrogate_hub import contract, tables
+from surrogate_hub import contract, gp, tables
 from surrogate_hub.analysis.diagnostics import OutputDiagnostics
 from surrogate_hub.analysis.verdict import Verdict
 
@@ -42,6 +42,7 @@ RESULTS = {
 # Members that only the project's own packages use.
 INTERNAL = {
     "BackendInfo": "target load build offered",
+    "Cholesky": "trace_weights",
     "Custom": "function parameters",
     "Diagnostics": "outputs",
     "Model": "recipe runs emulator parts schema only predict_checked coordinates far_inputs "
@@ -50,8 +51,11 @@ INTERNAL = {
     "Prediction": "modelled transformed with_modelled",
     "Radial": "profile squares",
     "Range": "check at position grid",
+    "Settings": "grouped",
     "SobolIndices": "table",
+    "Solution": "average_information",
     "Table": "columns row_numbers is_named is_vector categorical find locate cell_error distinct",
+    "TrainingData": "noise_parameter noise_at take has_settings_up_to",
 }
 
 
@@ -70,6 +74,7 @@ def sections() -> list[tuple[str, str, str, dict[str, Any]]]:
     formulas = "[Kernels and noise](kernels.md) says how to start, bound and fix their parameters."
     at_top = ", ".join(f"`{name}`" for name in contract.__all__ if name in sh.__all__)
     plugins = f"For [writing a plugin](plugins.md). `sh` also has {at_top}."
+    toolkit = "After `import surrogate_hub.gp`, for [GP plugins](plugins.md#gaussian-processes)."
     benchmarks = "In `surrogate_hub_benchmarks.problems`, for [benchmarks](benchmarks.md)."
     return [
         ("Functions", "", "sh.", functions | {"backends": sh.backends}),
@@ -84,6 +89,7 @@ def sections() -> list[tuple[str, str, str, dict[str, Any]]]:
         ),
         ("Writing tables", "", "sh.tables.", {"write_csv": tables.write_csv}),
         ("The contract", plugins, "sh.contract.", exported(contract, "backends")),
+        ("The GP toolkit", toolkit, "sh.gp.", exported(gp)),
         (
             "Conformance",
             "In `surrogate_hub_conformance.testing`.",

@@ -18,3 +18,7 @@ def mean_basis(x: FloatArray, terms: int) -> FloatArray:
     if terms > 1:
         basis[:, 1:] = x
     return basis
+
+
+def prior_mean(x: FloatArray, coefficients: FloatArray) -> FloatArray:
+    return mean_basis(x, len(coefficients)).dot(coefficients)

@@ -37,7 +37,18 @@ class Settings:
     @classmethod
     def of(cls, x: FloatArray, y: FloatArray, relative_noise: FloatArray | None) -> "Settings":
         """Reduce runs x (n, d) and y (n,) to their distinct settings."""
-        first, group = distinct_rows(x)
+        return cls.grouped(x, y, relative_noise, *distinct_rows(x))
+
+    @classmethod
+    def grouped(
+        cls,
+        x: FloatArray,
+        y: FloatArray,
+        relative_noise: FloatArray | None,
+        first: IntArray,
+        group: IntArray,
+    ) -> "Settings":
+        """Do the same, given each setting's first run and each run's setting."""
         precision = np.ones(len(y)) if relative_noise is None else 1 / relative_noise
         total = np.bincount(group, precision)
         # Averaging the differences from the first run keeps identical repeats exact.

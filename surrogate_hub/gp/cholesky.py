@@ -21,8 +21,15 @@ def block_size(n: int) -> int:
     return n if n <= 256 else 96 if n <= 3000 else 256
 
 
+def panels(n: int) -> list[slice]:
+    return spans(0, n, block_size(n) or 1)
+
+
 class Cholesky:
-    """Holds L in the lower triangle of `lower`; what lies above the diagonal has no meaning."""
+    """K = L L', factorised in place. Raises LinAlgError if K is not positive definite.
+
+    The lower triangle of `lower` holds L; what lies above the diagonal has no meaning.
+    """
 
     def __init__(self, matrix: FloatArray, done: int = 0) -> None:
         """Factorise the lower triangle in place. The first `done` rows hold their factor."""
@@ -32,6 +39,13 @@ class Cholesky:
             matrix[done:, :done] = _forward(matrix[:done, :done], matrix[done:, :done].T.copy()).T
         for panel in spans(done, n, block_size(n)):
             self._eliminate(panel)
+
+    @classmethod
+    def of_factor(cls, lower: FloatArray) -> "Cholesky":
+        """Wrap an L computed elsewhere. Some libraries mark a failure only with NaN."""
+        if not np.isfinite(lower.diagonal()).all():
+            raise LinAlgError("The covariance matrix is not positive definite.")
+        return cls(lower, len(lower))
 
     def _eliminate(self, panel: slice) -> None:
         lower, before, n = self.lower, slice(panel.start), len(self.lower)
@@ -51,6 +65,7 @@ class Cholesky:
             below[:] = blas.dtrsm(1.0, upper, below.T, trans_a=True).T
 
     def log_determinant(self) -> float:
+        """Return log det K."""
         return 2 * float(np.log(self.lower.diagonal()).sum())
 
     def forward(self, rhs: FloatArray) -> FloatArray:
@@ -60,6 +75,20 @@ class Cholesky:
     def backward(self, rhs: FloatArray) -> FloatArray:
         """Overwrite the C-ordered rhs (n, k) with L'^-1 rhs, and return it."""
         return _backward(self.lower, rhs)
+
+    def solve(self, rhs: FloatArray) -> FloatArray:
+        """Return K^-1 rhs, for rhs (n, k)."""
+        return self.backward(self.forward(rhs.copy()))
+
+    def inverse_diagonal(self) -> FloatArray:
+        """Return the diagonal of K^-1."""
+        n = len(self.lower)
+        parts = parallel_map(
+            lambda panel: self.trace_weights(panel).diagonal().copy(),
+            panels(n),
+            worthwhile=n >= THREADED_FROM,
+        )
+        return np.concatenate(parts)
 
     def trace_weights(self, panel: slice) -> FloatArray:
         """Return W, such that tr(K^-1 S) sums W * S[panel.start:, panel] over the panels.

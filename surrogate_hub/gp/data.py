@@ -1,4 +1,4 @@
-"""An exact GP as plain data. Any library's adapter saves this, and `numpy` restores it."""
+"""Training data, and an exact GP on them as plain data. `numpy` restores that for any backend."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ _TYPICAL_ROWS = 50_000
 
 
 class TrainingData(NamedTuple):
-    """The training rows, with each one's noise variance if they differ."""
+    """The training rows x (n, d) and y (n,), with each one's noise variance if that is known."""
 
     x: FloatArray
     y: FloatArray
@@ -24,26 +24,33 @@ class TrainingData(NamedTuple):
     def copied(
         cls, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None
     ) -> "TrainingData":
+        """Take the arguments of `fit`, which the caller may go on to change."""
         return cls(x.copy(), y.copy(), None if noise_variance is None else noise_variance.copy())
 
     def noise_parameter(self, stated: object) -> Parameter:
-        """Return the noise level to search for: a fixed multiplier if the rows bring their own."""
+        """Return the noise variance to search for: a fixed 1 if the rows bring their own."""
         if self.noise_variance is not None:
             return Parameter(1.0, fixed=True)
         return stated if isinstance(stated, Parameter) else Parameter()
 
-    def noise_at(self, x: FloatArray, level: float, field: NoiseField | None) -> FloatArray:
+    def noise_at(self, x: FloatArray, constant: float, field: NoiseField | None) -> FloatArray:
         """Return the noise of new runs. For noise known per row the core has a smooth fit."""
         if field is not None:
             return field.variance(x)
         given = self.noise_variance
-        return np.full(len(x), level if given is None else given[:_TYPICAL_ROWS].mean())
+        return np.full(len(x), constant if given is None else given[:_TYPICAL_ROWS].mean())
 
-    def settings(self) -> Settings:
+    def settings(self, for_tuning: Settings | None = None) -> Settings:
+        """Return the distinct settings. Those `for_tuning` serve if they merged no others."""
+        if for_tuning is not None and np.array_equal(for_tuning.x[for_tuning.group], self.x):
+            return for_tuning
+        return Settings.of(self.x, self.y, self._relative_noise())
+
+    def _relative_noise(self) -> FloatArray | None:
         if self.noise_variance is None:
-            return Settings.of(self.x, self.y, None)
+            return None
         least = 1e-30 * (float(np.var(self.y)) or 1.0)  # Precisions must stay finite.
-        return Settings.of(self.x, self.y, np.maximum(self.noise_variance, least))
+        return np.maximum(self.noise_variance, least)
 
     def take(self, rows: BoolArray) -> "TrainingData":
         noise = self.noise_variance
@@ -68,11 +75,11 @@ class TrainingData(NamedTuple):
     def settings_for_tuning(self) -> Settings:
         """Take near-repeats as repeats.
 
-        Apart, each would be a perfectly predicted row at the solver's noise floor. That floor
+        Apart, each would be a perfectly predicted row at the solver's nugget. The nugget
         follows the prior variance, so they would shrink it and with it every interval.
         """
-        first, group = nearly_distinct_rows(self.x)
-        return self._replace(x=self.x[first][group]).settings()
+        groups = nearly_distinct_rows(self.x)
+        return Settings.grouped(self.x, self.y, self._relative_noise(), *groups)
 
 
 def exact_state(

@@ -1,4 +1,4 @@
-"""Finding noise that varies with the inputs, from a GP that took it to be constant.
+"""Finding heteroscedastic (input-dependent) noise, from a GP that took it to be constant.
 
 A second GP models the log noise (Binois, Gramacy and Ludkovski, 2018). The two are solved in
 turn, each on the distinct settings, so no latent variances join the search.
@@ -34,10 +34,10 @@ def fit_noise_field(runs: TrainingData, posterior: ExactPosterior) -> NoiseField
     """
     settings = runs.settings()
     with serial_blas():
-        if (scatter := _measure(settings, posterior)) is None:
+        if (rss := _measure(settings, posterior)) is None:
             return None
-        *_, (log_noise, scatter) = _rounds(settings, posterior, scatter)
-        return log_noise.field(scatter) if log_noise.evidence(scatter) > _SOME_EVIDENCE else None
+        *_, (log_noise, rss) = _rounds(settings, posterior, rss)
+        return log_noise.field(rss) if log_noise.evidence(rss) > _SOME_EVIDENCE else None
 
 
 def find_noise_field(runs: TrainingData, posterior: ExactPosterior) -> NoiseField | None:
@@ -55,39 +55,39 @@ def find_noise_field(runs: TrainingData, posterior: ExactPosterior) -> NoiseFiel
         first = _measure(settings, posterior)
         if not (first and _is_noise(settings, first) and first.chance_of_pattern() < _RARE_CHANCE):
             return None
-        for log_noise, scatter in _rounds(settings, posterior, first):  # noqa: B007
-            if not _is_noise(settings, scatter):
+        for log_noise, rss in _rounds(settings, posterior, first):  # noqa: B007
+            if not _is_noise(settings, rss):
                 return None
-        return log_noise.field(scatter) if log_noise.evidence(scatter) > _FIRM_EVIDENCE else None
+        return log_noise.field(rss) if log_noise.evidence(rss) > _FIRM_EVIDENCE else None
 
 
 def _measure(settings: Settings, posterior: ExactPosterior) -> ResidualSquares | None:
     if len(settings) < _FEWEST_SETTINGS:
         return None
-    scatter = ResidualSquares.of(settings, posterior.leave_one_out())
-    return scatter if scatter.squares.all() and scatter.noise.all() else None
+    rss = ResidualSquares.of(settings, posterior.leave_one_out())
+    return rss if rss.squares.all() and rss.noise.all() else None
 
 
-def _is_noise(settings: Settings, scatter: ResidualSquares) -> bool:
+def _is_noise(settings: Settings, rss: ResidualSquares) -> bool:
     """Tell noise from a deterministic simulator's misfit, which a field would stop fitting."""
     if settings.repeats.any() and not settings.scatter.any():
         return False
     if np.count_nonzero(settings.scatter) > len(settings) / 4:
         return True
-    least = max(_ROUNDING * settings.y.var(), scatter.noise.max() / _WIDEST_RATIO)
-    return bool(np.quantile(scatter.share, 0.25) > _LEAST_SHARE and scatter.noise.min() > least)
+    least = max(_ROUNDING * settings.y.var(), rss.noise.max() / _WIDEST_RATIO)
+    return bool(np.quantile(rss.share, 0.25) > _LEAST_SHARE and rss.noise.min() > least)
 
 
 def _rounds(
-    settings: Settings, posterior: ExactPosterior, scatter: ResidualSquares
+    settings: Settings, posterior: ExactPosterior, rss: ResidualSquares
 ) -> Iterator[tuple[LogNoise, ResidualSquares]]:
-    """Yield the noise's GP and the scatter that it was fitted to, until they agree."""
-    log_noise = LogNoise(scatter)
+    """Yield the noise's GP and the sums of squares that it was fitted to, until they agree."""
+    log_noise = LogNoise(rss)
     for _ in range(_MOST_ROUNDS):
-        log_noise.tune(scatter)
-        log_noise.refit(scatter)
-        yield log_noise, scatter
-        if np.mean((log_noise.at_sites - np.log(scatter.noise)) ** 2) < _SETTLED**2:
+        log_noise.tune(rss)
+        log_noise.refit(rss)
+        yield log_noise, rss
+        if np.mean((log_noise.at_sites - np.log(rss.noise)) ** 2) < _SETTLED**2:
             return
         posterior = posterior.with_noise(np.exp(log_noise.at_sites)[settings.group])
-        scatter = ResidualSquares.of(settings, posterior.leave_one_out())
+        rss = ResidualSquares.of(settings, posterior.leave_one_out())

@@ -8,12 +8,11 @@ from scipy.linalg import LinAlgError
 
 from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.contract import Settings, mean_basis
-from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky
+from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, panels
 from surrogate_hub.gp.newton import Trial
 from surrogate_hub.gp.system import (
     Solution,
     lower_pairs,
-    panels,
     relative_nugget,
     solve,
 )
@@ -40,9 +39,10 @@ class Space(Protocol):
 
 
 class Likelihood:
-    """Maps a point of the search space to -log p(y), less a constant.
+    """Maps a point of the search space to the negative log marginal likelihood, less a constant.
 
-    K = kernel + noise + floor, where the floor is a tiny multiple of the kernel's own diagonal.
+    That is (r' K^-1 r + log det K) / 2 (Rasmussen and Williams, 2006, algorithm 2.1), where r is y
+    less its GLS mean and K = kernel + noise + nugget, a tiny multiple of the kernel's diagonal.
 
     Attributes:
         best_residuals: In proportion to the standardised residuals at the best point so far.
@@ -53,13 +53,13 @@ class Likelihood:
         self.space, self.settings = space, settings
         n = len(settings)
         self._basis = mean_basis(settings.x, mean_terms)
-        self._floor = relative_nugget(n)
-        self._scatter = float(settings.scatter.sum())
+        self._relative_nugget = relative_nugget(n)
+        self._within_squares = float(settings.scatter.sum())
         # Identical repeats would make the likelihood unbounded as the noise falls to zero,
         # however noisy the other rows are, so they are not taken as evidence.
-        informative = space.free[-1] and self._scatter > 1e-24 * space.signal * n
+        informative = space.free[-1] and self._within_squares > 1e-24 * space.signal * n
         self._repeats = int(settings.repeats.sum()) if informative else 0
-        self._scatter *= informative
+        self._within_squares *= informative
 
         scaling = np.zeros(len(space.free), dtype=bool)
         scaling[space.kernel.amplitudes()] = True
@@ -99,8 +99,8 @@ class Likelihood:
 
         blocks = parallel_map(fill, self._panels, worthwhile=n >= THREADED_FROM)
         noise, diagonal = values[-1] * self.settings.relative_noise, matrix.ravel()[:: n + 1]
-        floor = self._floor * diagonal
-        diagonal += floor + noise
+        nugget = self._relative_nugget * diagonal
+        diagonal += nugget + noise
         try:
             factor = Cholesky(matrix)
         except LinAlgError:
@@ -110,7 +110,7 @@ class Likelihood:
         trial, scale = self._profiled(
             point, factor.log_determinant(), solution.quadratic_form, residuals
         )
-        expand = partial(self._expand, blocks, factor, solution, values, noise, floor, scale)
+        expand = partial(self._expand, blocks, factor, solution, values, noise, nugget, scale)
         return Trial(trial.point, trial.value, expand)
 
     def reset_noise(self, point: FloatArray) -> FloatArray:
@@ -135,9 +135,9 @@ class Likelihood:
         """Add the repeats' part to the averages', and return the trial at the best scale of K."""
         count = len(self.settings) + self._repeats
         if self._repeats:
-            level = self.space.values(point)[-1]
-            quadratic_form += self._scatter / level
-            log_determinant += self._repeats * np.log(level)
+            noise_variance = self.space.values(point)[-1]
+            quadratic_form += self._within_squares / noise_variance
+            log_determinant += self._repeats * np.log(noise_variance)
         point, shift = self._at_best_scale(point, quadratic_form / count)
         value = log_determinant + count * shift + quadratic_form * np.exp(-shift)
         if value < self._least:
@@ -160,13 +160,13 @@ class Likelihood:
         solution: Solution,
         values: FloatArray,
         noise: FloatArray,
-        floor: FloatArray,
+        nugget: FloatArray,
         scale: float,
     ) -> tuple[FloatArray, FloatArray]:
-        """Return the gradient, (tr K^-1 dK_p - w' dK_p w) / 2, and the average information.
+        """Return the gradient and the average information.
 
-        The latter, (dK_p w)' K^-1 (dK_q w) / 2, is near the Hessian and costs only O(n^2) a
-        parameter (Gilmour, Thompson and Cullis, 1995).
+        With w = K^-1 r, the gradient is (tr K^-1 dK_p - w' dK_p w) / 2 (Rasmussen and Williams,
+        2006, equation 5.9).
         """
         weights, free, n = solution.weights, self.space.free, len(noise)
 
@@ -176,7 +176,7 @@ class Likelihood:
             inverse = factor.trace_weights(panel)
             diagonal = inverse.ravel()[: width * width : width + 1]
             noise_trace = diagonal.dot(noise[panel])
-            diagonal *= 1 + self._floor
+            diagonal *= 1 + self._relative_nugget
             traces, products = np.empty(len(free)), np.zeros((len(inverse), len(free)))
             traces[-1], products[:width, -1], done = noise_trace, noise[panel] * own, 0
             for derivative in pairs.derivatives():
@@ -192,22 +192,20 @@ class Likelihood:
         for trace, product in rest:
             traces += trace
             products[-len(product) :] += product
-        if self._amplitudes:  # The floor follows the kernel's diagonal.
+        if self._amplitudes:  # The nugget follows the kernel's diagonal.
             shares = values * self._is_amplitude / values.dot(self._is_amplitude)
-            products += (floor * weights)[:, None].dot(shares[None])
+            products += (nugget * weights)[:, None].dot(shares[None])
 
         products = products.compress(free, axis=1)
         gradient = traces[free] - weights.dot(products) / scale
-        white, directions = factor.forward(products), solution.mean_directions
-        white -= directions.dot(directions.T.dot(white))
-        information = white.T.dot(white) / scale
+        information = solution.average_information(factor, products) / scale
         return self._with_repeats(gradient, information, values[-1] * scale)
 
     def _with_repeats(
-        self, gradient: FloatArray, information: FloatArray, level: float
+        self, gradient: FloatArray, information: FloatArray, noise_variance: float
     ) -> tuple[FloatArray, FloatArray]:
-        """Add the repeats' part, at this noise level, to the derivatives of -2 log p, and halve."""
+        """Add the repeats' part to the derivatives of -2 log p, and halve them."""
         if self._repeats:
-            gradient[-1] += self._repeats - self._scatter / level
-            information[-1, -1] += self._scatter / level
+            gradient[-1] += self._repeats - self._within_squares / noise_variance
+            information[-1, -1] += self._within_squares / noise_variance
         return gradient / 2, information / 2

@@ -1,46 +1,45 @@
 """The textbook posterior of a GP whose hyperparameters are settled."""
 
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
-from scipy.linalg import LinAlgError, solve_triangular
+from scipy.linalg import solve_triangular
 
 from surrogate_hub.arrays import FloatArray, IntArray, spans
 from surrogate_hub.contract import (
-    Hyperparameters,
     Moments,
     NoiseField,
     Settings,
     State,
     mean_basis,
 )
+from surrogate_hub.contract.means import prior_mean
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
-from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky
-from surrogate_hub.gp.data import TrainingData, exact_state, read_exact_state
+from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, panels
+from surrogate_hub.gp.data import TrainingData, read_exact_state
+from surrogate_hub.gp.factored import FactoredPosterior, require_exact_memory
 from surrogate_hub.gp.system import (
     factorise,
-    invalid_kernel,
     lower_pairs,
-    panels,
-    relative_nugget,
     solve,
 )
-from surrogate_hub.kernels import Covariance, Kernel
-from surrogate_hub.memory import require_memory
+from surrogate_hub.kernels import Covariance
 from surrogate_hub.threads import Result, parallel_map, serial_blas
 
-_NOTHING = np.empty((0, 0))
 
+class ExactPosterior(FactoredPosterior):
+    """An exact GP, with every method of `CapablePosterior` but `held_out`.
 
-def require_exact_memory(settings: int, matrices: float) -> None:
-    require_memory(
-        matrices * 8 * settings**2,
-        f"An exact GP on {settings:,} distinct settings",
-        "Use the backend 'vecchia' or 'auto', or fewer rows (--rows N on the command line).",
-    )
+    Args:
+        kernel: Bound, with its values.
+        noise_variance: Ignored if the runs bring their own.
+        mean: The prior mean's coefficients, or how many to estimate.
+        field: The noise of new runs, if it varies.
+        earlier: A posterior on the first of these runs, whose factor is reused.
+        settings: Those of the runs, if they are at hand.
+    """
 
-
-class ExactPosterior:
     def __init__(
         self,
         runs: TrainingData,
@@ -51,55 +50,32 @@ class ExactPosterior:
         earlier: "ExactPosterior | None" = None,
         settings: Settings | None = None,
     ) -> None:
-        """Factorise and solve.
-
-        Args:
-            kernel: Bound, with its values.
-            noise_variance: None if the runs bring their own.
-            mean: The prior mean's coefficients, or how many to estimate.
-            field: The noise of new runs, if it varies.
-            earlier: A posterior on the first of these runs, whose factor is reused.
-            settings: Those of the runs, if they are at hand.
-        """
-        self._runs, self._noise_variance, self._field = runs, noise_variance, field
-        self._settings = settings = settings or runs.settings()
-        self._kernel, self._values = kernel.remembering(settings.x), kernel.values()
-        self._level = 1.0 if noise_variance is None else noise_variance
+        settings, self._earlier = settings or runs.settings(), earlier
         require_exact_memory(len(settings), 1.2)
         terms, given = (mean, None) if isinstance(mean, int) else (len(mean), mean)
         with serial_blas():
-            self._factor = self._factorise(earlier)
+            super().__init__(runs, kernel, noise_variance, field, settings)
             self._solution = solve(self._factor, settings.y, mean_basis(settings.x, terms), given)
+        self._mean, self._earlier = self._solution.mean, None
 
-    def _factorise(self, earlier: "ExactPosterior | None") -> Cholesky:
-        x, stated = self._settings.x, self._level * self._settings.relative_noise
-        prior = self._kernel.diagonal(self._values, x)
-        self._floor = relative_nugget(len(x)) * prior
-        for raised in (0.5, 1e1, 1e3, 1e5):
-            self._noise: FloatArray = np.maximum(stated, raised * self._floor)
-            known = _NOTHING
-            if earlier is not None and raised < 1:
-                # A factor's first rows stay valid up to the first setting whose noise changed.
-                changed = np.flatnonzero(self._noise[: len(earlier._noise)] != earlier._noise)
-                done = changed[0] if len(changed) else len(earlier._noise)
-                known = earlier._factor.lower[:done, :done]
-            try:
-                return factorise(self._kernel, self._values, x, self._noise, known)
-            except LinAlgError:
-                continue
-        raise invalid_kernel()
+    def _factorise(self, jitter: float) -> Cholesky:
+        noise, known = self._set_noise(jitter), np.empty((0, 0))
+        if (earlier := self._earlier) is not None and not jitter:
+            # A factor's first rows stay valid up to the first setting whose noise changed.
+            changed = np.flatnonzero(noise[: len(earlier._noise)] != earlier._noise)
+            done = changed[0] if len(changed) else len(earlier._noise)
+            known = earlier._factor.lower[:done, :done]
+        return factorise(self._kernel, self._values, self._settings.x, noise, known)
+
+    def _on(self, runs: TrainingData) -> Self:
+        model = self._kernel, self._noise_variance, len(self._mean), self._field
+        return type(self)(runs, *model, earlier=self)
 
     @classmethod
-    def from_state(cls, state: State) -> "ExactPosterior":
+    def from_state(cls, state: State) -> Self:
+        """Reverse `state()`."""
         runs, fitted, field = read_exact_state(state)
         return cls(runs, fitted.kernel, fitted.noise_variance, fitted.mean, field)
-
-    def state(self) -> State:
-        return exact_state(self._runs, self.hyperparameters(), self._field)
-
-    def hyperparameters(self) -> Hyperparameters:
-        assert isinstance(self._kernel, Kernel)
-        return Hyperparameters(self._kernel, self._solution.mean.copy(), self._noise_variance)
 
     def _each_chunk(self, work: Callable[[FloatArray], Result], x: FloatArray) -> list[Result]:
         chunks = spans(0, max(len(x), 1), max(256, 2**17 // len(self._settings)))
@@ -121,24 +97,19 @@ class ExactPosterior:
 
     def predict_mean(self, x: FloatArray) -> FloatArray:
         def of_chunk(x: FloatArray) -> FloatArray:
-            return self._mean(x, self._kernel.pairs(self._values, x, self._settings.x).matrix.T)
+            return self._mean_at(x, self._kernel.pairs(self._values, x, self._settings.x).matrix.T)
 
         return np.concatenate(self._each_chunk(of_chunk, x))
 
-    def _mean(self, x: FloatArray, cross: FloatArray) -> FloatArray:
-        coefficients = self._solution.mean
-        return self._solution.weights.dot(cross) + mean_basis(x, len(coefficients)).dot(
-            coefficients
-        )
+    def _mean_at(self, x: FloatArray, cross: FloatArray) -> FloatArray:
+        return self._solution.weights.dot(cross) + prior_mean(x, self._mean)
 
     def _predict(self, x: FloatArray) -> Moments:
         kernel = self._kernel.remembering(x)
-        mean = self._mean(x, cross := self._cross(kernel, x))
+        mean = self._mean_at(x, cross := self._cross(kernel, x))
         white = self._factor.forward(cross)
         latent = kernel.diagonal(self._values, x) - np.einsum("nm,nm->m", white, white)
-        return Moments(
-            mean, np.maximum(latent, 0), self._runs.noise_at(x, self._level, self._field)
-        )
+        return Moments(mean, np.maximum(latent, 0), self._noise_at(x))
 
     def covariance(self, x: FloatArray) -> FloatArray:
         kernel, covariance = self._kernel.remembering(x), np.empty((len(x), len(x)))
@@ -166,41 +137,19 @@ class ExactPosterior:
     def _gradients(self, x: FloatArray) -> Moments:
         pairs = self._kernel.pairs(self._values, x, self._settings.x)
         mean = pairs.input_gradient(np.broadcast_to(self._solution.weights, pairs.matrix.shape))
-        if len(self._solution.mean) > 1:
-            mean += self._solution.mean[1:]
-        solved = self._factor.backward(self._factor.forward(pairs.matrix.T.copy()))
+        if len(self._mean) > 1:
+            mean += self._mean[1:]
+        solved = self._factor.solve(pairs.matrix.T)
         latent = -2 * pairs.input_gradient(solved.T)
         latent += self._kernel.diagonal_gradient(self._values, x)
         noise = np.zeros(x.shape) if self._field is None else self._field.gradient(x)
         return Moments(mean, latent, noise)
 
     def log_likelihood(self) -> float:
-        settings = self._settings
-        spread = self._factor.log_determinant() + len(settings) * np.log(2 * np.pi)
-        level = self._level or float(self._floor.mean())
-        return float(
-            -(self._solution.quadratic_form + spread) / 2
-        ) + settings.scatter_log_likelihood(level)
-
-    def leave_one_out(self) -> Moments:
-        """Dubrule (1983): the mean's coefficients are estimated again without each setting."""
-        settings, factor, solution = self._settings, self._factor, self._solution
-        with serial_blas():
-            diagonals = parallel_map(
-                lambda panel: factor.trace_weights(panel).diagonal().copy(),
-                panels(len(settings)),
-                worthwhile=len(settings) >= THREADED_FROM,
-            )
-            precision = np.concatenate(diagonals)
-            through_mean = factor.backward(solution.mean_directions.copy())
-            weights = solve(factor, settings.y, mean_basis(settings.x, len(solution.mean))).weights
-        # A setting that alone determines a coefficient has nothing left to be predicted from.
-        remaining = np.maximum(precision - np.vecdot(through_mean, through_mean), 1e-9 * precision)
-        mean = settings.y - weights / remaining
-        latent = np.maximum(1 / precision - self._noise, 0)
-        noise = self._runs.noise_variance
-        noise = np.full(len(settings.group), self._level) if noise is None else noise.copy()
-        return Moments(mean[settings.group], latent[settings.group], noise)
+        # log p = -(r' K^-1 r + log det K + n log 2 pi) / 2; Rasmussen and Williams, algorithm 2.1.
+        spread = self._factor.log_determinant() + len(self._settings) * np.log(2 * np.pi)
+        of_averages = -(self._solution.quadratic_form + spread) / 2
+        return float(of_averages) + self._replicates_log_likelihood()
 
     def leave_groups_out(self, groups: IntArray) -> Moments:
         """Predict each run without any setting of its group, given the (n,) groups.
@@ -210,7 +159,7 @@ class ExactPosterior:
         P_GG = R' (I - C C') R, which keeps the digits that forming K^-1 would lose.
         """
         settings, factor = self._settings, self._factor
-        basis = mean_basis(settings.x, len(self._solution.mean))
+        basis = mean_basis(settings.x, len(self._mean))
         mean, latent = np.empty((2, len(groups)))
         with serial_blas():
             inverse, solution = factor.forward(np.eye(len(basis))), solve(factor, settings.y, basis)
@@ -226,17 +175,10 @@ class ExactPosterior:
                 mean[groups == group] = (settings.y[held] - errors)[back]
                 latent[groups == group] = (np.vecdot(root, root) - self._noise[held])[back]
         noise = self._runs.noise_variance
-        noise = np.full(len(groups), self._level) if noise is None else noise.copy()
+        noise = np.full(len(groups), self._noise_variance) if noise is None else noise.copy()
         return Moments(mean, np.maximum(latent, 0), noise)
 
     def with_noise(self, noise_variance: FloatArray) -> "ExactPosterior":
         """Return the posterior of the same runs and kernel, had each run this (n,) noise."""
         runs = self._runs._replace(noise_variance=noise_variance)
-        return ExactPosterior(runs, self._kernel, None, len(self._solution.mean))
-
-    def condition(
-        self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
-    ) -> "ExactPosterior":
-        runs = self._runs.extended(x, y, noise_variance, self._field)
-        terms = len(self._solution.mean)
-        return ExactPosterior(runs, self._kernel, self._noise_variance, terms, self._field, self)
+        return ExactPosterior(runs, self._kernel, None, len(self._mean))

@@ -26,7 +26,7 @@ class ResidualSquares(NamedTuple):
         x: (k, d) the settings.
         noise: (k,) the variance of one run under the fit that left these residuals.
         share: (k,) how much of each average's leave-one-out variance is noise.
-        surprise: The negative log density of the averages when left out, less a constant.
+        nlpd: The negative log density of the averages when left out, less a constant.
     """
 
     x: FloatArray

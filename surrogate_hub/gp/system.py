@@ -3,25 +3,24 @@
 Rasmussen and Williams (2006), algorithm 2.1, with the mean by generalised least squares.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import LinAlgError
 
-from surrogate_hub.arrays import FloatArray, spans
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, block_size
+from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, panels
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
-from surrogate_hub.threads import parallel_map
+from surrogate_hub.threads import Result, parallel_map
 
 
 def relative_nugget(n: int) -> float:
     """Return the least noise, over the prior variance, at which n rows factorise reliably."""
     return 1e-14 * max(n, 20)
-
-
-def panels(n: int) -> list[slice]:
-    return spans(0, n, block_size(n) or 1)
 
 
 def lower_pairs(
@@ -37,6 +36,14 @@ def invalid_kernel() -> SurrogateError:
         "The kernel is not a valid covariance on these inputs: "
         "its matrix is not finite and positive definite."
     )
+
+
+def with_jitter(attempt: Callable[[float], Result]) -> Result:
+    """Return attempt(0), or while it raises LinAlgError try ever larger multiples of the nugget."""
+    for multiple in (0.0, 1e1, 1e3, 1e5):
+        with suppress(LinAlgError):
+            return attempt(multiple)
+    raise invalid_kernel()
 
 
 def factorise(
@@ -63,7 +70,7 @@ class Solution(NamedTuple):
     Attributes:
         mean: The coefficients of the prior mean.
         weights: (n,) K^-1 r.
-        misfit: r' K^-1 r.
+        quadratic_form: r' K^-1 r.
         mean_directions: (n, terms) orthonormal columns that span L^-1 basis.
     """
 
@@ -72,22 +79,39 @@ class Solution(NamedTuple):
     quadratic_form: float
     mean_directions: FloatArray
 
+    def average_information(self, factor: Cholesky, products: FloatArray) -> FloatArray:
+        """Return (dK_p w)' P (dK_q w) from the columns dK_p w, which are overwritten.
+
+        P is K^-1 with the mean projected out. This is near the Hessian of -2 log p and costs only
+        O(n^2) a parameter (Gilmour, Thompson and Cullis, 1995).
+        """
+        white, directions = factor.forward(products), self.mean_directions
+        white -= directions.dot(directions.T.dot(white))
+        return white.T.dot(white)
+
+
+def least_squares(basis: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the coefficients that best fit y (n,), and orthonormal columns that span the basis.
+
+    On a whitened basis and y, this is generalised least squares.
+    """
+    if basis.shape[1] > 1:
+        directions, sizes, rotation = np.linalg.svd(basis, full_matrices=False)
+        kept = sizes > 1e-12 * sizes[0]  # A category's columns sum to the intercept's.
+        directions, to_coefficients = directions[:, kept], rotation[kept].T / sizes[kept]
+    else:
+        to_coefficients = basis.T.dot(basis) ** -0.5
+        directions = basis.dot(to_coefficients)
+    return to_coefficients.dot(y.dot(directions)), directions
+
 
 def solve(
     factor: Cholesky, y: FloatArray, basis: FloatArray, mean: FloatArray | None = None
 ) -> Solution:
-    """Solve for y, under the given coefficients of the mean or else the likeliest ones."""
+    """Solve for y (n,), under the given coefficients of the mean or else the GLS ones."""
     white_y, white_basis = factor.forward(y[:, None].copy())[:, 0], factor.forward(basis.copy())
-    if basis.shape[1] > 1:
-        directions, sizes, rotation = np.linalg.svd(white_basis, full_matrices=False)
-        kept = sizes > 1e-12 * sizes[0]  # A category's columns sum to the intercept's.
-        directions, sizes, rotation = directions[:, kept], sizes[kept], rotation[kept]
-        to_coefficients = rotation.T / sizes
-    else:
-        to_coefficients = white_basis.T.dot(white_basis) ** -0.5
-        directions = white_basis.dot(to_coefficients)
-    if mean is None:
-        mean = to_coefficients.dot(white_y.dot(directions))
+    likeliest, directions = least_squares(white_basis, white_y)
+    mean = likeliest if mean is None else mean
     white = white_y - white_basis.dot(mean)
     quadratic_form = float(white.dot(white))
     return Solution(mean, factor.backward(white[:, None])[:, 0], quadratic_form, directions)

@@ -5,17 +5,21 @@ table needs only a few Newton steps.
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.contract import SearchSpace, Settings, mean_basis
+from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.gp.likelihood import Likelihood
 from surrogate_hub.gp.newton import Trial, minimise
-from surrogate_hub.gp.system import relative_nugget
+from surrogate_hub.gp.system import least_squares, relative_nugget
 from surrogate_hub.kernels import Covariance, Kernel, Parameter
 from surrogate_hub.kernels.parameter import Kind
+
+MakeLikelihood: TypeAlias = Callable[[SearchSpace, Settings, int], Likelihood]
 
 # Gains in log likelihood below which a descent stops.
 _FINAL_GAIN, _ROUGH_GAIN = 0.01, 0.3
@@ -25,21 +29,52 @@ _MOST_STARTS = 8
 _SCREENED_STARTS = 64
 
 
-def search_space(kernel: Kernel, noise: Parameter, rows: Settings, mean_terms: int) -> SearchSpace:
+def search_space(
+    kernel: Kernel,
+    noise: Parameter,
+    rows: Settings | TrainingData,
+    mean_terms: int,
+    least_noise: float = 1e-24,
+) -> SearchSpace:
+    """Size the space by what the prior mean leaves of y. The nugget already bounds the noise."""
     basis = mean_basis(rows.x, mean_terms)
-    varying = rows.y - basis @ np.linalg.lstsq(basis, rows.y)[0]
-    # The solver has a floor of its own, so the search needs none.
-    return SearchSpace(kernel, noise, rows.x, varying, least_noise=1e-24)
+    varying = rows.y - basis @ least_squares(basis, rows.y)[0]
+    return SearchSpace(kernel, noise, rows.x, varying, least_noise=least_noise)
 
 
 def fitted_noise(
-    noise: Parameter, level: float, kernel: Covariance, x: FloatArray, share: float | None = None
+    noise: Parameter, found: float, kernel: Covariance, x: FloatArray, nugget: float | None = None
 ) -> float:
-    """Return the noise to report: a learned one includes the floor, a `share` of the prior's."""
+    """Return the noise variance to report: a learned one includes the (relative) nugget."""
     if noise.fixed:
-        return float(level)
-    floor = (share or relative_nugget(len(x))) * kernel.diagonal(kernel.values(), x).mean()
-    return float(np.clip(level + floor, noise.bounds[0] or 0, noise.bounds[1] or np.inf))
+        return float(found)
+    added = (nugget or relative_nugget(len(x))) * kernel.diagonal(kernel.values(), x).mean()
+    return float(np.clip(found + added, noise.bounds[0] or 0, noise.bounds[1] or np.inf))
+
+
+def maximise_likelihood(
+    settings: Settings,
+    kernel: Kernel,
+    noise: Parameter,
+    mean_terms: int,
+    rng: np.random.Generator,
+    *,
+    starts: int | None = None,
+    likelihood: MakeLikelihood = Likelihood,
+    nugget: float | None = None,
+) -> tuple[Kernel, float]:
+    """Return a bound kernel fixed at its likeliest values, and the likeliest noise variance.
+
+    Args:
+        starts: How many points to search from. By default, as many as it takes for some to agree.
+        likelihood: Called as `Likelihood` is, for each subset of the settings.
+        nugget: Over the prior variance, if the likelihood does not use `relative_nugget`.
+    """
+    space = search_space(kernel, noise, settings, mean_terms)
+    point = tune(space, settings, mean_terms, starts, rng, likelihood)
+    values = space.within_bounds(space.values(point))
+    fitted = kernel.fixed_at(values[:-1])
+    return fitted, fitted_noise(noise, values[-1], fitted, settings.x, nugget)
 
 
 def tune(
@@ -48,7 +83,7 @@ def tune(
     mean_terms: int,
     starts: int | None,
     rng: np.random.Generator,
-    likelihood: Callable[[SearchSpace, Settings, int], Likelihood] = Likelihood,
+    likelihood: MakeLikelihood = Likelihood,
 ) -> FloatArray:
     """Return the best point found. With `starts` None, the data decide how many are tried."""
     if not len(space.lower):

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from samples import inner_points, mixed_frames, noisy_runs
-from surrogate_hub_backends.library_gp.trend import Trend
 
 import surrogate_hub as sh
 from surrogate_hub import Fixed, Parameter
@@ -74,7 +73,7 @@ def test_the_librarys_gradient_is_that_of_its_likelihood(library):
 
 def assert_gradient_matches_differences(backend, kernel):
     settings = Settings.of(*replicated_runs(), None)
-    objective = backend.objective(kernel, settings, Trend.at(settings.x, 1))
+    objective = backend.objective(kernel, settings, np.ones((len(settings), 1)))
     point = np.append(kernel.values(), [0.02, 0.005])
 
     def at(values):

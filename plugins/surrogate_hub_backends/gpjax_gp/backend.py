@@ -13,7 +13,6 @@ from surrogate_hub_backends.library_gp.inducing_backend import InducingGP
 from surrogate_hub_backends.library_gp.inducing_model import SparseEngine
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
-from surrogate_hub_backends.library_gp.trend import Trend
 
 with quiet_import():
     import jax
@@ -32,8 +31,8 @@ class GPJaxGP(InducingGP):
         platform, _, number = self.device.partition(":")
         return dict(enumerate(jax.devices(platform or self.device)))[int(number or 0)]
 
-    def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
-        return GPJaxObjective(kernel, settings, trend, self.find_device())
+    def objective(self, kernel: Kernel, settings: Settings, basis: FloatArray) -> Objective:
+        return GPJaxObjective(kernel, settings, basis, self.find_device())
 
     def predictor(
         self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int

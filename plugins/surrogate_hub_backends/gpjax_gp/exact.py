@@ -13,7 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import Settings
+from surrogate_hub.contract import Settings, mean_basis
+from surrogate_hub.gp import Cholesky, solve
+from surrogate_hub.gp.system import least_squares
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.gpjax_gp.kernels import prior, structure_of
 from surrogate_hub_backends.gpjax_gp.predictor import PosteriorPredictor
@@ -21,10 +23,7 @@ from surrogate_hub_backends.gpjax_gp.session import compiled, in_float64, padded
 from surrogate_hub_backends.library_gp.interface import (
     Evaluation,
     ExactPredictor,
-    Solver,
-    cholesky_solver,
 )
-from surrogate_hub_backends.library_gp.trend import Trend
 
 _PADDED_UP_TO = 512
 _PADDING_NOISE = 1e100
@@ -35,8 +34,8 @@ def _padded_size(rows: int) -> int:
     return power_of_two(rows) if rows <= _PADDED_UP_TO else rows
 
 
-def _solver(factor: Any, rows: int) -> Solver:
-    return cholesky_solver(np.ascontiguousarray(np.asarray(factor)[:rows, :rows]))
+def _unpadded(factor: Any, rows: int) -> Cholesky:
+    return Cholesky.of_factor(np.ascontiguousarray(np.asarray(factor)[:rows, :rows]))
 
 
 def _posterior(structure: Kernel, values: Any, mean: Any, x: Any, y: Any, noise: Any) -> Any:
@@ -57,25 +56,24 @@ def _evaluate(structure: Kernel, values: Any, noise: Any, x: Any, y: Any, basis:
 
 
 class GPJaxObjective:
-    def __init__(self, kernel: Kernel, settings: Settings, trend: Trend, device: Any) -> None:
+    def __init__(self, kernel: Kernel, settings: Settings, basis: FloatArray, device: Any) -> None:
         self._structure, self._device = structure_of(kernel), device
         self._relative, self._size = settings.relative_noise, _padded_size(len(settings))
-        y, basis = (
-            padded(a, self._size, 0.0) for a in (trend.removed_from(settings.y), trend.basis)
-        )
+        mean, directions = least_squares(basis, settings.y)  # These have full rank.
+        y, basis = (padded(a, self._size, 0.0) for a in (settings.y - basis @ mean, directions))
         with in_float64(device):
             self._data = jax.device_put((padded(settings.x, self._size), y, basis))
 
-    def __call__(self, values: FloatArray, level: float, jitter: float) -> Evaluation:
+    def __call__(self, values: FloatArray, noise_variance: float, jitter: float) -> Evaluation:
         n = len(self._relative)
-        noise = padded(level * self._relative + jitter, self._size, _PADDING_NOISE)
+        noise = padded(noise_variance * self._relative + jitter, self._size, _PADDING_NOISE)
         with in_float64(self._device):
             evaluate = compiled(_evaluate, self._size, (0,))
             (value, factor), gradients = evaluate(self._structure, values, noise, *self._data)
         by_values, by_noise = np.asarray(gradients[0]), np.asarray(gradients[1])[:n]
-        by_levels = [level * (by_noise @ self._relative), jitter * by_noise.sum()]
+        by_levels = [noise_variance * (by_noise @ self._relative), jitter * by_noise.sum()]
         value = float(value) - (self._size - n) * _PADDING_LOG_DENSITY
-        return Evaluation(value, np.append(values * by_values, by_levels), _solver(factor, n))
+        return Evaluation(value, np.append(values * by_values, by_levels), _unpadded(factor, n))
 
 
 class GPJaxPredictor(PosteriorPredictor, ExactPredictor):
@@ -85,9 +83,9 @@ class GPJaxPredictor(PosteriorPredictor, ExactPredictor):
         self._kernel, self._settings, self._noise, self._device = kernel, settings, noise, device
         size, mean = _padded_size(len(settings)), np.zeros(terms)
         posterior = self._conditioned(mean, size)
-        self.solve = _solver(posterior.cholesky_factor, len(settings))
+        self.factor = _unpadded(posterior.cholesky_factor, len(settings))
         if terms:
-            mean = Trend.at(settings.x, terms).coefficients(settings.y, self.solve)
+            mean = solve(self.factor, settings.y, mean_basis(settings.x, terms)).mean
             posterior = self._conditioned(mean, size)
         super().__init__(posterior, mean, size, device)
 

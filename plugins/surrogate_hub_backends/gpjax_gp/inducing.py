@@ -67,9 +67,9 @@ class GPJaxSparse(SparseEngine):
             return _checked(model, *_collapsed(*self._static, model, rows.x, rows.y))
 
     def batch_gradient(
-        self, model: Sparse, belief: VariationalDistribution, batch: Batch, total: int
+        self, model: Sparse, q_u: VariationalDistribution, batch: Batch, total: int
     ) -> Sparse:
-        q = belief.mean_and_root()
+        q = q_u.mean_and_root()
         with in_float64(self._device):
             return _checked(model, *_batch(*self._static, model, q, batch.x, batch.y, total))[1]
 
@@ -78,10 +78,10 @@ class GPJaxSparse(SparseEngine):
             features = _features(*self._static, model, padded(x, power_of_two(len(x))))
         return np.asarray(features)[: len(x)]
 
-    def predictor(self, model: Sparse, belief: VariationalDistribution) -> Predictor:
+    def predictor(self, model: Sparse, q_u: VariationalDistribution) -> Predictor:
         with in_float64(self._device):
             condition = compiled(_posterior, len(model.sites), (0, 1))
-            posterior = condition(*self._static, model, belief.mean_and_root())
+            posterior = condition(*self._static, model, q_u.mean_and_root())
         return PosteriorPredictor(posterior, model.mean, len(model.sites), self._device)
 
 

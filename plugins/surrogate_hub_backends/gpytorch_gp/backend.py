@@ -10,7 +10,6 @@ from surrogate_hub_backends.library_gp.inducing_backend import InducingGP
 from surrogate_hub_backends.library_gp.inducing_model import SparseEngine
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
-from surrogate_hub_backends.library_gp.trend import Trend
 
 with quiet_import():
     import torch
@@ -30,8 +29,8 @@ class GPyTorchGP(InducingGP):
         probe.item()  # The "meta" device makes tensors, but holds no numbers.
         return probe.device
 
-    def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
-        return GPyTorchObjective(kernel, settings, trend, self.find_device())
+    def objective(self, kernel: Kernel, settings: Settings, basis: FloatArray) -> Objective:
+        return GPyTorchObjective(kernel, settings, basis, self.find_device())
 
     def predictor(
         self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int

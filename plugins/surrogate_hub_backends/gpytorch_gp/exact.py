@@ -9,7 +9,8 @@ from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihoo
 from linear_operator.operators import CholLinearOperator
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import Settings
+from surrogate_hub.contract import Settings, mean_basis
+from surrogate_hub.gp import Cholesky, solve
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.gpytorch_gp.kernels import LinkedKernel, on_log_scale
 from surrogate_hub_backends.gpytorch_gp.models import ExactModel, ModelPredictor
@@ -17,10 +18,7 @@ from surrogate_hub_backends.gpytorch_gp.session import exactly, to_array, to_ten
 from surrogate_hub_backends.library_gp.interface import (
     Evaluation,
     ExactPredictor,
-    Solver,
-    cholesky_solver,
 )
-from surrogate_hub_backends.library_gp.trend import Trend
 
 
 def noise_model(noise: FloatArray, device: torch.device) -> Any:
@@ -32,21 +30,24 @@ def noise_model(noise: FloatArray, device: torch.device) -> Any:
     return likelihood
 
 
-def _log_likelihood(marginal: Any, y: FloatArray, trend: Trend) -> tuple[Any, Solver]:
-    """Return log p(y) under the likeliest mean and the covariance of `marginal`."""
-    factor = marginal.lazy_covariance_matrix.cholesky()
-    solve = cholesky_solver(to_array(factor.to_dense()))
+def _log_likelihood(
+    marginal: Any, y: FloatArray, basis: FloatArray
+) -> tuple[Any, Cholesky, FloatArray]:
+    """Return log p(y) under the covariance of `marginal`, with the factor and the GLS mean."""
+    lower = marginal.lazy_covariance_matrix.cholesky()
+    factor = Cholesky.of_factor(to_array(lower.to_dense()))
+    mean = solve(factor, y, basis).mean
     # The likelihood is flat in the likeliest mean, so no gradient need pass through it.
-    residuals = to_tensor(trend.removed_from(y, solve), factor.device)
-    centred = MultivariateNormal(torch.zeros_like(residuals), CholLinearOperator(factor))
-    return centred.log_prob(residuals), solve
+    residuals = to_tensor(y - basis @ mean, lower.device)
+    centred = MultivariateNormal(torch.zeros_like(residuals), CholLinearOperator(lower))
+    return centred.log_prob(residuals), factor, mean
 
 
 class GPyTorchObjective:
     def __init__(
-        self, kernel: Kernel, settings: Settings, trend: Trend, device: torch.device
+        self, kernel: Kernel, settings: Settings, basis: FloatArray, device: torch.device
     ) -> None:
-        self._settings, self._trend, self._device = settings, trend, device
+        self._settings, self._basis, self._device = settings, basis, device
         with exactly():
             self._kernel = LinkedKernel(kernel, device)
             self._x, y = to_tensor(settings.x, device), to_tensor(settings.y, device)
@@ -54,16 +55,18 @@ class GPyTorchObjective:
             likelihood = FixedNoiseGaussianLikelihood(self._relative)
             self._model = ExactModel(self._x, y, likelihood, y[:0], self._kernel.module)
 
-    def __call__(self, values: FloatArray, level: float, jitter: float) -> Evaluation:
+    def __call__(self, values: FloatArray, noise_variance: float, jitter: float) -> Evaluation:
         with exactly(gradients=True):
             self._kernel.assign(values)
-            levels = to_tensor([level, jitter], self._device).requires_grad_()
+            levels = to_tensor([noise_variance, jitter], self._device).requires_grad_()
             noise = levels[0] * self._relative + levels[1]
             marginal = self._model.likelihood(self._model(self._x), noise=noise)
-            value, solve = _log_likelihood(marginal, self._settings.y, self._trend)
+            value, factor, _ = _log_likelihood(marginal, self._settings.y, self._basis)
             value.backward()
-        gradient = np.append(self._kernel.gradient(), to_array(levels.grad) * [level, jitter])
-        return Evaluation(value.item(), gradient, solve)
+        gradient = np.append(
+            self._kernel.gradient(), to_array(levels.grad) * [noise_variance, jitter]
+        )
+        return Evaluation(value.item(), gradient, factor)
 
 
 class GPyTorchPredictor(ModelPredictor, ExactPredictor):
@@ -75,14 +78,14 @@ class GPyTorchPredictor(ModelPredictor, ExactPredictor):
         terms: int,
         device: torch.device,
     ) -> None:
-        trend = Trend.at(settings.x, terms)
+        basis = mean_basis(settings.x, terms)
         with exactly():
             linked = LinkedKernel(kernel, device)
             linked.assign(kernel.values())
             x, y = to_tensor(settings.x, device), to_tensor(settings.y, device)
             model = ExactModel(x, y, noise_model(noise, device), y[:0], linked.module)
-            value, self.solve = _log_likelihood(model.likelihood(model(x)), settings.y, trend)
-            mean = trend.coefficients(settings.y, self.solve)
+            marginal = model.likelihood(model(x))
+            value, self.factor, mean = _log_likelihood(marginal, settings.y, basis)
             model.mean_module.coefficients.data = to_tensor(mean, device)
         super().__init__(model)
         self._log_likelihood = float(value)

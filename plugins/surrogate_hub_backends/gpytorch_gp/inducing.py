@@ -50,9 +50,9 @@ class GPyTorchSparse(SparseEngine):
         return FixedNoiseGaussianLikelihood(noise), log_level
 
     def _variational(
-        self, model: Sparse, belief: VariationalDistribution, kernel: LinkedKernel
+        self, model: Sparse, q_u: VariationalDistribution, kernel: LinkedKernel
     ) -> Any:
-        q = tuple(map(self._tensor, belief.mean_and_root()))
+        q = tuple(map(self._tensor, q_u.mean_and_root()))
         sites, mean = self._tensor(model.sites), self._tensor(model.mean)
         return VariationalModel(sites, q, self._jitter, mean, kernel.module)
 
@@ -68,11 +68,11 @@ class GPyTorchSparse(SparseEngine):
             return bound.item(), _gradient(bound, kernel, log_level, gp, low_rank.inducing_points)
 
     def batch_gradient(
-        self, model: Sparse, belief: VariationalDistribution, batch: Batch, total: int
+        self, model: Sparse, q_u: VariationalDistribution, batch: Batch, total: int
     ) -> Sparse:
         with exactly(gradients=True):
             kernel, (likelihood, log_level) = self._kernel(model), self._likelihood(model, batch)
-            gp = self._variational(model, belief, kernel)
+            gp = self._variational(model, q_u, kernel)
             objective = gpytorch.mlls.VariationalELBO(likelihood, gp, num_data=total)
             bound = objective(gp(self._tensor(batch.x)), self._tensor(batch.y)) * total
             return _gradient(bound, kernel, log_level, gp, gp.variational_strategy.inducing_points)
@@ -83,9 +83,9 @@ class GPyTorchSparse(SparseEngine):
             factor = kernel(sites).add_jitter(self._jitter).cholesky()
             return to_array(factor.solve(to_dense(kernel(sites, self._tensor(x))))).T
 
-    def predictor(self, model: Sparse, belief: VariationalDistribution) -> Predictor:
+    def predictor(self, model: Sparse, q_u: VariationalDistribution) -> Predictor:
         with exactly():
-            predictor = ModelPredictor(self._variational(model, belief, self._kernel(model)))
+            predictor = ModelPredictor(self._variational(model, q_u, self._kernel(model)))
         predictor.predict(model.sites[:1])  # Fills the caches under our settings.
         return predictor
 

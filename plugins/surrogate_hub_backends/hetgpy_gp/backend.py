@@ -10,12 +10,11 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings, mean_terms
 from surrogate_hub.errors import BackendError
 from surrogate_hub.gp.data import TrainingData
-from surrogate_hub.gp.posterior import require_exact_memory
+from surrogate_hub.gp.factored import require_exact_memory
 from surrogate_hub.kernels import Kernel, Parameter, ProductMatern32
 from surrogate_hub_backends.library_gp.backend import LibraryGP, blas_threads
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
-from surrogate_hub_backends.library_gp.trend import Trend
 
 with quiet_import():
     from surrogate_hub_backends.hetgpy_gp.likelihood import HetGPyObjective
@@ -61,8 +60,8 @@ class HetGPyGP(LibraryGP):
         lengthscales = [slot.parameter for slot in kernel.slots[:-1]]
         return all(None not in each.bounds and not each.fixed for each in lengthscales)
 
-    def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
-        return HetGPyObjective(kernel, settings, trend)
+    def objective(self, kernel: Kernel, settings: Settings, basis: FloatArray) -> Objective:
+        return HetGPyObjective(kernel, settings, basis)
 
     def predictor(
         self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int

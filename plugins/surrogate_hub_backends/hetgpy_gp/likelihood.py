@@ -8,11 +8,11 @@ from hetgpy.covariance_functions import partial_cov_gen
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings
+from surrogate_hub.gp import solve
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.hetgpy_gp.conventions import MODULES, Correlation, known_mean
-from surrogate_hub_backends.library_gp.interface import Evaluation, solver_of
+from surrogate_hub_backends.library_gp.interface import Evaluation, factor_of
 from surrogate_hub_backends.library_gp.quiet import silenced
-from surrogate_hub_backends.library_gp.trend import Trend
 
 
 def factorised(
@@ -50,19 +50,18 @@ class HetGPyObjective:
     is wrong for an isotropic Matérn 3/2.
     """
 
-    def __init__(self, kernel: Kernel, settings: Settings, trend: Trend) -> None:
-        self._correlation, self._settings, self._trend = Correlation.of(kernel), settings, trend
+    def __init__(self, kernel: Kernel, settings: Settings, basis: FloatArray) -> None:
+        self._correlation, self._settings, self._basis = Correlation.of(kernel), settings, basis
 
-    def __call__(self, values: FloatArray, level: float, jitter: float) -> Evaluation:
+    def __call__(self, values: FloatArray, noise_variance: float, jitter: float) -> Evaluation:
         settings, variance = self._settings, values[-1]
-        noise = level * settings.relative_noise
-        given = settings, values, noise + jitter, self._trend.basis.shape[1]
+        noise = noise_variance * settings.relative_noise
+        given = settings, values, noise + jitter, self._basis.shape[1]
         log_determinant, model = factorised(self._correlation, *given)
-        # Near a noise of zero, products with its explicit inverse are too rough for the misfit.
-        solve = solver_of(variance * model.C, noise + jitter)
-        residuals = self._trend.removed_from(settings.y, solve)
-        weights = solve(residuals)
-        value = log_likelihood(log_determinant, float(residuals @ weights), len(weights), variance)
+        # Near a noise of zero, products with its explicit inverse are too rough to solve with.
+        factor = factor_of(variance * model.C, noise + jitter)
+        _, weights, quadratic_form, _ = solve(factor, settings.y, self._basis)
+        value = log_likelihood(log_determinant, quadratic_form, len(weights), variance)
         pull = (np.outer(weights, weights * variance) - model.Ki) / 2
         by_noise = pull.diagonal() / variance
         pull *= model.C
@@ -70,7 +69,7 @@ class HetGPyObjective:
         gradient = np.append(
             by_lengthscale, [pull.sum(), by_noise @ noise, by_noise.sum() * jitter]
         )
-        return Evaluation(value, gradient, solve)
+        return Evaluation(value, gradient, factor)
 
     def _by_lengthscale(self, lengthscale: FloatArray, pull: FloatArray) -> FloatArray:
         correlation = self._correlation

@@ -7,13 +7,13 @@ from typing import Any, Self
 from hetgpy import homGP
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import Settings
+from surrogate_hub.contract import Settings, mean_basis
+from surrogate_hub.gp import Cholesky, solve
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.hetgpy_gp.conventions import MODULES, Correlation
 from surrogate_hub_backends.hetgpy_gp.likelihood import factorised, log_likelihood
-from surrogate_hub_backends.library_gp.interface import ExactPredictor, Solver, solver_of
+from surrogate_hub_backends.library_gp.interface import ExactPredictor, factor_of
 from surrogate_hub_backends.library_gp.quiet import silenced
-from surrogate_hub_backends.library_gp.trend import Trend
 
 
 class _Inverse:
@@ -23,11 +23,12 @@ class _Inverse:
     keeps. And `predict` rescales `Ki` in place, which would drift and race between threads.
     """
 
-    def __init__(self, solve: Solver) -> None:
-        self._solve = solve
+    def __init__(self, factor: Cholesky, variance: float) -> None:
+        self._factor, self._variance = factor, variance
 
     def __matmul__(self, columns: FloatArray) -> FloatArray:
-        return self._solve(columns)
+        solved = self._factor.solve(columns.reshape(len(columns), -1))
+        return self._variance * solved.reshape(columns.shape)
 
     def __mul__(self, factor: float) -> Self:
         assert factor == 1
@@ -53,16 +54,17 @@ class HetGPyPredictor(ExactPredictor):
         self._log_determinant, unit = factorised(
             self._correlation, settings, self._values, noise, terms
         )
-        solve = solver_of(vars(unit).pop("C"), noise / variance)
-        self.solve = lambda columns: solve(columns) / variance
-        self.mean = Trend.at(settings.x, terms).coefficients(settings.y, solve)
+        self.factor = factor_of(variance * vars(unit).pop("C"), noise)
+        self.mean, _, self._quadratic_form, _ = solve(
+            self.factor, settings.y, mean_basis(settings.x, terms)
+        )
         # These are all that `predict` reads; `mle` would factorise and invert once more.
         unit.X0, unit.Z0 = self._correlation.columns(settings.x), settings.y
         unit.theta, unit.covtype = (
             self._correlation.theta(self._values[:-1]),
             self._correlation.covtype,
         )
-        unit.Ki, unit.nu_hat, unit.g = _Inverse(solve), 1.0, 0.0
+        unit.Ki, unit.nu_hat, unit.g = _Inverse(self.factor, variance), 1.0, 0.0
         unit.beta0, unit.trendtype = self.mean.sum(), "SK"  # A known mean adds no variance.
         self._unit = unit
 
@@ -100,11 +102,8 @@ class HetGPyPredictor(ExactPredictor):
         return model if self._varying is None else self._with_noise_process(model, self._varying)
 
     def log_likelihood(self) -> float:
-        residuals = self._settings.y - self.mean.sum()
-        quadratic_form = residuals @ self.solve(residuals)
-        return log_likelihood(
-            self._log_determinant, quadratic_form, len(residuals), self._values[-1]
-        )
+        terms = self._log_determinant, self._quadratic_form, len(self._settings)
+        return log_likelihood(*terms, self._values[-1])
 
     def predict(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         with silenced(MODULES):  # It warns of a variance that rounds to below zero.

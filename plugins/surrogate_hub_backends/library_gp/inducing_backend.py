@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.arguments import read_count
-from surrogate_hub.contract import Capability, SearchSpace, State, mean_terms
+from surrogate_hub.contract import Capability, SearchSpace, State, mean_basis, mean_terms
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.system import least_squares
+from surrogate_hub.gp.tuning import search_space
 from surrogate_hub.kernels import Kernel, Parameter, Periodic, ProductMatern32, ProductMatern52
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.library_gp.backend import LibraryGP
 from surrogate_hub_backends.library_gp.inducing_model import (
     Sparse,
-    SparseEngine,
+    SparseLibrary,
     with_likeliest_mean,
 )
 from surrogate_hub_backends.library_gp.inducing_posterior import (
@@ -30,7 +32,6 @@ from surrogate_hub_backends.library_gp.inducing_training import (
     train_collapsed,
     train_in_batches,
 )
-from surrogate_hub_backends.library_gp.trend import Trend
 
 _EXACT_START_ROWS = 500
 _CANDIDATE_ROWS = 10_000
@@ -40,7 +41,7 @@ _LEAST_NOISE, _JITTER = 1e-6, 1e-8
 
 
 @dataclass(frozen=True)
-class InducingGP(LibraryGP):
+class InducingGP(LibraryGP, SparseLibrary):
     """A library's GP, exact or on inducing points.
 
     Attributes:
@@ -89,9 +90,6 @@ class InducingGP(LibraryGP):
     def find_device(self) -> Any:
         """Return the library's handle of the device, or let the library raise."""
 
-    @abstractmethod
-    def sparse_engine(self, kernel: Kernel, jitter: float) -> SparseEngine: ...
-
     def matrices(self, kernel: Kernel) -> float:
         """Count those that automatic differentiation keeps: several for each factor."""
         by_input = (Periodic, ProductMatern32, ProductMatern52)
@@ -114,9 +112,8 @@ class InducingGP(LibraryGP):
     def _trained(
         self, runs: TrainingData, kernel: Kernel, held: int, rng: np.random.Generator
     ) -> InducingFit:
-        varying = Trend.at(runs.x, mean_terms(self.mean, runs.x.shape[1])).removed_from(runs.y)
-        noise = runs.noise_parameter(self.noise)
-        space = SearchSpace(kernel, noise, runs.x, varying, least_noise=_LEAST_NOISE)
+        noise, terms = runs.noise_parameter(self.noise), mean_terms(self.mean, runs.x.shape[1])
+        space = search_space(kernel, noise, runs, terms, _LEAST_NOISE)
         # A power of ten, because GPJax compiles again for each jitter.
         jitter = float(10.0 ** np.round(np.log10(_JITTER * space.signal)))
         engine, rows = self.sparse_engine(kernel, jitter), as_rows(*runs, jitter)
@@ -136,14 +133,15 @@ class InducingGP(LibraryGP):
         assert self.inducing is not None
         order = rng.permutation(len(runs.y))
         few = runs.take(order < _EXACT_START_ROWS)
-        values = self.tuned(few, space.kernel, rng)
+        fitted, noise = self.tuned(few, space.kernel, rng)
+        values = np.append(fitted.values(), noise)
         candidates = runs.x[order[: max(_CANDIDATE_ROWS, self.inducing)]]
         count = min(self.inducing, len(candidates))
         sites, unexplained = place_sites(space.kernel, values[:-1], candidates, count, jitter)
         if space.free[-1]:  # The bound takes what the sites cannot explain for noise.
             values[-1] += unexplained
-        trend = Trend.at(few.x, mean_terms(self.mean, few.x.shape[1]))
-        return Sparse(values, trend.coefficients(few.y), sites)
+        basis = mean_basis(few.x, mean_terms(self.mean, few.x.shape[1]))
+        return Sparse(values, least_squares(basis, few.y)[0], sites)
 
     @classmethod
     def restore(cls, state: State) -> Any:

@@ -12,7 +12,8 @@ from scipy.linalg import solve_triangular
 
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import mean_basis
-from surrogate_hub_backends.library_gp.interface import Predictor
+from surrogate_hub.kernels import Kernel
+from surrogate_hub_backends.library_gp.interface import Library, Predictor
 
 _CHUNK_ROWS = 2048
 # Where the features explain all but this share of a term of the mean, that term stays as it is.
@@ -20,7 +21,7 @@ _LOST_IN_ROUNDING = 1e-9
 
 
 class Batch(NamedTuple):
-    """Runs whose noise variance is a level times `relative_noise`."""
+    """Runs whose noise variance is one multiplier times `relative_noise`."""
 
     x: FloatArray
     y: FloatArray
@@ -34,7 +35,7 @@ class Sparse(NamedTuple):
     """What is trained; also the gradient by each, which for `values` is by their logarithms.
 
     Attributes:
-        values: The kernel's, and last the noise level.
+        values: The kernel's, and last the noise variance.
         mean: The coefficients of the prior mean.
         sites: (inducing, d) the inducing inputs.
     """
@@ -77,7 +78,7 @@ class SparseEngine(ABC):
 
     @abstractmethod
     def batch_gradient(
-        self, model: Sparse, belief: VariationalDistribution, batch: Batch, total: int
+        self, model: Sparse, q_u: VariationalDistribution, batch: Batch, total: int
     ) -> Sparse:
         """Return the gradient of the bound for `total` rows, as estimated from a batch."""
 
@@ -86,7 +87,7 @@ class SparseEngine(ABC):
         """Return the (m, inducing) covariances between f(x) and u."""
 
     @abstractmethod
-    def predictor(self, model: Sparse, belief: VariationalDistribution) -> Predictor: ...
+    def predictor(self, model: Sparse, q_u: VariationalDistribution) -> Predictor: ...
 
     def evidence(self, model: Sparse, rows: Batch) -> FloatArray:
         """Return all that the posterior needs of some rows. That of further rows adds to it.
@@ -101,6 +102,11 @@ class SparseEngine(ABC):
             columns /= np.sqrt(model.values[-1] * relative_noise)[:, None]
             evidence += columns.T @ columns
         return evidence
+
+
+class SparseLibrary(Library):
+    @abstractmethod
+    def sparse_engine(self, kernel: Kernel, jitter: float) -> SparseEngine: ...
 
 
 def with_likeliest_mean(model: Sparse, evidence: FloatArray) -> tuple[Sparse, FloatArray]:

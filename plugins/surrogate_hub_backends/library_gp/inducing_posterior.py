@@ -1,6 +1,6 @@
 """The posterior of an inducing-point GP, whose size does not depend on the number of runs."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -11,13 +11,11 @@ from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.inducing_model import (
     Batch,
     Sparse,
+    SparseLibrary,
     VariationalDistribution,
     with_likeliest_mean,
 )
 from surrogate_hub_backends.library_gp.posterior import LibraryPosterior
-
-if TYPE_CHECKING:
-    from surrogate_hub_backends.library_gp.inducing_backend import InducingGP
 
 
 class InducingFit(NamedTuple):
@@ -52,13 +50,13 @@ def as_rows(x: FloatArray, y: FloatArray, noise: FloatArray | None, jitter: floa
 
 
 class InducingPosterior(LibraryPosterior):
-    def __init__(self, library: "InducingGP", fit: InducingFit) -> None:
+    def __init__(self, library: SparseLibrary, fit: InducingFit) -> None:
         self._library, self._fit = library, fit
         self._engine = library.sparse_engine(fit.kernel, fit.jitter)
         self._predictor = self._engine.predictor(
             fit.model, VariationalDistribution.given(fit.model, fit.evidence)
         )
-        self._level = float(fit.model.values[-1]) if fit.typical_noise is None else None
+        self._noise_variance = float(fit.model.values[-1]) if fit.typical_noise is None else None
 
     @property
     def notes(self) -> dict[str, int]:
@@ -68,10 +66,10 @@ class InducingPosterior(LibraryPosterior):
         return type(self), (self._library, self._fit)
 
     def _noise_at(self, x: FloatArray) -> FloatArray:
-        return np.full(len(x), self._level or self._fit.typical_noise)
+        return np.full(len(x), self._noise_variance or self._fit.typical_noise)
 
     def hyperparameters(self) -> Hyperparameters:
-        return Hyperparameters(self._fit.kernel, self._fit.model.mean.copy(), self._level)
+        return Hyperparameters(self._fit.kernel, self._fit.model.mean.copy(), self._noise_variance)
 
     def state(self) -> State:
         fit = self._fit
@@ -84,7 +82,7 @@ class InducingPosterior(LibraryPosterior):
     ) -> "InducingPosterior":
         """Keep the inducing inputs too. The prior mean is estimated again, as an exact GP's is."""
         fit = self._fit
-        if (self._level is None) == (noise_variance is None):
+        if (self._noise_variance is None) == (noise_variance is None):
             raise SurrogateError("New rows bring their own noise exactly if the training rows did.")
         rows = as_rows(x, y, noise_variance, fit.jitter)
         evidence = fit.evidence + self._engine.evidence(fit.model, rows)

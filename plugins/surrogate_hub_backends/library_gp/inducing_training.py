@@ -104,7 +104,7 @@ def train_in_batches(
     """
     vector, total = packing.start, len(rows.y)
     momentum, power = np.zeros((2, len(vector)))
-    belief = VariationalDistribution.prior(len(packing.model(vector).sites))
+    q_u = VariationalDistribution.prior(len(packing.model(vector).sites))
     for step in range(1, steps + 1):
         model, batch = (
             packing.model(vector),
@@ -113,12 +113,12 @@ def train_in_batches(
         as_all = batch._replace(relative_noise=batch.relative_noise * batch_size / total)
         target = VariationalDistribution.given(model, engine.evidence(model, as_all))
         share = max(_NATURAL_STEP, 1 / step)
-        belief = VariationalDistribution(
-            *(a + share * (b - a) for a, b in zip(belief, target, strict=True))
+        q_u = VariationalDistribution(
+            *(a + share * (b - a) for a, b in zip(q_u, target, strict=True))
         )
         # A batch of its own, since q(u) has just been fitted to the other.
         batch = rows.take(rng.choice(total, batch_size, replace=False))
-        gradient = packing.gradient(engine.batch_gradient(model, belief, batch, total))
+        gradient = packing.gradient(engine.batch_gradient(model, q_u, batch, total))
         momentum += 0.1 * (gradient - momentum)
         power += 0.01 * (gradient**2 - power)
         direction = momentum / (1 - 0.9**step) / (np.sqrt(power / (1 - 0.99**step)) + 1e-8)

@@ -2,46 +2,37 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-import numpy as np
-from scipy.linalg import cho_solve, cholesky
+from scipy.linalg import cholesky
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract import Settings
 from surrogate_hub.errors import BackendError
-
-# Maps (n,) or (n, k) columns to K^-1 times them.
-Solver: TypeAlias = Callable[[FloatArray], FloatArray]
-
-
-def cholesky_solver(lower: FloatArray) -> Solver:
-    """Return the solver of a library's Cholesky factor. Some mark a failure only with NaN."""
-    if not np.isfinite(lower.diagonal()).all():
-        raise np.linalg.LinAlgError("The covariance matrix is not positive definite.")
-    factor = (lower, True) if lower.flags.f_contiguous else (lower.T, False)  # Spares a copy.
-    return partial(cho_solve, factor, check_finite=False)
+from surrogate_hub.gp import Cholesky, TrainingData, relative_nugget
+from surrogate_hub.kernels import Kernel
 
 
-def solver_of(covariance: FloatArray, noise: FloatArray | float = 0.0) -> Solver:
+def factor_of(covariance: FloatArray, noise: FloatArray | float = 0.0) -> Cholesky:
     """Factorise a library's matrix plus noise, in place, where the library keeps no factor."""
     covariance.flat[:: len(covariance) + 1] += noise
-    return cholesky_solver(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
+    upper = cholesky(covariance.T, overwrite_a=True, check_finite=False)
+    return Cholesky.of_factor(upper.T)
 
 
 class Evaluation(NamedTuple):
     """The log likelihood of the settings' averages, under the likeliest mean.
 
     Attributes:
-        gradient: By the logarithms of the kernel's values, the noise level and the jitter.
+        gradient: By the logarithms of the kernel's values, the noise variance and the jitter.
     """
 
     log_likelihood: float
     gradient: FloatArray
-    solve: Solver
+    factor: Cholesky
 
 
-# Takes the kernel's values, the noise level and the jitter. Raises LinAlgError if K is singular.
+# Takes the kernel's values, the noise variance and the jitter. Raises LinAlgError if K is singular.
 Objective: TypeAlias = Callable[[FloatArray, float, float], Evaluation]
 
 
@@ -75,8 +66,32 @@ class Predictor(ABC):
 class ExactPredictor(Predictor):
     """An exact GP. Making one raises LinAlgError if K is singular."""
 
-    solve: Solver
+    factor: Cholesky
 
     @abstractmethod
     def log_likelihood(self) -> float:
         """Return that of the settings' averages."""
+
+
+class Library(ABC):
+    """An adapter's exact GP. `basis` is the prior mean's, at the settings."""
+
+    NAME: ClassVar[str]
+
+    @abstractmethod
+    def objective(self, kernel: Kernel, settings: Settings, basis: FloatArray) -> Objective:
+        """Return the library's likelihood, for a bound kernel whose values are yet to come."""
+
+    @abstractmethod
+    def predictor(
+        self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int
+    ) -> ExactPredictor:
+        """Return the library's GP, given the noise of each average and the mean's term count."""
+
+    @abstractmethod
+    def matrices(self, kernel: Kernel) -> float:
+        """Return about how many (n, n) matrices one evaluation of the objective holds."""
+
+    def relative_nugget(self, settings: int) -> float:
+        """Return the least noise, over the prior variance, that the library solves reliably."""
+        return relative_nugget(settings)

@@ -2,23 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, spans
-from surrogate_hub.contract import Hyperparameters, Moments, State
+from surrogate_hub.contract import Moments
 from surrogate_hub.contract.field import NoiseField
-from surrogate_hub.gp.data import TrainingData, exact_state
-from surrogate_hub.gp.posterior import require_exact_memory
-from surrogate_hub.gp.system import invalid_kernel, relative_nugget
+from surrogate_hub.gp import Cholesky
+from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.factored import FactoredPosterior, require_exact_memory
 from surrogate_hub.kernels import Kernel
-from surrogate_hub.memory import require_memory
-from surrogate_hub_backends.library_gp.interface import ExactPredictor, Predictor
-from surrogate_hub_backends.library_gp.trend import Trend
-
-if TYPE_CHECKING:
-    from surrogate_hub_backends.library_gp.backend import LibraryGP
+from surrogate_hub_backends.library_gp.interface import ExactPredictor, Library, Predictor
 
 
 class LibraryPosterior(ABC):
@@ -55,90 +50,51 @@ class LibraryPosterior(ABC):
         return results
 
 
-class ExactLibraryPosterior(LibraryPosterior):
+class ExactLibraryPosterior(FactoredPosterior, LibraryPosterior):
+    """Takes ExactPosterior's arguments, and has the library solve and predict."""
+
     _predictor: ExactPredictor
+    _kernel: Kernel
 
     def __init__(
         self,
-        library: "LibraryGP",
+        library: Library,
         runs: TrainingData,
         kernel: Kernel,
-        level: float | None,
+        noise_variance: float | None,
         terms: int,
         field: NoiseField | None = None,
     ) -> None:
-        """Have the library solve, with more noise than stated only if it cannot otherwise.
+        self._library, self._terms, settings = library, terms, runs.settings()
+        require_exact_memory(len(settings), 4)
+        super().__init__(runs, kernel, noise_variance, field, settings)
 
-        Args:
-            kernel: Bound, with its values.
-            level: The noise variance; None if the runs bring their own.
-            terms: How many coefficients the prior mean has.
-            field: The noise of new runs, if it varies.
-        """
-        self._library, self._kernel, self._terms, self._field = library, kernel, terms, field
-        self._runs, self._level, self._settings = runs, level, runs.settings()
-        require_exact_memory(len(self._settings), 4)
-        prior = kernel.diagonal(kernel.values(), self._settings.x)
-        # This is the `numpy` backend's floor, so that a saved model solves the same system.
-        self._floor = relative_nugget(len(prior)) * prior
-        for raised in (1e0, 1e1, 1e2, 1e3, 1e5, None):
-            stated = self._settings.relative_noise * (1.0 if self._level is None else self._level)
-            self._noise: FloatArray = np.maximum(stated, self._floor / 2)
-            try:
-                self._predictor = self._solved()
-                return
-            except np.linalg.LinAlgError:
-                if raised is not None:
-                    self._raise_noise(raised * library.relative_nugget(len(prior)) * prior.mean())
-        raise invalid_kernel()
-
-    def _solved(self) -> ExactPredictor:
-        rows = self._runs, self._settings, self._noise
-        return self._library.predictor(self._kernel, *rows, self._terms)
+    def _factorise(self, jitter: float) -> Cholesky:
+        if jitter:  # It becomes the stated noise, so that a saved model solves the same system.
+            nugget = self._library.relative_nugget(len(self._settings)) * self._prior.mean()
+            self._raise_noise(float(jitter * nugget))
+        rows = self._runs, self._settings, self._set_noise()
+        self._predictor = self._library.predictor(self._kernel, *rows, self._terms)
+        self._mean = self._predictor.mean
+        return self._predictor.factor
 
     def _raise_noise(self, least: float) -> None:
         if self._runs.noise_variance is None:
-            self._level = max(self._level or 0.0, float(least))
+            self._noise_variance = max(self._noise_variance or 0.0, least)
         else:
             noise = np.maximum(self._runs.noise_variance, least)
             self._runs = self._runs._replace(noise_variance=noise)
             self._settings = self._runs.settings()
 
+    def _arguments(self, runs: TrainingData) -> tuple[Any, ...]:
+        return self._library, runs, self._kernel, self._noise_variance, self._terms, self._field
+
+    def _on(self, runs: TrainingData) -> Self:
+        return type(self)(*self._arguments(runs))
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A library's caches and device arrays do not all pickle, and solving again is exact.
-        given = self._runs, self._kernel, self._level, self._terms, self._field
-        return type(self), (self._library, *given)
-
-    def _noise_at(self, x: FloatArray) -> FloatArray:
-        return self._runs.noise_at(x, self._level or 0.0, self._field)
-
-    def hyperparameters(self) -> Hyperparameters:
-        return Hyperparameters(self._kernel, self._predictor.mean.copy(), self._level)
-
-    def state(self) -> State:
-        return exact_state(self._runs, self.hyperparameters(), self._field)
+        return type(self), self._arguments(self._runs)
 
     def log_likelihood(self) -> float:
-        level = 1.0 if self._level is None else self._level or float(self._floor.mean())
-        return self._predictor.log_likelihood() + self._settings.scatter_log_likelihood(level)
-
-    def leave_one_out(self) -> Moments:
-        """Dubrule (1983): the mean's coefficients are estimated again without each setting."""
-        settings, solve = self._settings, self._predictor.solve
-        require_memory(24 * len(settings) ** 2, "Leave-one-out", "Use folds.")
-        trend = Trend.at(settings.x, self._terms)
-        precision, solved = solve(np.eye(len(settings))).diagonal(), solve(trend.basis)
-        through_mean = np.vecdot(solved, np.linalg.solve(trend.basis.T @ solved, solved.T).T)
-        # A setting that alone determines a coefficient has nothing left to be predicted from.
-        remaining = np.maximum(precision - through_mean, 1e-9 * precision)
-        mean = settings.y - solve(trend.removed_from(settings.y, solve)) / remaining
-        latent = np.maximum(1 / precision - self._noise, 0)
-        noise = self._runs.noise_variance
-        noise = np.full(len(settings.group), self._level) if noise is None else noise.copy()
-        return Moments(mean[settings.group], latent[settings.group], noise)
-
-    def condition(
-        self, x: FloatArray, y: FloatArray, noise_variance: FloatArray | None = None
-    ) -> "ExactLibraryPosterior":
-        runs = self._runs.extended(x, y, noise_variance, self._field)
-        return type(self)(self._library, runs, self._kernel, self._level, self._terms, self._field)
+        return self._predictor.log_likelihood() + self._replicates_log_likelihood()

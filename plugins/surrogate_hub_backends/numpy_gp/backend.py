@@ -7,12 +7,11 @@ import numpy as np
 
 from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.contract import State, mean_terms
-from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.contract import State
+from surrogate_hub.gp import ExactPosterior, TrainingData, fit_exact
+from surrogate_hub.gp.factored import require_exact_memory
 from surrogate_hub.gp.heteroscedastic import fit_noise_field
 from surrogate_hub.gp.inflation import inflate_variance
-from surrogate_hub.gp.posterior import ExactPosterior, require_exact_memory
-from surrogate_hub.gp.tuning import fitted_noise, search_space, tune
 from surrogate_hub.kernels import RBF, Kernel, Parameter, ProductMatern32
 from surrogate_hub.threads import serial_blas, taking_turns
 
@@ -48,28 +47,15 @@ class NumpyGP:
         noise_variance: FloatArray | None = None,
     ) -> ExactPosterior:
         runs = TrainingData.copied(x, y, noise_variance)
+        if isinstance(self.noise, Parameter) or noise_variance is not None:
+            return self._tuned(runs, rng)
+        require_exact_memory(len(runs.settings()), _VARYING_MATRICES)
         with serial_blas(), taking_turns(len(x)):
-            if isinstance(self.noise, Parameter) or noise_variance is not None:
-                return self._tuned(runs, rng)
-            require_exact_memory(len(runs.settings()), _VARYING_MATRICES)
             return self._varying(runs, rng)
 
-    def _bound_kernel(self, runs: TrainingData) -> Kernel:
-        return (self.kernel or RBF()).bind(runs.x.shape[1])
-
     def _tuned(self, runs: TrainingData, rng: np.random.Generator) -> ExactPosterior:
-        """Fit with the runs' own noise if they have it, and otherwise with constant noise."""
-        settings, kernel = runs.settings_for_tuning(), self._bound_kernel(runs)
-        distinct, noise = runs.settings(), runs.noise_parameter(self.noise)
-        require_exact_memory(len(distinct), 1.5 + len(kernel.leaves()))
-        terms = mean_terms(self.mean, runs.x.shape[1])
-        space = search_space(kernel, noise, settings, terms)
-        point = tune(space, settings, terms, self.starts, rng)
-        values = space.within_bounds(space.values(point))
-        fitted = kernel.fixed_at(values[:-1])
-        level = fitted_noise(noise, values[-1], fitted, settings.x)
-        constant = level if runs.noise_variance is None else None
-        return ExactPosterior(runs, fitted, constant, terms, settings=distinct)
+        kernel, noise = self.kernel or RBF(), runs.noise_parameter(self.noise)
+        return fit_exact(runs, kernel, rng, mean=self.mean, noise=noise, starts=self.starts)
 
     def _varying(self, runs: TrainingData, rng: np.random.Generator) -> ExactPosterior:
         constant = self._tuned(runs, rng)
@@ -88,7 +74,7 @@ class NumpyGP:
         return inflate_variance(
             lambda kernel: ExactPosterior(weighted, kernel, None, len(mean), noise),
             kernel,
-            self._bound_kernel(runs),
+            (self.kernel or RBF()).bind(runs.x.shape[1]),
             runs.settings(),
         )
 

@@ -7,7 +7,6 @@ from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.backend import LibraryGP
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective
 from surrogate_hub_backends.library_gp.quiet import quiet_import
-from surrogate_hub_backends.library_gp.trend import Trend
 
 with quiet_import():
     from surrogate_hub_backends.sklearn_gp.exact import SklearnObjective, SklearnPredictor
@@ -16,8 +15,8 @@ with quiet_import():
 class SklearnGP(LibraryGP):
     NAME = "sklearn"
 
-    def objective(self, kernel: Kernel, settings: Settings, trend: Trend) -> Objective:
-        return SklearnObjective(kernel, settings, trend)
+    def objective(self, kernel: Kernel, settings: Settings, basis: FloatArray) -> Objective:
+        return SklearnObjective(kernel, settings, basis)
 
     def predictor(
         self, kernel: Kernel, runs: TrainingData, settings: Settings, noise: FloatArray, terms: int

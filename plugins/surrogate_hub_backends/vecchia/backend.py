@@ -9,11 +9,11 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
 from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.gp.posterior import ExactPosterior
-from surrogate_hub.gp.tuning import fitted_noise, search_space, tune
+from surrogate_hub.gp.tuning import maximise_likelihood
 from surrogate_hub.kernels import Kernel, Matern52, Parameter
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.vecchia.posterior import NEIGHBOURS, Effort, VecchiaPosterior
-from surrogate_hub_backends.vecchia.split import LARGEST_SYSTEM
+from surrogate_hub_backends.vecchia.split import local_nugget
 from surrogate_hub_backends.vecchia.tuning import Stages
 
 # Up to this many settings the exact GP is also the quicker one.
@@ -51,25 +51,22 @@ class VecchiaGP:
         runs = TrainingData.copied(x, y, noise_variance)
         effort = Effort(int(self.neighbours or NEIGHBOURS), self.landmarks and int(self.landmarks))
         terms = mean_terms(self.mean, x.shape[1])
+        settings, noise = runs.settings_for_tuning(), runs.noise_parameter(self.noise)
+        effort.require_memory(len(settings))
         with serial_blas():
-            kernel, level = self._tuned(runs, terms, effort, rng)
+            fitted = maximise_likelihood(
+                settings,
+                self.kernel.bind(x.shape[1]),
+                noise,
+                terms,
+                rng,
+                likelihood=Stages(len(settings), effort.neighbours, rng),
+                nugget=local_nugget(len(settings)),
+            )
         by_default = self.neighbours is None and self.landmarks is None
         if by_default and runs.has_settings_up_to(EXACT_UP_TO):
-            return ExactPosterior(runs, kernel, level, terms)
-        return VecchiaPosterior(runs, kernel, level, terms, effort=effort)
-
-    def _tuned(
-        self, runs: TrainingData, terms: int, effort: Effort, rng: np.random.Generator
-    ) -> tuple[Kernel, float | None]:
-        settings, own_noise = runs.settings_for_tuning(), runs.noise_variance is not None
-        effort.require_memory(len(settings))
-        noise = runs.noise_parameter(self.noise)
-        space = search_space(self.kernel.bind(runs.x.shape[1]), noise, settings, terms)
-        stages = Stages(len(settings), effort.neighbours, rng)
-        values = space.within_bounds(space.values(tune(space, settings, terms, None, rng, stages)))
-        kernel = space.kernel.fixed_at(values[:-1])
-        level = fitted_noise(noise, values[-1], kernel, settings.x[:LARGEST_SYSTEM])
-        return kernel, None if own_noise else level
+            return ExactPosterior(runs, *fitted, terms, settings=runs.settings(settings))
+        return VecchiaPosterior(runs, *fitted, terms, effort=effort)
 
     @staticmethod
     def restore(state: State) -> VecchiaPosterior:

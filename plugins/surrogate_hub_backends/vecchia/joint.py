@@ -46,7 +46,7 @@ class Chain:
         split, x, given = self._split, self._x[block.rows], block.given
         nearest = self._cells.rows.nearest(self._places[block.own], self._cells.neighbours)
         known = split.take(by_rank(nearest.T.ravel())[: self._cells.neighbours + 4 * len(nearest)])
-        noise = split.floor * split.prior(x)
+        noise = split.nugget * split.prior(x)
         noise[:given] += _MISMATCH * variance[block.rows[:given]]
         parts = zip(known, (x, split.loadings(x), noise), strict=True)
         factor = split.factorise(Rows(*map(np.concatenate, parts)))

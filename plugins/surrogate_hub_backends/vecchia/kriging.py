@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
-from surrogate_hub.contract import mean_basis
+from surrogate_hub.contract.means import prior_mean
 from surrogate_hub.gp.cholesky import Cholesky
 from surrogate_hub_backends.vecchia.cells import Neighbourhood
 from surrogate_hub_backends.vecchia.split import Rows, Split
@@ -39,9 +39,6 @@ class _System(NamedTuple):
     factor: Cholesky
     residuals: FloatArray
 
-    def solve(self, rhs: FloatArray) -> FloatArray:
-        return self.factor.backward(self.factor.forward(rhs.copy()))
-
 
 class _Weighted(NamedTuple):
     """Points predicted by (points, neighbours) weights, which leave the remainder this variance."""
@@ -60,12 +57,9 @@ class Kriging:
         # An optimiser or a sampler asks for one point after another in the same few cells.
         self._recent: tuple[tuple[int, _System], ...] = ()
 
-    def _prior_mean(self, x: FloatArray) -> FloatArray:
-        return mean_basis(x, len(self.trend.mean)) @ self.trend.mean
-
     def _system(self, neighbours: IntArray) -> _System:
         rows = self.split.take(neighbours)
-        trend = self._prior_mean(rows.x) + rows.loadings @ self.trend.coefficients
+        trend = prior_mean(rows.x, self.trend.mean) + rows.loadings @ self.trend.coefficients
         return _System(rows, self.split.factorise(rows), self.y[neighbours] - trend)
 
     def _system_of_cell(self, near: Neighbourhood) -> _System:
@@ -87,13 +81,16 @@ class Kriging:
         own = rows[near.points]
         system = self._system(np.concatenate([own, np.setdiff1d(near.neighbours, own)]))
         itself = np.eye(len(own), len(system.residuals))
-        inverse = system.solve(itself.T).T
+        inverse = system.factor.solve(itself.T).T
         spread = 1 / inverse.diagonal()
         variance = spread - system.rows.noise[: len(own)]
         return _Weighted(near.points, system, itself - inverse * spread[:, None], variance)
 
     def _combine(self, x: FloatArray, loadings: FloatArray, parts: Iterable[_Weighted]) -> Kriged:
-        mean, remainder = self._prior_mean(x) + loadings @ self.trend.coefficients, np.empty(len(x))
+        mean, remainder = (
+            prior_mean(x, self.trend.mean) + loadings @ self.trend.coefficients,
+            np.empty(len(x)),
+        )
         unmatched = loadings.copy()  # What the neighbours' own loadings do not account for.
         for points, system, weights, variance in parts:
             mean[points] += weights @ system.residuals
@@ -112,13 +109,16 @@ class Kriging:
 
     def _mean_weights(self, system: _System) -> tuple[FloatArray, FloatArray]:
         """Return what multiplies a point's kernel with the neighbours, and what its loadings."""
-        weights = system.solve(system.residuals[:, None])[:, 0]
+        weights = system.factor.solve(system.residuals[:, None])[:, 0]
         return weights, self.trend.coefficients - weights @ system.rows.loadings
 
     def mean(self, x: FloatArray, near: Iterable[Neighbourhood]) -> FloatArray:
         """Return the mean alone, for which no system is solved point by point."""
         split = self.split
-        mean, to_inducing = self._prior_mean(x), split.covariance(x, split.inducing_points)
+        mean, to_inducing = (
+            prior_mean(x, self.trend.mean),
+            split.covariance(x, split.inducing_points),
+        )
         for cell, points, neighbours in near:
             if cell not in self._weights_by_cell:
                 direct, of_loadings = self._mean_weights(self._system(neighbours))
@@ -154,6 +154,6 @@ class Kriging:
         _, system, weights, _ = weighted
         yield self._mean_weights(system)
         theirs, precision = system.rows.loadings, self.trend.precision
-        spread = precision.backward(precision.forward((loadings - weights @ theirs).T.copy()))
-        direct = -2 * (weights + system.solve(theirs @ spread).T)
+        spread = precision.solve((loadings - weights @ theirs).T)
+        direct = -2 * (weights + system.factor.solve(theirs @ spread).T)
         yield direct, 2 * (spread.T - loadings) - direct @ theirs

@@ -15,10 +15,10 @@ from surrogate_hub.contract import Settings, mean_basis
 from surrogate_hub.gp.cholesky import Cholesky
 from surrogate_hub.gp.likelihood import Likelihood, Space
 from surrogate_hub.gp.newton import Trial
-from surrogate_hub.gp.system import relative_nugget
+from surrogate_hub.gp.system import least_squares
 from surrogate_hub.threads import parallel_map
 from surrogate_hub_backends.vecchia.blocks import Block
-from surrogate_hub_backends.vecchia.split import LARGEST_SYSTEM
+from surrogate_hub_backends.vecchia.split import local_nugget
 
 
 class _Solved(NamedTuple):
@@ -42,7 +42,7 @@ class BlockLikelihood(Likelihood):
     def __init__(self, space: Space, table: Settings, mean_terms: int, blocks: list[Block]) -> None:
         super().__init__(space, table.take(np.concatenate([b.own for b in blocks])), mean_terms)
         self._table, self._blocks, self._terms = table, blocks, mean_terms
-        self._floor = relative_nugget(min(len(table), LARGEST_SYSTEM))
+        self._relative_nugget = local_nugget(len(table))
 
     def __call__(self, point: FloatArray) -> Trial:
         values = self.space.values(point)
@@ -51,7 +51,7 @@ class BlockLikelihood(Likelihood):
         except LinAlgError:
             return Trial(point, np.inf, None)
         white = np.concatenate([each.white for each in solved])
-        mean = np.linalg.lstsq(white[:, :-1], white[:, -1], rcond=1e-12)[0]
+        mean = least_squares(white[:, :-1], white[:, -1])[0]
         residuals = white @ (less_mean := np.append(-mean, 1.0))
         log_determinant = sum(each.log_determinant for each in solved)
         trial, scale = self._profiled(point, log_determinant, residuals @ residuals, residuals)
@@ -70,7 +70,7 @@ class BlockLikelihood(Likelihood):
         x = table.x[rows]
         matrix = self.space.kernel.pairs(values[:-1], x, x).matrix.copy()
         noise = values[-1] * table.relative_noise[rows]
-        np.fill_diagonal(matrix, matrix.diagonal() * (1 + self._floor) + noise)
+        np.fill_diagonal(matrix, matrix.diagonal() * (1 + self._relative_nugget) + noise)
         factor = Cholesky(matrix)
         white = factor.forward(np.column_stack([mean_basis(x, self._terms), table.y[rows]]))
         own = len(rows) - given
@@ -110,15 +110,15 @@ class BlockLikelihood(Likelihood):
         noise = values[-1] * self._table.relative_noise[block.rows]
         precision = whitening @ whitening.T
         noise_trace = precision.diagonal() @ noise
-        precision.flat[:: len(x) + 1] *= 1 + self._floor
+        precision.flat[:: len(x) + 1] *= 1 + self._relative_nugget
         vectors = solved.earlier @ less_mean, whitening @ (solved.white @ less_mean)
         pairs = self.space.kernel.pairs(values[:-1], x, x)
         each = [(d.totals(precision), *map(d.apply, vectors)) for d in pairs.derivatives()]
         each.append((np.array([noise_trace]), *((noise * v)[:, None] for v in vectors)))
         traces, *products = (np.concatenate(part, axis=-1) for part in zip(*each, strict=True))
-        if amplitudes := self._amplitudes:  # The floor follows the kernel's diagonal.
+        if amplitudes := self._amplitudes:  # The nugget follows the kernel's diagonal.
             shares = values[amplitudes] / values[amplitudes].sum()
             for product, vector in zip(products, vectors, strict=True):
-                floor = self._floor * pairs.matrix.diagonal()
-                product[:, amplitudes] += np.outer(floor * vector, shares)
+                nugget = self._relative_nugget * pairs.matrix.diagonal()
+                product[:, amplitudes] += np.outer(nugget * vector, shares)
         return traces, whitening.T @ products[0], whitening.T @ products[1]

@@ -63,6 +63,7 @@ class VecchiaPosterior:
         effort: Effort = Effort(),  # noqa: B008  (immutable)
     ) -> None:
         """`place` may be left out for an ordinary kernel, whose lengthscales give it."""
+        noise_variance = noise_variance if runs.noise_variance is None else None
         self._runs, self._kernel, self._noise_variance = runs, kernel, noise_variance
         self._field, self._effort = field, effort
         if place is None:
@@ -72,8 +73,8 @@ class VecchiaPosterior:
         effort.require_memory(n := len(settings))
         order = shuffled(n)
         self._settings, self._of_run = settings.take(order), np.argsort(order)[settings.group]
-        self._level = 1.0 if noise_variance is None else noise_variance
-        x, noise = self._settings.x, self._level * self._settings.relative_noise
+        self._noise_multiplier = 1.0 if noise_variance is None else noise_variance
+        x, noise = self._settings.x, self._noise_multiplier * self._settings.relative_noise
         with serial_blas():
             self._places = place(x)
             self._cells = Cells(self._places, effort.neighbours)
@@ -123,7 +124,7 @@ class VecchiaPosterior:
         return self._by_cell(x, lambda at, near: [self._kriging.mean(x[at], near)], ())[0]
 
     def _moments(self, x: FloatArray, kriged: Kriged) -> Moments:
-        noise = self._runs.noise_at(x, self._level, self._field)
+        noise = self._runs.noise_at(x, self._noise_multiplier, self._field)
         return Moments(kriged.mean, kriged.variance, noise)
 
     def gradients(self, x: FloatArray) -> Moments:
@@ -208,8 +209,8 @@ class VecchiaPosterior:
         return whole.trend.deviance
 
     def _log_likelihood(self, deviance: float) -> float:
-        level = self._level or 2 * float(self._split.noise.mean())
-        scatter = self._settings.scatter_log_likelihood(level)
+        variance = self._noise_multiplier or 2 * float(self._split.noise.mean())
+        scatter = self._settings.scatter_log_likelihood(variance)
         return float(scatter - (deviance + len(self._settings) * np.log(2 * np.pi)) / 2)
 
     def condition(

@@ -8,21 +8,24 @@ left to nearest neighbours (the full-scale approximation; Sang and Huang, 2012).
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack
+from scipy.linalg import lapack
 
 from surrogate_hub.arrays import FloatArray, IntArray, spans
 from surrogate_hub.gp.cholesky import Cholesky
-from surrogate_hub.gp.system import invalid_kernel, relative_nugget
+from surrogate_hub.gp.system import invalid_kernel, relative_nugget, with_jitter
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map
 
 # The rows' loadings are kept up to this many numbers, and beyond it computed as they are needed.
 STORED_LOADINGS = 10**7
-# No system has many more rows than this, so the floor on the noise stops growing there.
-LARGEST_SYSTEM = 1000
 # Inducing points are added until they leave this share of a typical row's noise unexplained.
 _NEGLIGIBLE = 1e-3
+
+
+def local_nugget(n: int) -> float:
+    """No system has many more than 1,000 rows, so the relative nugget stops growing there."""
+    return relative_nugget(min(n, 1000))
 
 
 class Rows(NamedTuple):
@@ -37,17 +40,17 @@ class Split:
     """A kernel, split at inducing points chosen among some rows.
 
     Attributes:
-        floor: The least noise, over the prior variance, that a row is given.
+        nugget: The least noise, over the prior variance, that a row is given.
     """
 
     def __init__(self, kernel: Covariance, x: FloatArray, noise: FloatArray, most: int) -> None:
         """Take rows in random order, and choose the inducing points among the first `most`."""
         self.kernel, self.values, self.x = kernel, kernel.values(), x
-        self.floor = relative_nugget(min(len(x), LARGEST_SYSTEM)) / 2
+        self.nugget = local_nugget(len(x)) / 2
         chunks = spans(0, len(x), 1024)
         prior = np.concatenate([self.prior(x[rows]) for rows in chunks])
-        self.noise = np.maximum(noise, self.floor * prior)
-        jitter = max(_NEGLIGIBLE * float(np.median(noise)), self.floor * prior.mean(), 1e-300)
+        self.noise = np.maximum(noise, self.nugget * prior)
+        jitter = max(_NEGLIGIBLE * float(np.median(noise)), self.nugget * prior.mean(), 1e-300)
         self.inducing_points, self._factor = self._choose_inducing(x[:most], jitter)
         self.kernel, self._stored = kernel.remembering(self.inducing_points), None
         if len(x) * len(self.inducing_points) <= STORED_LOADINGS:
@@ -85,12 +88,13 @@ class Split:
     def factorise(self, rows: Rows) -> Cholesky:
         """Factorise the covariance of remainder + noise."""
         covariance = self.covariance(rows.x, rows.x)
-        explained, noise = rows.loadings @ rows.loadings.T, rows.noise
-        for raised in (1e1, 1e3, 1e5, 1e7):
-            matrix = covariance - explained
+        explained = rows.loadings @ rows.loadings.T
+
+        def attempt(jitter: float) -> Cholesky:
+            matrix, noise = covariance - explained, rows.noise
+            if jitter:
+                noise = np.maximum(noise, jitter * self.nugget * covariance.diagonal().max())
             matrix.flat[:: len(matrix) + 1] += noise
-            try:
-                return Cholesky(matrix)
-            except LinAlgError:
-                noise = np.maximum(noise, raised * self.floor * covariance.diagonal().max())
-        raise invalid_kernel()
+            return Cholesky(matrix)
+
+        return with_jitter(attempt)

@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import mean_basis
 from surrogate_hub.gp.cholesky import Cholesky
+from surrogate_hub.gp.system import least_squares
 from surrogate_hub.threads import parallel_map
 from surrogate_hub_backends.vecchia.blocks import Block
 from surrogate_hub_backends.vecchia.split import Split
@@ -39,8 +40,7 @@ def fit_trend(split: Split, y: FloatArray, blocks: list[Block], mean: FloatArray
     rank, terms = len(split.inducing_points), mean if isinstance(mean, int) else len(mean)
     triangle, log_determinant = _regress(split, y, blocks, terms)
     of_v, of_mean = triangle[:rank, rank:], triangle[rank:, rank:]
-    # A category's columns sum to the intercept's, hence the cut-off.
-    likeliest = np.linalg.lstsq(of_mean[:, :-1], of_mean[:, -1], rcond=1e-12)[0]
+    likeliest = least_squares(of_mean[:, :-1], of_mean[:, -1])[0]
     chosen = np.asarray(likeliest if isinstance(mean, int) else mean, dtype=np.float64)
     less_mean = np.append(-chosen, 1.0)
     precision = Cholesky(triangle[:rank, :rank].T.copy(), rank)
