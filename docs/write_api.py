@@ -45,6 +45,8 @@ INTERNAL = {
     "Cholesky": "trace_weights",
     "Custom": "function parameters",
     "Diagnostics": "outputs",
+    "ExactPosterior": "predict predict_mean covariance sample gradients log_likelihood with_noise",
+    "Likelihood": "reset_noise best_residuals best_point",
     "Model": "recipe runs emulator parts schema only predict_checked coordinates far_inputs "
     "stacked",
     "Parameter": "scaled",

@@ -41,7 +41,7 @@ class TrainingData(NamedTuple):
         return np.full(len(x), constant if given is None else given[:_TYPICAL_ROWS].mean())
 
     def settings(self, for_tuning: Settings | None = None) -> Settings:
-        """Return the distinct settings. Those `for_tuning` serve if they merged no others."""
+        """Return the distinct settings, reusing those `for_tuning` if they are the same."""
         if for_tuning is not None and np.array_equal(for_tuning.x[for_tuning.group], self.x):
             return for_tuning
         return Settings.of(self.x, self.y, self._relative_noise())

@@ -9,7 +9,6 @@ from samples import noisy_runs
 
 import surrogate_hub as sh
 from surrogate_hub import kernels as k
-from surrogate_hub.contract.registry import registry
 from surrogate_hub.kernels.catalogue import kernel_from_json, kernel_to_json, user_code
 
 A, B = np.random.default_rng(0).normal(size=(2, 7, 2))
@@ -75,7 +74,19 @@ def test_a_fit_in_any_units_equals_that_of_the_same_built_in(backend):
 @pytest.mark.parametrize("kernel", [Kinked(), RBF(), Dot()], ids=lambda kernel: kernel.name)
 def test_other_backends_refuse_it_by_name(backend, kernel):
     with pytest.raises(sh.BackendError, match=f"kernel {kernel.name}. These do: auto, numpy"):
-        registry().require_kernel(backend, kernel)
+        sh.fit(*noisy_runs(20), backend=backend, kernel=kernel)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "auto"])
+def test_a_model_file_opens_only_with_the_same_formula(backend, tmp_path):
+    (x, y), path = noisy_runs(30), tmp_path / "model.npz"
+    model = sh.fit(x, y, backend=backend, kernel=Kinked() + Dot())
+    model.save(path)
+    assert_allclose(sh.load(path, kernel=Kinked() + Dot()).predict(x).std, model.predict(x).std)
+    with pytest.raises(sh.SurrogateError, match="custom kernel 'Kinked'"):
+        sh.load(path)
+    with pytest.raises(sh.SurrogateError, match="other covariances"):
+        sh.load(path, kernel=RBF() + Dot())
 
 
 def test_json_holds_the_parameters_and_the_caller_gives_the_code():
