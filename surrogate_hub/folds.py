@@ -1,6 +1,6 @@
 """Splitting runs so that some can be held out.
 
-A run whose near twin stays behind is not held out at all: it would be predicted almost exactly.
+A run whose near-duplicate stays behind is not held out at all: it is predicted almost exactly.
 """
 
 import numpy as np
@@ -10,39 +10,42 @@ from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, nearly_distinc
 FOLDS = 5
 LEAST_SETTINGS = 3
 LEAST_GROUPS = 4
-# Twins lie within this share of the usual spacing between settings, and of the outputs' range.
-_TWIN_SPACING, _TWIN_OUTPUT = 0.03, 0.02
-_NEGLIGIBLE_TWINS = 0.1
+# Near-duplicates lie within these shares of the usual spacing, and of the range of each output.
+_NEAR_IN_SPACING, _NEAR_IN_OUTPUT = 0.03, 0.02
+# Fewer near-duplicates than this cannot flatter a score.
+_NEGLIGIBLE_SHARE = 0.1
 
 
-def _twins(x: FloatArray, y: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
-    """Return each row's setting, each group's first setting, and each setting's group."""
+def _near_duplicates(x: FloatArray, y: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
+    """Return each row's setting, each cluster's first setting, and each setting's cluster."""
     first, setting = nearly_distinct_rows(x)
     outputs = np.nan_to_num(y).reshape(len(y), -1).T
     averages = [np.bincount(setting, each) / np.bincount(setting) for each in outputs]
     spacing = len(first) ** (-1 / x.shape[1])
-    resolution = np.repeat([_TWIN_SPACING * spacing, _TWIN_OUTPUT], [x.shape[1], len(outputs)])
-    leaders, group = nearly_distinct_rows(np.column_stack([x[first], *averages]), resolution)
-    if len(leaders) > (1 - _NEGLIGIBLE_TWINS) * len(first):
-        leaders = group = np.arange(len(first))
-    return setting, leaders, group
+    resolution = np.repeat(
+        [_NEAR_IN_SPACING * spacing, _NEAR_IN_OUTPUT], [x.shape[1], len(outputs)]
+    )
+    leaders, cluster = nearly_distinct_rows(np.column_stack([x[first], *averages]), resolution)
+    if len(leaders) > (1 - _NEGLIGIBLE_SHARE) * len(first):
+        leaders = cluster = np.arange(len(first))
+    return setting, leaders, cluster
 
 
 def split_into_folds(
     x: FloatArray, y: FloatArray, rng: np.random.Generator, groups: IntArray | None = None
 ) -> IntArray:
-    """Return each row's fold. A group shares one; without groups, repeats and near twins do."""
+    """Return each row's fold. A group shares one, or else repeats and near-duplicates do."""
     if groups is not None:
         labels, group = np.unique(groups, return_inverse=True)
         return rng.permutation(len(labels))[group] % FOLDS
-    setting, leaders, group = _twins(x, y)
-    return rng.permutation(len(leaders))[group[setting]] % FOLDS
+    setting, leaders, cluster = _near_duplicates(x, y)
+    return rng.permutation(len(leaders))[cluster[setting]] % FOLDS
 
 
-def without_twins(x: FloatArray, y: FloatArray) -> BoolArray:
-    """Mark the runs at one setting of each group of near twins, for an honest leave-one-out."""
-    setting, leaders, group = _twins(x, y)
-    # Settings that differ only by rounding are twins as well, since leave-one-out tells them apart.
+def without_near_duplicates(x: FloatArray, y: FloatArray) -> BoolArray:
+    """Mark the runs at one setting of each cluster of near-duplicates, for leave-one-out."""
+    setting, leaders, cluster = _near_duplicates(x, y)
+    # Settings that differ only by rounding count as well, since leave-one-out tells them apart.
     leading_row = np.unique(setting, return_index=True)[1][leaders]
-    kept = (x == x[leading_row[group[setting]]]).all(axis=1)
-    return kept if kept.mean() < 1 - _NEGLIGIBLE_TWINS else np.ones(len(x), dtype=bool)
+    kept = (x == x[leading_row[cluster[setting]]]).all(axis=1)
+    return kept if kept.mean() < 1 - _NEGLIGIBLE_SHARE else np.ones(len(x), dtype=bool)

@@ -6,7 +6,7 @@ import numpy as np
 
 from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows
 from surrogate_hub.contract import Capability, Moments
-from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds, without_twins
+from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds, without_near_duplicates
 from surrogate_hub.model.backend_fit import fit_backend
 from surrogate_hub.model.calibration import calibrate
 from surrogate_hub.model.encoding import Encoding
@@ -56,7 +56,7 @@ def _prefers_log(
     if len(first) < 8:
         return False
     rows = rng.permutation(len(first))[setting] < _SETTINGS_TO_CHOOSE_LOG
-    rows[rows] = without_twins(x[rows], y[rows])
+    rows[rows] = without_near_duplicates(x[rows], y[rows])
     # Between the runs the spread is at its widest.
     pairs = x[rng.integers(len(x), size=(2, 200))]
     between = pairs[0] + rng.random((200, 1)) * (pairs[1] - pairs[0])
@@ -86,7 +86,7 @@ def _calibrated(
     if Capability.HELD_OUT in part.capabilities:
         rows, held_out = part.posterior.held_out()
     else:
-        rows = np.flatnonzero(without_twins(scaled, y))
+        rows = np.flatnonzero(without_near_duplicates(scaled, y))
         runs, folds = (x[rows], y[rows], None if noise is None else noise[rows]), folds[rows]
         predicted = np.empty((3, len(rows)))
         for fold in np.unique(folds):

@@ -92,7 +92,7 @@ def test_the_fewest_runs_give_a_finite_answer(n):
 
 @pytest.mark.parametrize("gap", [1e-7, 1e-4])
 @pytest.mark.parametrize("backend", ["auto", "numpy"])
-def test_near_twins_flatter_neither_the_intervals_nor_the_scores(gap, backend):
+def test_near_duplicates_flatter_neither_the_intervals_nor_the_scores(gap, backend):
     rng, coverages = np.random.default_rng(0), []
     for _ in range(3):
         x = np.repeat(rng.random((30, 2)), 3, axis=0) + gap * rng.standard_normal((90, 2))

@@ -51,7 +51,7 @@ def test_a_group_shares_a_fold():
 def test_held_out_groups_err_as_new_ones_do(count, steps, is_large, monkeypatch):
     if is_large:
         monkeypatch.setattr(backend, "EXACT_UP_TO", 100)
-        monkeypatch.setattr(large, "_MOST_JUDGED", 200)
+        monkeypatch.setattr(large, "_MOST_VALIDATED", 200)
     rng = np.random.default_rng(0)
     (x, y, groups), (new, truth, _) = time_courses(count, steps, rng), time_courses(200, steps, rng)
     model = Auto().fit(x, y, rng=rng, groups=groups)

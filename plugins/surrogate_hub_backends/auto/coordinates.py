@@ -1,7 +1,7 @@
 """Learned coordinates for a radial kernel: each input warped, and a few ridges across them.
 
 With u in [0, 1], w = log(1 + (e^c - 1) u) / c - 1/2. The coordinates are w / lengthscale for
-every input and height tanh(a . w + b) for every ridge. Only the first `focus` inputs are warped
+every input and height tanh(a . w + b) for every ridge. Only the first `active` inputs are warped
 and enter the ridges.
 """
 
@@ -30,12 +30,12 @@ class Placed(NamedTuple):
 class Coordinates:
     """Takes its values in the order: log lengthscales, curvatures c, a, b, heights."""
 
-    def __init__(self, inputs: int, focus: int) -> None:
-        self.inputs, self.focus = inputs, focus
-        self.count = inputs + focus + RIDGES * (focus + 2)
+    def __init__(self, inputs: int, active: int) -> None:
+        self.inputs, self.active = inputs, active
+        self.count = inputs + active + RIDGES * (active + 2)
 
     def _split(self, values: FloatArray) -> tuple[FloatArray, ...]:
-        d, f, end = self.inputs, self.focus, self.count
+        d, f, end = self.inputs, self.active, self.count
         curvature = values[d : d + f]
         curvature = np.where(np.abs(curvature) < 1e-4, 1e-4, curvature)  # The formula is 0/0 at 0.
         directions = values[d + f : end - 2 * RIDGES].reshape(RIDGES, f)
@@ -44,13 +44,13 @@ class Coordinates:
 
     def place(self, values: FloatArray, u: FloatArray) -> Placed:
         inverse_lengths, c, directions, offsets, heights = self._split(values)
-        in_focus, growth = u[:, : self.focus], np.expm1(c)
-        inside = np.minimum(np.maximum(in_focus, 0.0), 1.0)
+        active_unit, growth = u[:, : self.active], np.expm1(c)
+        inside = np.minimum(np.maximum(active_unit, 0.0), 1.0)
         stretch = 1 + growth * inside
         warped = u - 0.5
         # Beyond the runs the warp continues in a straight line.
-        beyond = (in_focus - inside) * growth / stretch
-        warped[:, : self.focus] = bent = (np.log(stretch) + beyond) / c - 0.5
+        beyond = (active_unit - inside) * growth / stretch
+        warped[:, : self.active] = bent = (np.log(stretch) + beyond) / c - 0.5
         ridges = np.tanh(bent.dot(directions.T) + offsets)
         z = np.concatenate([warped * inverse_lengths, ridges * heights], axis=1)
         return Placed(inside, stretch, warped, ridges, z)
@@ -58,7 +58,7 @@ class Coordinates:
     @cached_property
     def _links(self) -> tuple[IntArray, FloatArray]:
         """A link is one value moving one coordinate. Return each link's coordinate and value."""
-        d, f = self.inputs, self.focus
+        d, f = self.inputs, self.active
         ridge, each_input = d + np.arange(RIDGES), d + np.repeat(np.arange(RIDGES), f)
         moved = np.r_[np.arange(d), np.arange(f), each_input, ridge, ridge, each_input]
         owners = np.r_[np.arange(self.count), d + np.tile(np.arange(f), RIDGES)]
@@ -67,12 +67,12 @@ class Coordinates:
     def _rates(self, values: FloatArray, rows: Placed) -> FloatArray:
         """Return (n, links) derivatives, for rows within the unit cube."""
         inverse_lengths, c, directions, _, heights = self._split(values)
-        n, warped = len(rows.z), rows.warped[:, : self.focus]
+        n, warped = len(rows.z), rows.warped[:, : self.active]
         by_curvature = (np.exp(c) * rows.inside / rows.stretch - warped - 0.5) / c
         steepness = (1 - rows.ridges**2) * heights
         links = (
             -rows.z[:, : self.inputs],
-            by_curvature * inverse_lengths[: self.focus],
+            by_curvature * inverse_lengths[: self.active],
             (steepness[:, :, None] * warped[:, None]).reshape(n, -1),
             steepness,
             rows.ridges,
@@ -84,8 +84,8 @@ class Coordinates:
         inverse_lengths, c, directions, _, heights = self._split(values)
         gradient = by_z[:, : self.inputs] * inverse_lengths
         through_ridges = by_z[:, self.inputs :] * (1 - rows.ridges**2) * heights
-        gradient[:, : self.focus] += through_ridges @ directions
-        gradient[:, : self.focus] *= np.expm1(c) / (c * rows.stretch)
+        gradient[:, : self.active] += through_ridges @ directions
+        gradient[:, : self.active] *= np.expm1(c) / (c * rows.stretch)
         return gradient
 
     def pairs(self, base: Radial, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:

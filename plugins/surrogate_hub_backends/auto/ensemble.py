@@ -52,8 +52,8 @@ class Ensemble:
     posteriors: Sequence[Any]
     weights: FloatArray
     reference: Hyperparameters
-    judged: IntArray
-    judgement: Moments
+    validation_rows: IntArray
+    cross_validated: Moments
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class Ensemble:
         return mixed([posterior.leave_one_out() for posterior in self.posteriors], self.weights)
 
     def held_out(self) -> tuple[IntArray, Moments]:
-        return self.judged.copy(), Moments(*np.array(self.judgement))
+        return self.validation_rows.copy(), Moments(*np.array(self.cross_validated))
 
     def log_likelihood(self) -> float:
         return float(logsumexp([each.log_likelihood() for each in self.posteriors], b=self.weights))
@@ -121,8 +121,8 @@ class Ensemble:
                 kernels[f"member {index}"] = kernel
         own = {
             "weights": self.weights,
-            "judged": self.judged,
-            "judgement": np.array(self.judgement),
+            "judged": self.validation_rows,
+            "judgement": np.array(self.cross_validated),
         }
         return State({**shared.arrays, **own}, {**shared.settings, "members": members}, kernels)
 
@@ -141,7 +141,5 @@ class Ensemble:
             for index, saved in enumerate(state.settings["members"])
         ]
         posteriors = [condition(member, runs, len(reference.mean), field) for member in members]
-        weights, judged, judgement = (state.arrays[k] for k in ("weights", "judged", "judgement"))
-        return cls(
-            runs, field, members, posteriors, weights, reference, judged, Moments(*judgement)
-        )
+        weights, rows, moments = (state.arrays[k] for k in ("weights", "judged", "judgement"))
+        return cls(runs, field, members, posteriors, weights, reference, rows, Moments(*moments))

@@ -9,7 +9,7 @@ from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.contract import SearchSpace, Settings
 from surrogate_hub.gp.likelihood import Likelihood
 from surrogate_hub_backends.auto.coordinates import RIDGES
-from surrogate_hub_backends.auto.features import MOST_IN_FOCUS, FeatureKernel
+from surrogate_hub_backends.auto.features import MOST_ACTIVE, FeatureKernel
 from surrogate_hub_backends.auto.priors import Prior
 
 _STEPS, _STEPS_AFTER_HALF = 24, 10
@@ -32,9 +32,9 @@ class FeatureSpace:
         *lengths, variance, noise = plain.values(point)
         span = nonzero_ranges(x)
         lengths = np.array(lengths) / span
-        columns = np.argsort(lengths, kind="stable")[: max(MOST_IN_FOCUS, (lengths < _INERT).sum())]
+        columns = np.argsort(lengths, kind="stable")[: max(MOST_ACTIVE, (lengths < _INERT).sum())]
         log_lengths = np.minimum(np.log(lengths[columns]), 3.5)
-        f = min(len(columns), MOST_IN_FOCUS)
+        f = min(len(columns), MOST_ACTIVE)
         # Ridges begin along, and are drawn towards, the inputs that already matter.
         relevance = np.exp((log_lengths[0] - log_lengths[:f]) / 2)
         directions = rng.standard_normal((RIDGES, f)) * 1.5 * relevance / np.linalg.norm(relevance)

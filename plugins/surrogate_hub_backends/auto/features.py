@@ -13,7 +13,7 @@ from surrogate_hub_backends.auto.additive import additive_diagonal, additive_pai
 from surrogate_hub_backends.auto.coordinates import Coordinates
 
 BASES = {"RBF": RBF(), "Matern52": Matern52()}
-MOST_IN_FOCUS = 12
+MOST_ACTIVE = 12
 _ARRAYS = ("columns", "low", "span", "numbers")
 
 _coordinates = cache(Coordinates)
@@ -25,7 +25,7 @@ class _Rows(NamedTuple):
 
     x: FloatArray
     unit: FloatArray
-    in_focus: FloatArray
+    active_unit: FloatArray
     cosines: FloatArray
 
 
@@ -52,13 +52,13 @@ class FeatureKernel(Covariance):
 
     @property
     def coordinates(self) -> Coordinates:
-        return _coordinates(len(self.columns), min(len(self.columns), MOST_IN_FOCUS))
+        return _coordinates(len(self.columns), min(len(self.columns), MOST_ACTIVE))
 
     def values(self) -> FloatArray:
         return self.numbers
 
     def _shares(self, values: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        main, each = self.coordinates.count + 1, self.coordinates.focus + 1
+        main, each = self.coordinates.count + 1, self.coordinates.active + 1
         return values[:main], values[main : main + each], values[main + each :]
 
     def amplitudes(self) -> list[int]:
@@ -72,8 +72,8 @@ class FeatureKernel(Covariance):
         for rows in self.remembered:
             if rows.x is x:
                 return rows
-        in_focus = (unit := self._unit(x))[:, : self.coordinates.focus]
-        return _Rows(x, unit, in_focus, cosines(in_focus))
+        active_unit = (unit := self._unit(x))[:, : self.coordinates.active]
+        return _Rows(x, unit, active_unit, cosines(active_unit))
 
     def remembering(self, x: FloatArray) -> "FeatureKernel":
         # Two are enough: the training rows, and those being predicted.
@@ -89,13 +89,13 @@ class FeatureKernel(Covariance):
         v = u if a is b else self._rows(b)
         terms = [
             self.coordinates.pairs(BASES[self.base], main, u.unit, v.unit),
-            additive_pairs(additive, u.in_focus, u.cosines, v.cosines),
-            _rough(self.coordinates.focus).pairs(rough, u.in_focus, v.in_focus),
+            additive_pairs(additive, u.active_unit, u.cosines, v.cosines),
+            _rough(self.coordinates.active).pairs(rough, u.active_unit, v.active_unit),
         ]
 
         def input_gradient(weights: FloatArray) -> FloatArray:
             by_unit = terms[0].input_gradient(weights)
-            by_unit[:, : self.coordinates.focus] += sum(
+            by_unit[:, : self.coordinates.active] += sum(
                 t.input_gradient(weights) for t in terms[1:]
             )
             gradient = np.zeros(a.shape)

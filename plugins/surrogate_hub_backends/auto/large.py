@@ -10,7 +10,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, Settings
-from surrogate_hub.folds import FOLDS, without_twins
+from surrogate_hub.folds import FOLDS, without_near_duplicates
 from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.gp.posterior import ExactPosterior
 from surrogate_hub.gp.tuning import search_space, tune
@@ -18,9 +18,9 @@ from surrogate_hub.kernels import Kernel, Parameter
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace
 from surrogate_hub_backends.auto.members import (
     Candidate,
+    EnsembleBuilder,
     Member,
-    Plain,
-    Workshop,
+    Optimum,
     condition,
     first_runs,
 )
@@ -29,7 +29,7 @@ from surrogate_hub_backends.vecchia.posterior import NEIGHBOURS, VecchiaPosterio
 from surrogate_hub_backends.vecchia.tuning import Stages, sampled_likelihood
 
 EXACT_UP_TO = 2500
-_MOST_JUDGED, _JUDGED_SHARE = 2000, 0.3
+_MOST_VALIDATED, _VALIDATED_SHARE = 2000, 0.3
 _NOISE_SETTINGS = 1500
 # With fewer groups, a share of them would be too few to judge by, so each takes its turn.
 _MANY_GROUPS, _GROUPS_ASIDE = 100, 0.15
@@ -40,7 +40,7 @@ _REFINED_SHARE, _MOST_REFINED, _REFINING_STEPS = 0.5, 3000, 6
 _FEWEST_REFINED = 1000
 
 
-class LargeWorkshop(Workshop):
+class LargeEnsembleBuilder(EnsembleBuilder):
     """No member tunes on the judged runs, so `settings` leaves them out."""
 
     local: ClassVar[bool] = True
@@ -59,14 +59,14 @@ class LargeWorkshop(Workshop):
             return super().of(runs, noise, mean_terms, field, rng, groups)._sampled(rng)
         settings = runs.settings_for_tuning()
         order = rng.permutation(len(settings))
-        count = min(_MOST_JUDGED, math.ceil(_JUDGED_SHARE * len(order)))
-        judged = np.flatnonzero(
-            np.isin(settings.group, order[:count]) & without_twins(runs.x, runs.y)
+        count = min(_MOST_VALIDATED, math.ceil(_VALIDATED_SHARE * len(order)))
+        validation_rows = np.flatnonzero(
+            np.isin(settings.group, order[:count]) & without_near_duplicates(runs.x, runs.y)
         )
         folds = np.argsort(order) % (FOLDS - np.searchsorted(_ONE_FOLD_FEWER_FROM, len(order)))
         rest = settings.take(order[count:]), folds[order[count:]]
-        judged_folds = folds[settings.group[judged]]
-        return cls(runs, noise, mean_terms, field, *rest, judged, judged_folds, None)
+        validation_folds = folds[settings.group[validation_rows]]
+        return cls(runs, noise, mean_terms, field, *rest, validation_rows, validation_folds, None)
 
     def _sampled(self, rng: np.random.Generator) -> Self:
         """Judge on a sample of the runs: of all the groups if they are few, or else of some."""
@@ -75,35 +75,40 @@ class LargeWorkshop(Workshop):
         groups, order = self.groups[first_runs(settings)], rng.permutation(len(settings))
         rank = rng.permutation(self.units)[groups]
         aside = rank < _GROUPS_ASIDE * self.units * (self.units >= _MANY_GROUPS)
-        sample = (order[aside[order]] if aside.any() else order)[:_MOST_JUDGED]
-        judged, rest = np.flatnonzero(np.isin(settings.group, sample)), order[~aside[order]]
+        sample = (order[aside[order]] if aside.any() else order)[:_MOST_VALIDATED]
+        validation_rows, rest = (
+            np.flatnonzero(np.isin(settings.group, sample)),
+            order[~aside[order]],
+        )
         return replace(
             self,
             settings=settings.take(rest),
             folds=rank[rest] % FOLDS,
-            judged=judged,
-            judged_folds=rank[settings.group[judged]] % FOLDS,
+            validation_rows=validation_rows,
+            validation_folds=rank[settings.group[validation_rows]] % FOLDS,
         )
 
     def cross_validated(self, member: Member, posterior: VecchiaPosterior) -> Moments:
         if self.groups is None:
             return super().cross_validated(member, posterior)
-        runs, groups, judged = self.runs, self.groups, self.judged
+        runs, groups, validation_rows = self.runs, self.groups, self.validation_rows
         if self.units < _MANY_GROUPS:  # Groups this large lose little by being thinned.
-            sample = runs.take(np.isin(np.arange(len(groups)), judged))
+            sample = runs.take(np.isin(np.arange(len(groups)), validation_rows))
             exact = condition(member._replace(local=False), sample, self.mean_terms, self.field)
-            return exact.leave_groups_out(groups[judged])
-        rest = runs.take(~np.isin(groups, groups[judged]))
-        found = condition(member, rest, self.mean_terms, self.field).predict(runs.x[judged])
+            return exact.leave_groups_out(groups[validation_rows])
+        rest = runs.take(~np.isin(groups, groups[validation_rows]))
+        found = condition(member, rest, self.mean_terms, self.field).predict(
+            runs.x[validation_rows]
+        )
         given = runs.noise_variance
-        return found if given is None else found._replace(noise_variance=given[judged])
+        return found if given is None else found._replace(noise_variance=given[validation_rows])
 
-    def tune_plain(self, kernel: Kernel, rows: Settings, rng: np.random.Generator) -> Plain:
+    def tune_plain(self, kernel: Kernel, rows: Settings, rng: np.random.Generator) -> Optimum:
         """Tune on all settings, whatever `rows` are: a sparse subset takes detail for noise."""
         rows, terms = self.settings, self.mean_terms
         space = search_space(kernel, self.noise, rows, terms)
         stages = Stages(len(rows), NEIGHBOURS, rng, scored=_scored(len(rows)))
-        return Plain(space, tune(space, rows, terms, None, rng, stages))
+        return Optimum(space, tune(space, rows, terms, None, rng, stages))
 
     def refined(
         self, space: FeatureSpace, point: FloatArray, without: int, rng: np.random.Generator

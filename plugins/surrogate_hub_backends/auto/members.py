@@ -8,7 +8,7 @@ import numpy as np
 
 from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, SearchSpace, Settings
-from surrogate_hub.folds import split_into_folds, without_twins
+from surrogate_hub.folds import split_into_folds, without_near_duplicates
 from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.gp.likelihood import Likelihood
 from surrogate_hub.gp.newton import Trial, minimise
@@ -39,13 +39,13 @@ class Member(NamedTuple):
     local: bool = False
 
 
-class Plain(NamedTuple):
+class Optimum(NamedTuple):
     """An ordinary kernel's search space, and a best point in it."""
 
     space: SearchSpace
     point: FloatArray
 
-    def is_wiggly(self) -> bool:
+    def has_short_lengthscale(self) -> bool:
         """Say whether a lengthscale is so short that a search from long ones may miss it."""
         shares = zip(
             self.space.slots, self.space.values(self.point) / self.space.sizes, strict=True
@@ -79,13 +79,13 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Workshop:
+class EnsembleBuilder:
     """Tunes members for one table.
 
     Attributes:
         settings: The distinct settings, in random order.
         folds: The fold of each setting.
-        judged: The runs on which members are compared, and `judged_folds` their folds.
+        validation_rows: The runs on which members are compared, and `validation_folds` their folds.
         groups: Of each run, if whole groups are held out.
     """
 
@@ -95,8 +95,8 @@ class Workshop:
     field: NoiseField | None
     settings: Settings
     folds: IntArray
-    judged: IntArray
-    judged_folds: IntArray
+    validation_rows: IntArray
+    validation_folds: IntArray
     groups: IntArray | None
 
     local: ClassVar[bool] = False
@@ -115,10 +115,12 @@ class Workshop:
         by_setting = None if groups is None else groups[first_runs(settings)]
         folds = split_into_folds(settings.x, settings.y, rng, by_setting)
         order = rng.permutation(len(settings))
-        judged = np.flatnonzero(without_twins(runs.x, runs.y))
+        validation_rows = np.flatnonzero(without_near_duplicates(runs.x, runs.y))
         shuffled = settings.take(order), folds[order]
-        judged_folds = folds[settings.group[judged]]
-        return cls(runs, noise, mean_terms, field, *shuffled, judged, judged_folds, groups)
+        validation_folds = folds[settings.group[validation_rows]]
+        return cls(
+            runs, noise, mean_terms, field, *shuffled, validation_rows, validation_folds, groups
+        )
 
     @cached_property
     def units(self) -> int:
@@ -135,18 +137,18 @@ class Workshop:
         turned = np.roll(allowed, -(without or 0) * MOST_TUNING_ROWS)
         return self.settings.take(turned[:MOST_TUNING_ROWS])
 
-    def tune_plain(self, kernel: Kernel, rows: Settings, rng: np.random.Generator) -> Plain:
+    def tune_plain(self, kernel: Kernel, rows: Settings, rng: np.random.Generator) -> Optimum:
         space = search_space(kernel, self.noise, rows, self.mean_terms)
-        return Plain(space, tune(space, rows, self.mean_terms, None, rng))
+        return Optimum(space, tune(space, rows, self.mean_terms, None, rng))
 
-    def retune_plain(self, plain: Plain, without: int, rng: np.random.Generator) -> Plain:
+    def retune_plain(self, plain: Optimum, without: int, rng: np.random.Generator) -> Optimum:
         space, rows = plain.space, self.rows(without)
         if self.units < _FRESH_SEARCH_BELOW:
-            starts = 2 if plain.is_wiggly() else 1
-            return Plain(space, tune(space, rows, self.mean_terms, starts, rng))
-        return Plain(space, _descend(Likelihood(space, rows, self.mean_terms), plain.point).point)
+            starts = 2 if plain.has_short_lengthscale() else 1
+            return Optimum(space, tune(space, rows, self.mean_terms, starts, rng))
+        return Optimum(space, _descend(Likelihood(space, rows, self.mean_terms), plain.point).point)
 
-    def improved(self, plain: Plain, by_fold: list[Plain]) -> Plain | None:
+    def improved(self, plain: Optimum, by_fold: list[Optimum]) -> Optimum | None:
         """Return a likelier optimum on all rows, if a fold's own search leads to one."""
         if len(self.settings) >= _FRESH_SEARCH_BELOW:
             return None
@@ -155,27 +157,29 @@ class Workshop:
         descents = (_descend(likelihood, point) for point in points[:_FOLDS_FOLLOWED])
         found = min(descents, key=lambda trial: trial.value)
         better = found.value < likelihood(plain.point).value - _LEAST_GAIN
-        return Plain(plain.space, found.point) if better else None
+        return Optimum(plain.space, found.point) if better else None
 
     @cached_property
-    def _restrained_space(self) -> SearchSpace:
+    def _regularised_space(self) -> SearchSpace:
         kernel = RBF(variance=Fixed(self.settings.y.var() or 1.0)).bind(self.runs.x.shape[1])
         return search_space(kernel, self.noise, self.settings, self.mean_terms)
 
-    def restrained_candidate(self, without: int | None) -> Candidate:
+    def regularised_candidate(self, without: int | None) -> Candidate:
         """Tune a GP whose priors keep every input in play, for runs too few to pick among them."""
-        space = self._restrained_space
-        prior, rows = Prior.restraining(space), self.rows(without)
+        space = self._regularised_space
+        prior, rows = Prior.dimension_scaled(space), self.rows(without)
         point = prior.descend(Likelihood(space, rows, self.mean_terms), prior.mean, steps=50)
-        return self.plain_candidate(Plain(space, point), "restrained")
+        return self.plain_candidate(Optimum(space, point), "regularised")
 
-    def plain_candidate(self, plain: Plain, kind: str = "plain") -> Candidate:
+    def plain_candidate(self, plain: Optimum, kind: str = "plain") -> Candidate:
         values = plain.space.within_bounds(plain.space.values(plain.point))
         kernel = plain.space.kernel.fixed_at(values[:-1])
         names = ", ".join(leaf.name for leaf in kernel.leaves())
         return self._candidate(f"{kind} {names}", kernel, values[-1])
 
-    def feature_candidate(self, plain: Plain, without: int, rng: np.random.Generator) -> Candidate:
+    def feature_candidate(
+        self, plain: Optimum, without: int, rng: np.random.Generator
+    ) -> Candidate:
         space = FeatureSpace(plain.space, plain.point, self.settings.x, rng)
         point = tune_features(space, self.rows(without), self.mean_terms)
         kernel, level = space.settled(self.refined(space, point, without, rng))
@@ -195,13 +199,13 @@ class Workshop:
             posterior = condition(member, self.runs.take(apart), self.mean_terms, self.field)
         if self.groups is not None:
             return posterior.leave_groups_out(self.groups[apart])
-        return self.left_out(posterior, apart.cumsum()[self.judged] - 1)
+        return self.left_out(posterior, apart.cumsum()[self.validation_rows] - 1)
 
     @cached_property
     def _apart(self) -> BoolArray:
-        return without_twins(self.runs.x, self.runs.y)
+        return without_near_duplicates(self.runs.x, self.runs.y)
 
-    # LargeWorkshop does each of these another way.
+    # LargeEnsembleBuilder does each of these another way.
 
     def refined(
         self, space: FeatureSpace, point: FloatArray, without: int, rng: np.random.Generator

@@ -19,7 +19,7 @@ class Prior(NamedTuple):
     precision: FloatArray
 
     @classmethod
-    def restraining(cls, space: SearchSpace) -> "Prior":
+    def dimension_scaled(cls, space: SearchSpace) -> "Prior":
         """Return a prior for a per-input kernel of fixed variance, then any free noise.
 
         Lengthscales grow with the root of the number of inputs, so that the function's complexity

@@ -26,12 +26,12 @@ class Family(NamedTuple):
     Attributes:
         by_fold: For each fold, one that did not tune on it.
         whole: One tuned on all folds. Feature models have none.
-        head_start: Divides its held-out error.
+        advantage: Divides its held-out error.
     """
 
     by_fold: Sequence[Candidate]
     whole: Candidate | None = None
-    head_start: float = 1.0
+    advantage: float = 1.0
 
 
 class _Record(NamedTuple):
@@ -62,7 +62,7 @@ def _record(family: Family, y: FloatArray, folds: IntArray, settings: int) -> _R
     weights = (sizes / sizes.min()) ** (-2.5 * settings / (settings + _HALF_TRUST))
     weights /= weights.sum()
     held, size = errors[judge, np.arange(len(y))], weights @ sizes
-    loss = (np.abs(held * size / sizes[judge]).mean() + rounding) / family.head_start
+    loss = (np.abs(held * size / sizes[judge]).mean() + rounding) / family.advantage
     if family.whole is not None and family.by_fold:
         share = 1.0 if settings >= _FOLDS_AGREE else 0.4
         members, weights = [family.whole, *members], np.r_[share, (1 - share) * weights]
