@@ -1,6 +1,6 @@
 """Finding the likeliest hyperparameters with few evaluations on all the rows.
 
-Several starts run on a subset. The best carry on through larger subsets, so that the full
+Several starts run on a subset. The best carries on through larger subsets, so that the full
 table needs only a few Newton steps.
 """
 
@@ -98,20 +98,21 @@ def tune(
     while sizes[0] > 1.3 * smallest:
         sizes.insert(0, max(smallest, sizes[0] // 2))
 
-    carried: list[FloatArray] = []
+    point = None
     for size in sizes:
         rows = settings if size == n else settings.take(order[:size])
         stage = _Stage(space, likelihood(space, rows, mean_terms), final=size == n)
-        if not carried:
+        if point is None:
             stage.explore(starts, rng)
-        for point in carried[: 1 if size == n else None]:
-            stage.descend(stage.reset_lengthscales(point))
+        else:
+            stage.descend(point)
         if starts is None:
-            if carried and size <= _LARGEST_RETRY:
+            if point is not None and size <= _LARGEST_RETRY:
                 stage.retry_shorter()
             stage.chase_fine_structure(rng)
-        carried = stage.rivals()
-    return carried[0]
+        point = stage.best()
+    assert point is not None
+    return point
 
 
 class _Stage:
@@ -130,12 +131,10 @@ class _Stage:
     def descend(self, point: FloatArray) -> None:
         """Add a local optimum, located precisely only once it leads on all the rows."""
         lead = self._found[0].value - _FINAL_GAIN if self._found else np.inf
-        space, impatient = self._space, bool(self._found) and self._explains_nearly_all()
+        space = self._space
 
         def tolerance(value: float) -> float:
-            if value < lead:
-                return _FINAL_GAIN if self._final else _ROUGH_GAIN
-            return max(_ROUGH_GAIN, impatient * (value - lead) / 4)
+            return _FINAL_GAIN if self._final and value < lead else _ROUGH_GAIN
 
         start = np.clip(point, space.lower, space.upper)
         found = minimise(self._likelihood, start, space.lower, space.upper, tolerance=tolerance)
@@ -158,36 +157,20 @@ class _Stage:
     def _settled(self) -> bool:
         """Say whether enough starts agree. Few rows make a rougher likelihood, and cheap starts."""
         agreeing = sum(trial.value < self._found[0].value + 1 for trial in self._found)
-        return agreeing >= (3 if len(self._rows) <= 120 else 2) or (
-            len(self._found) >= 2 and self._explains_nearly_all()
-        )
-
-    def _explains_nearly_all(self) -> bool:
-        """Say whether the best fit leaves little room for missed structure, where starts cost."""
-        return self._final and len(self._rows) > 120 and self._noise_share() < 0.01
+        if len(self._rows) <= 120:
+            return agreeing >= 3
+        # A fit that explains nearly all leaves little room for missed structure.
+        explained = self._final and len(self._found) >= 2 and self._noise_share() < 0.01
+        return agreeing >= 2 or explained
 
     def _noise_share(self) -> float:
         noise = self._space.values(self._found[0].point)[-1] * self._rows.relative_noise.mean()
         return float(noise / self._space.signal)
 
-    def rivals(self) -> list[FloatArray]:
-        """Return the best point, and another optimum if more rows might yet prefer it."""
-        best = self._found[0]
-        close = (t.point for t in self._found if 1 < t.value - best.value < 10)
-        return [best.point if self._final else self._likelihood.reset_noise(best.point), *close][:2]
-
-    def reset_lengthscales(self, point: FloatArray) -> FloatArray:
-        """Shorten any lengthscale so long that its input is lost in the noise.
-
-        The likelihood is flat out there, so an input that more rows reveal could not return.
-        """
-        values = self._space.values(point)
-        prior = self._space.kernel.diagonal(values[:-1], self._rows.x[:32]).mean()
-        ratio = values[-1] * self._rows.relative_noise.mean() / prior + relative_nugget(
-            len(self._rows)
-        )
-        verge = self._log_sizes + max(-np.log(ratio) / 2, 1.0)
-        return np.where(self._lengths, np.minimum(point, verge), point)
+    def best(self) -> FloatArray:
+        """Return the best point, fit to be the next subset's start if there is one."""
+        point = self._found[0].point
+        return point if self._final else self._likelihood.reset_noise(point)
 
     def retry_shorter(self) -> None:
         """Under heavy noise a subset sees only the trend, and a finer optimum appears later."""
