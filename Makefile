@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FAST := build/fast-venv
+# One BLAS thread for each worker, since the libraries' own threads would spin against each other.
+SERIAL_BLAS := OMP_NUM_THREADS=1
+WORKERS := --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint release-check
+.PHONY: demo test test-fast lint release-check
 
 demo: .venv/.plain
 	mkdir -p build/demo
@@ -10,12 +14,14 @@ demo: .venv/.plain
 		--test build/demo/test.csv --save build/demo/model.npz
 	$(BIN)/surrogate-hub predict build/demo/model.npz build/demo/new_designs.csv
 
-# One BLAS thread for each worker, since the libraries' own threads would spin against each other.
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(SERIAL_BLAS) $(BIN)/pytest $(WORKERS)
+
+test-fast: $(FAST)/.ready
+	$(SERIAL_BLAS) $(FAST)/bin/pytest --fast $(WORKERS)
 
 release-check: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --verbose -m "" tests/test_installation.py
+	$(SERIAL_BLAS) $(BIN)/pytest --verbose -m "" tests/test_installation.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -27,6 +33,13 @@ lint: .venv/.dev
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade pip
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# An environment of its own, which stays plain after `make test` has installed the extras.
+$(FAST)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(FAST)
+	$(FAST)/bin/pip install --quiet --upgrade pip
+	$(FAST)/bin/pip install --quiet --editable . --group test
 	touch $@
 
 # PyTorch goes first and pinned, since an open range would fetch a GPU build of several gigabytes.

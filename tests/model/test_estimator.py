@@ -14,6 +14,7 @@ import surrogate_hub as sh
 pytestmark = pytest.mark.filterwarnings("ignore::surrogate_hub.SurrogateWarning")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", [None, "numpy"])
 def test_passes_scikit_learns_checks(backend):
     results = check_estimator(sh.SurrogateRegressor(backend), on_skip=None)
