@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from surrogate_hub.cli.console import note, show
-from surrogate_hub.cli.destination import check_destination
+from surrogate_hub.cli.destination import check_destination, refuse_lost_columns
+from surrogate_hub.cli.options import force_option
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.text import format_table
 
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
 @click.option("--redo", is_flag=True, help="First discard what is stored of the cells that run.")
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Untimed cells at a time.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+@force_option
 def bench(
     suites: Sequence[str], listing: bool, folder: Path, reports: Sequence[Path], **options: Any
 ) -> None:
@@ -80,6 +82,10 @@ def bench(
             'This needs distributed. Run: pip install "surrogate-hub[benchmarks]"'
         ) from None
     for path in reports:
+        if path.suffix.lower() == ".csv":
+            from surrogate_hub_benchmarks.report.tidy import to_frame
+
+            refuse_lost_columns(str(path), list(to_frame(*results)))
         write_report(results, path)
         note(f"Wrote {path}.")
 

@@ -7,8 +7,8 @@ import click
 
 import surrogate_hub as sh
 from surrogate_hub.cli.console import show
-from surrogate_hub.cli.destination import check_destination, write_table
-from surrogate_hub.cli.options import seed_option
+from surrogate_hub.cli.destination import check_table_destination, write_table
+from surrogate_hub.cli.options import force_option, seed_option
 from surrogate_hub.cli.runs import RunOptions, run_options
 
 
@@ -24,15 +24,18 @@ from surrogate_hub.cli.runs import RunOptions, run_options
 @click.option("--kernel", metavar="NAME", help="For all of them, such as rbf or matern52.")
 @seed_option("Picks the folds.")
 @click.option("--csv", metavar="FILE", help="Write every score to this file.")
+@force_option
 def compare(options: RunOptions, names: Sequence[str], csv: str | None, **settings: Any) -> None:
     """Rank backends on a table of runs, by cross-validation on the same folds.
 
     TABLE and the options that pick its columns are those of `fit`.
     """
-    check_destination(csv, options.table)
+    check_table_destination(csv, options.table)
     runs = options.read()
     runs.show_roles()
     comparison = sh.compare(runs.x, runs.y, names or None, **runs.fit_options(), **settings)
-    if csv is not None:
-        write_table(dict(comparison.to_frame().items()), csv)
-    show(f"\n{comparison}")
+    try:
+        if csv is not None:
+            write_table(dict(comparison.to_frame().items()), csv)
+    finally:  # A file that is refused must not cost the result.
+        show(f"\n{comparison}")

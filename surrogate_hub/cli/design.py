@@ -3,7 +3,7 @@
 import click
 
 from surrogate_hub.cli.bounds import bounds_option
-from surrogate_hub.cli.destination import check_destination, write_table
+from surrogate_hub.cli.destination import check_table_destination, write_table
 from surrogate_hub.cli.options import count_option, file_options, output_option, seed_option
 from surrogate_hub.space.design import METHODS, design_rows
 from surrogate_hub.space.inputs import InputSpace
@@ -40,7 +40,7 @@ def design(
     """
     if extend is None and (sheet or decimal):
         raise click.UsageError("--sheet and --decimal are for the table that --extend names.")
-    check_destination(output, extend)
+    check_table_destination(output, extend)
     space, existing = InputSpace.of(bounds), None
     if extend is not None:
         existing = read_table(extend, sheet=sheet, decimal=decimal, expected=space.schema.names)

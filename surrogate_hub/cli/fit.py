@@ -9,8 +9,8 @@ import surrogate_hub as sh
 from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.bounds import bounds_option
 from surrogate_hub.cli.console import note, show
-from surrogate_hub.cli.destination import check_destination
-from surrogate_hub.cli.options import check_share, model_options, seed_option
+from surrogate_hub.cli.destination import check_destination, refuse_lost_columns
+from surrogate_hub.cli.options import check_share, force_option, model_options, seed_option
 from surrogate_hub.cli.origin import Remembering, describe_origin
 from surrogate_hub.cli.runs import RunOptions, Runs, read_test_runs, run_options
 from surrogate_hub.contract import MEANS
@@ -58,6 +58,7 @@ class _BelowQuality(click.ClickException):
     metavar="P",
     help="Exit with status 3 if an output's 95% intervals hold less than this share.",
 )
+@force_option
 def fit(
     options: RunOptions,
     test: str | None,
@@ -74,7 +75,7 @@ def fit(
 ) -> None:
     """Fit a model to a table of runs, and score it.
 
-    TABLE is a CSV, TSV, xlsx or Parquet file with a row per run. Options that take a column's
+    TABLE is a text, xlsx or Parquet file with a row per run. Options that take a column's
     NAME can be repeated, and take FIRST:LAST for a range of columns.
     """
     if test is None and test_sheet is not None:
@@ -115,6 +116,7 @@ def fit(
 def _check_destinations(save: str | None, report: str | None, *sources: str | None) -> None:
     for path in (save, report):
         check_destination(path, *sources)
+        refuse_lost_columns(path, ())
     if save and report and Path(save).resolve() == Path(report).resolve():
         raise click.UsageError("--save and --report name the same file.")
 

@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import click
+
+from surrogate_hub.atomic import FORCED
 
 Command = Callable[..., Any]
 
@@ -27,9 +30,26 @@ level_option = click.option(
     help="The probability of the intervals.",
 )
 
-output_option = click.option(
-    "-o", "--output", metavar="FILE", help="Write here, not to standard output."
-)
+
+def force_option(command: Command) -> Command:
+    """Give a command --force, which holds for every file that it writes."""
+
+    @wraps(command)
+    def forcing(*arguments: Any, force: bool, **options: Any) -> Any:
+        token = FORCED.set(force)
+        try:
+            return command(*arguments, **options)
+        finally:
+            FORCED.reset(token)
+
+    help = "Replace even a write-protected file, or a table with other columns."
+    return click.option("--force", is_flag=True, help=help)(forcing)
+
+
+def output_option(command: Command) -> Command:
+    """Give a command `output`, for `write_table`, and --force."""
+    help = "Write a .csv, .tsv, .xlsx or .parquet file, not CSV to standard output."
+    return click.option("-o", "--output", metavar="FILE", help=help)(force_option(command))
 
 
 def count_option(**settings: Any) -> Callable[[Command], Command]:

@@ -6,7 +6,7 @@ import click
 from numpy.typing import ArrayLike
 
 import surrogate_hub as sh
-from surrogate_hub.cli.destination import check_destination, write_table
+from surrogate_hub.cli.destination import check_table_destination, write_table
 from surrogate_hub.cli.options import file_options, level_option, output_option
 from surrogate_hub.cli.runs import read_noise, require_positive
 from surrogate_hub.tables import read_table
@@ -33,7 +33,7 @@ def predict(
     Writes CSV: the inputs; each output's mean, median, std, lower and upper; and outside_range,
     which is 1 on rows outside the range of the training runs.
     """
-    check_destination(output, file, table)
+    check_table_destination(output, file, table)
     model = sh.load(file)
     points = read_table(table, sheet=sheet, decimal=decimal, expected=model.inputs)
     inputs = model.schema.decode(model.schema.read(points))

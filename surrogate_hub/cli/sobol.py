@@ -8,8 +8,8 @@ import click
 import surrogate_hub as sh
 from surrogate_hub.cli.bounds import bounds_option
 from surrogate_hub.cli.console import show
-from surrogate_hub.cli.destination import check_destination, write_table
-from surrogate_hub.cli.options import level_option, seed_option
+from surrogate_hub.cli.destination import check_table_destination, write_table
+from surrogate_hub.cli.options import force_option, level_option, seed_option
 from surrogate_hub.text import format_table
 
 
@@ -28,15 +28,18 @@ from surrogate_hub.text import format_table
 @level_option
 @seed_option("Seeds the samples.")
 @click.option("--csv", metavar="FILE", help="Write the indices to this file too.")
+@force_option
 def sobol(file: str, log: Sequence[str], csv: str | None, **settings: Any) -> None:
     """Say which inputs matter to the model in FILE.
 
     Gives each input's share of each output's variance, alone (first) and with its interactions
     (total), and intervals for the sampling error and for the surrogate's own.
     """
-    check_destination(csv, file)
+    check_table_destination(csv, file)
     indices = sh.sobol(sh.load(file), log=list(log), **settings)
-    if csv is not None:
-        write_table(indices.columns(), csv)
-    show(format_table(["input", "values"], [*indices.space.describe().items()]))
-    show(f"\n{indices}")
+    try:
+        if csv is not None:
+            write_table(indices.columns(), csv)
+    finally:  # A file that is refused must not cost the result.
+        show(format_table(["input", "values"], [*indices.space.describe().items()]))
+        show(f"\n{indices}")

@@ -13,7 +13,7 @@ from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.bounds import bounds_option, by_name
 from surrogate_hub.cli.console import note
-from surrogate_hub.cli.destination import check_destination, write_table
+from surrogate_hub.cli.destination import check_table_destination, refuse_lost_columns, write_table
 from surrogate_hub.cli.options import count_option, model_options, output_option, seed_option
 from surrogate_hub.cli.runs import RunOptions, run_options
 from surrogate_hub.errors import NoRows, SurrogateError
@@ -84,7 +84,7 @@ def suggest(
     goal = check_goal(goal or ("learn" if threshold is None else "threshold"), threshold, limits)
     pending = options.table if pending is None and pending_sheet else pending
     check_count(count)
-    check_destination(output, options.table, pending)
+    check_table_destination(output, options.table, pending)
     fit_options |= backend_options
 
     def read_goal(outputs: Sequence[str]) -> Goal:
@@ -117,6 +117,7 @@ def suggest(
     space = read_space(model, bounds)
     for name in space.assumed:
         note(f"Note: {name} has no --bounds, so it is as in the runs: {space.describe()[name]}.")
+    refuse_lost_columns(output, space.schema.names)
     rows = suggest_rows(model, space, count, wanted, started, seed)
     write_table(space.columns(rows), output)
     if wanted.optimises and (best := find_best(model, space, wanted)) is not None:

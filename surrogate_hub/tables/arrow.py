@@ -26,16 +26,16 @@ def from_texts(texts: Sequence[str]) -> Any:
     return _from_buffers("string", len(texts), None, offsets, b"".join(encoded))
 
 
-def parse_floats(text: str, separator: str) -> FloatArray | None:
-    """Return the numbers between the separators, or None if any is not a number."""
+def parse_floats(packed: str) -> FloatArray | None:
+    """Return the numbers between NULs, NaN for none, or None if any is not a number."""
     import pyarrow as pa
     from pyarrow import compute
 
-    cells = compute.split_pattern(from_texts([text]), separator).flatten()
+    cells = compute.split_pattern(from_texts([packed[1:-1]]), "\0").flatten()
     try:
         numbers: Any = np.from_dlpack(compute.ascii_trim_whitespace(cells).cast(pa.float64()))
     except pa.ArrowInvalid:
-        return None
+        return parse_floats(packed.replace("\0\0", "\0nan\0")) if "\0\0" in packed else None
     return numbers
 
 

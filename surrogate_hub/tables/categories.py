@@ -7,7 +7,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.cells import is_number, is_spreadsheet_error, is_word, label_of
+from surrogate_hub.tables.cells import fault_of, is_number, is_word, label_of
 from surrogate_hub.tables.limits import MAX_LEVELS
 from surrogate_hub.tables.names import fold
 from surrogate_hub.tables.table import NUMERIC_KINDS, Table
@@ -16,8 +16,11 @@ from surrogate_hub.text import listing, quote
 DECLARE_IT = "name it with --category (in Python, categories=)"
 LEAVE_IT_OUT = "leave it out of the inputs (--ignore)"
 
-# Text such as "5 mm", "12%", "$3" or "2024-05-01", but not "316L" or "4-stroke".
-_QUANTITY = re.compile(r"[-+−(<>~$€£]*\s*\.?\d[\d.,]*+(?![A-Z_]|-[^\W\d])")
+# Text such as "5 mm", "300K", "12%", "$3" or "2024-05-01", but not "316L" or "4-stroke".
+_QUANTITY = re.compile(
+    r"[-+−(<>~$€£]*\s*(\d*[.,]\d+[A-Z]|\d+([ACFK]|[KMG]?(N|Nm|V|W|J|Pa|Hz))$"
+    r"|\.?\d[\d.,]*+(?![A-Z_]|-[^\W\d]))"
+)
 
 
 def holds_labels(table: Table, position: int) -> bool:
@@ -68,8 +71,8 @@ def level_indices(table: Table, position: int, levels: Sequence[str]) -> FloatAr
 def _checked_cells(table: Table, position: int) -> tuple[list[float | str], IntArray]:
     values, codes = table.distinct(position)
     for code, value in enumerate(values):
-        if is_spreadsheet_error(value):
-            problem = f"holds {value!r}, which is a spreadsheet error."
+        if fault := fault_of(value):
+            problem = f"holds {value!r}, which is {fault}."
         elif not label_of(value):
             problem = f"is empty. Fill in the cell or, if the column is a comment, {LEAVE_IT_OUT}."
         else:

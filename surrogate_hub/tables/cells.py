@@ -11,11 +11,20 @@ import numpy as np
 
 from surrogate_hub.tables.names import tidy
 
-# D marks the exponent in Fortran's output.
-_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+|d[-+]\d+)?|inf(inity)?|nan)")
+# Fortran marks an exponent with D, and with nothing if it has three digits.
+_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)([ed][-+]?\d+)?|\d?\.\d+[-+][1-3]\d\d)")
+_NOT_FINITE = re.compile(  # As C libraries print them. Microsoft's rounds 1.#QNAN to 1.#R.
+    r"[-+]?((?P<inf>inf(inity)?|1[.,]#(inf0*|io)(e\+0+)?)|[qs]?nan[qs]?(\(\w*\))?"
+    r"|1[.,]#([qs]nan0*|ind0*|q[no][ab]?|r)(e\+0+)?)"
+)
 _NUMBER_WORDS = {"": math.nan, "true": 1.0, "false": 0.0}
 _NO_VALUE = {"na", "n/a", "#n/a", "<na>", "null", "none"}
-_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|#+)")
+UNCALCULATED = "#FORMULA!"
+_FAULTS = {
+    r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|#+)": "a spreadsheet error",
+    r"\*{4,}": "a number that was too wide for its field",
+    UNCALCULATED: "a formula with no stored result. Open the workbook in a spreadsheet and save it",
+}
 
 
 class NotACell(TypeError):
@@ -54,7 +63,9 @@ def _read_text(text: str) -> float | str:
     text = tidy(text)
     plain = text.lower().replace("−", "-")
     if _NUMBER.fullmatch(plain):
-        return float(plain.replace("d", "e"))
+        return float(re.sub(r"d|(?<=\d)(?=[-+])", "e", plain))
+    if found := _NOT_FINITE.fullmatch(plain):
+        return math.nan if not found["inf"] else -math.inf if plain[0] == "-" else math.inf
     return _NUMBER_WORDS.get(plain, text)
 
 
@@ -67,8 +78,9 @@ def is_number(value: float | str) -> bool:
     return isinstance(value, float) and not math.isnan(value)
 
 
-def is_spreadsheet_error(value: float | str) -> bool:
-    return isinstance(value, str) and _SPREADSHEET_ERROR.fullmatch(value) is not None
+def fault_of(value: float | str) -> str | None:
+    """Return what a read cell is, if a program wrote it in place of a value."""
+    return next((_FAULTS[each] for each in _FAULTS if re.fullmatch(each, str(value))), None)
 
 
 def label_of(value: float | str) -> str:
@@ -76,3 +88,11 @@ def label_of(value: float | str) -> str:
     if isinstance(value, str):
         return value
     return "" if math.isnan(value) else repr(value + 0.0).removesuffix(".0")
+
+
+def is_blank(cell: object) -> bool:
+    return not cell.strip() if isinstance(cell, str) else cell != cell
+
+
+def as_text(cell: object) -> str:
+    return label_of(float(cell)) if isinstance(cell, float) else tidy(str(cell))

@@ -1,7 +1,8 @@
-"""Reading CSV and TSV text."""
+"""Reading text whose cells are separated by commas, semicolons, tabs, bars or spaces."""
 
 import csv
 import io
+import math
 import re
 from array import array
 from collections.abc import Iterator, Sequence
@@ -10,188 +11,123 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import layout
 from surrogate_hub.tables.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_size
-from surrogate_hub.tables.notation import (
-    is_written_number,
-    parse_numbers,
-    parse_plain,
-    proven_marks,
+from surrogate_hub.tables.notation import Notation, pack, proven_marks
+from surrogate_hub.tables.separators import (
+    SEPARATORS,
+    count_columns,
+    find_separator,
+    split_at_spaces,
 )
-from surrogate_hub.tables.table import Column, Table
+from surrogate_hub.tables.table import Table
 
-_SEPARATORS = "\t;,"
 _CHUNK_ROWS = 4096
-
-
-class _Body(NamedTuple):
-    """The rows below the header that are not blank.
-
-    Attributes:
-        numbers: Each row's number in the file.
-        ragged: By row number, how many cells those rows have that do not match the header.
-    """
-
-    columns: list[Column]
-    numbers: IntArray
-    ragged: dict[int, int]
+_TECPLOT_NAMES = re.compile(rb'^ *VARIABLES *=((?:[\s,]*"[^"]*")+|.*)', re.I | re.M)
 
 
 class TextFormat(NamedTuple):
-    """How a delimited file is written, for adding rows to it.
+    """How a delimited file is written, for adding rows to it."""
 
-    Attributes:
-        encoding: A codec that writes no byte-order mark.
-        separator: " " stands for any run of spaces.
-        decimal: The mark that the numbers prove, or None.
-        header: The header's cells as typed, unnamed ones included.
-        names: What `read_table` calls each of those, or "" if it has no name.
-    """
-
-    encoding: str
-    separator: str
-    decimal: str | None
+    encoding: str  # A codec that writes no byte-order mark.
+    separator: str  # " " stands for any run of spaces.
+    decimal: str | None  # If the numbers prove it.
     newline: str
-    header: tuple[str, ...]
-    names: tuple[str, ...]
+    header: tuple[str, ...]  # As typed, unnamed cells included.
+    names: tuple[str, ...]  # What `read_table` calls each of those, or "".
 
 
-def describe_text(data: bytes, source: str, expected: Sequence[str]) -> TextFormat:
-    data, encoding = _as_utf8(data, source)
-    separator = _find_separator(data, source)
-    rows = [row for _, row in _records(data, separator, source)]
-    at = layout.find_header(rows[: layout.HEAD_ROWS], expected, source)
-    marks, end = proven_marks(rows[at + 1 :]), re.search(rb"\r\n?|\n", data)
-    decimal, newline = min(marks) if len(marks) == 1 else None, end[0].decode() if end else "\n"
-    names = tuple(layout.as_names(rows[at]))
-    return TextFormat(encoding, separator, decimal, newline, tuple(rows[at]), names)
+class DelimitedText:
+    """A file's text, with its separator and its header found."""
+
+    def __init__(self, data: bytes, source: str, expected: Sequence[str]) -> None:
+        self.source, (self.data, self.encoding) = source, _as_utf8(data, source)
+        count = max(self.data.count(b"\n"), self.data.count(b"\r") if b"\r" in data else 0)
+        check_size(source, count, MAX_ROWS, "rows")
+        if names := _TECPLOT_NAMES.search(self.data, 0, 1 << 16):
+            if re.search(rb"(?i)= *(FE)?BLOCK", self.data):
+                raise SurrogateError(f"{source} is in Tecplot's BLOCK order. Export it as POINT.")
+            one_line = b" ".join(names[1].split()) + b"\n" * names[1].count(b"\n")
+            self.data = self.data.replace(names[0], one_line, 1)
+        text = self._text()
+        lines = [text.readline(100 * MAX_COLUMNS) for _ in range(layout.HEAD_ROWS)]
+        for line in lines:
+            check_size(source, max(map(line.count, SEPARATORS)), MAX_COLUMNS, "columns")
+        self.separator, self.width = find_separator(lines), count_columns(lines)
+        if self.separator != " ":
+            check_size(source, count + self.data.count(self.separator.encode()), MAX_CELLS, "cells")
+        head = [row for _, row in islice(self._records(), layout.HEAD_ROWS)]
+        self.head = head[: layout.find_header(head, expected, source) + 1]
+        check_size(source, count * len(self.head[-1]), MAX_CELLS, "cells")  # Short rows are padded.
+
+    def format(self) -> TextFormat:
+        marks = proven_marks([pack(row) for _, row in self._records(len(self.head))])
+        newline = end[0].decode() if (end := re.search(rb"\r\n?|\n", self.data)) else "\n"
+        header, decimal = tuple(self.head[-1]), marks if len(marks) == 1 else None
+        names = tuple(layout.as_names(header))
+        return TextFormat(self.encoding, self.separator, decimal, newline, header, names)
+
+    def read(self, decimal: str | None) -> Table:
+        width = len(self.head[-1])
+        named = max(j for j, name in enumerate(self.head[-1]) if name.strip()) + 1
+        packs: list[list[str]] = [[] for _ in range(width)]
+        numbers, ragged, records = array("q"), {}, self._records(len(self.head))
+        for first in records:
+            cells: list[str] = []
+            for number, row in chain([first], islice(records, _CHUNK_ROWS - 1)):
+                if len(row) != width or not row[0].strip():
+                    if layout.is_blank_row(row):
+                        continue
+                    if len(row) < named or not layout.is_blank_row(row[width:]):
+                        ragged[number] = len(row)
+                    row = row[:width] + [""] * (width - len(row))
+                cells += row
+                numbers.append(number)
+            for position, column in enumerate(packs if cells else ()):
+                column.append(pack(cells[position::width]))
+        is_european = self.separator == ";"
+        notation = Notation(decimal) if decimal else Notation.of([*chain(*packs)], is_european)
+        columns = [np.concatenate([[], *map(notation.parse, packs.pop(0))]) for _ in range(width)]
+        table = layout.build_table(self.head, columns, np.array(numbers, np.intp), self.source)
+        kept = np.asarray(table.row_numbers)  # Comments, units and footers may have any length.
+        for number in kept[np.isin(kept, list(ragged))][:1]:
+            raise SurrogateError(
+                f"{self.source}, row {number} has {ragged[number]} "
+                f"cell{'s' * (ragged[number] > 1)}, but the header (row {len(self.head)}) has "
+                f"{named}. Look for a missing or a stray separator."
+            )
+        notation.refuse_doubtful_cells(table)
+        return table
+
+    def _text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8-sig", newline="")
+
+    def _records(self, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row's number, as a spreadsheet would show it, and its cells."""
+        text, number = self._text(), 0
+        rows = (
+            (split_at_spaces(line, self.width) for line in text)
+            if self.separator == " "
+            else csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
+        )
+        try:
+            for number, row in enumerate(islice(rows, skipped, None), skipped + 1):
+                yield number, row
+        except csv.Error as error:
+            where = f"{self.source}, row {max(number, skipped) + 1}"
+            problem = f"is not valid CSV ({error}). Look for a stray quote."
+            raise SurrogateError(f"{where} {problem}") from None
 
 
 def _as_utf8(data: bytes, source: str) -> tuple[bytes, str]:
     from charset_normalizer import from_bytes
 
     # Left to itself it takes ° and µ for Japanese, and a header of symbols for no text at all.
-    found = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf)
+    found = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
     match = min(found, key=lambda each: each.encoding == "cp1252", default=None)  # Most bytes fit.
     if match is None:
         raise SurrogateError(f"{source} is not UTF-8, UTF-16 or Windows-1252 text.")
     order = {b"\xff": "_le", b"\xfe": "_be"}.get(data[:1], "") if match.bom else ""
-    return data if match.encoding == "utf_8" else str(match).encode(), match.encoding + order
-
-
-def read_delimited(data: bytes, source: str, expected: Sequence[str], decimal: str | None) -> Table:
-    data, _ = _as_utf8(data, source)
-    lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)
-    check_size(source, lines, MAX_ROWS, "rows")
-    separator = _find_separator(data, source)
-    check_size(source, lines + data.count(separator.encode()), MAX_CELLS, "cells")
-    head = [row for _, row in islice(_records(data, separator, source), layout.HEAD_ROWS)]
-    at = layout.find_header(head, expected, source)
-    check_size(source, lines * len(head[at]), MAX_CELLS, "cells")  # Short rows are filled out.
-
-    def read_body(mark: str | None) -> _Body:
-        rows = islice(_records(data, separator, source), at + 1, None)
-        return _read_body(rows, head[at], mark)
-
-    # Cells take far more memory as text, so they become numbers as they are read, under the
-    # decimal mark of the first rows. If a later cell proves another, all must be weighed together.
-    marks = {decimal} if decimal else proven_marks(head[at + 1 :])
-    likely = marks or set(".," if separator == ";" else ".")
-    mark = min(likely) if len(likely) == 1 else None
-    body = read_body(mark)
-    if mark and not decimal and proven_marks(body.columns) - likely:
-        body = read_body(None)
-    elif mark in marks:
-        decimal = mark
-    table = layout.build_table(head[at], body.columns, body.numbers, source)
-    _refuse_ragged_rows(table, body.ragged, head[at], at + 1)
-    return parse_numbers(table, decimal, commas_are_likely=separator == ";")
-
-
-def _lines(data: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
-
-
-def _records(data: bytes, separator: str, source: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row's number, as a spreadsheet would show it, and its cells."""
-    reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=True)
-    number = 0
-    try:
-        for number, record in enumerate(reader, 1):
-            yield number, record
-    except csv.Error as error:
-        raise SurrogateError(
-            f"{source}, row {number + 1} is not valid CSV ({error}). Look for a stray quote."
-        ) from None
-
-
-def _find_separator(data: bytes, source: str) -> str:
-    """Return the separator that splits most of the first lines' text into numbers."""
-    text = _lines(data)
-    lines = [text.readline(100 * MAX_COLUMNS) for _ in range(layout.HEAD_ROWS)]
-    for line in lines:
-        check_size(source, max(map(line.count, _SEPARATORS)), MAX_COLUMNS, "columns")
-    lines = [re.sub('"[^"]*"', _without_separators, line) for line in lines if line.strip()]
-    has_one_name = lines and not set(lines[0]) & set(_SEPARATORS)
-    if has_one_name and all(map(is_written_number, lines[1:])):
-        return ";"  # One column, in which a comma is a decimal mark.
-
-    def score(separator: str) -> tuple[int, int]:
-        rows = [line.split(separator) for line in lines if separator in line]
-        return sum(len(cell.strip()) for cell in chain(*rows) if is_written_number(cell)), len(rows)
-
-    return max(_SEPARATORS, key=score)
-
-
-def _without_separators(quoted: re.Match[str]) -> str:
-    return "0" if is_written_number(quoted[0][1:-1]) else "text"
-
-
-def _read_body(rows: Iterator[tuple[int, list[str]]], header: list[str], mark: str | None) -> _Body:
-    width, named = len(header), _named_width(header)
-    pieces: list[list[Column]] = [[] for _ in header]
-    numbers = array("q")
-    ragged: dict[int, int] = {}
-    cells: list[str] = []
-
-    def finish_chunk() -> None:
-        for position, column in enumerate(pieces):
-            texts = cells[position::width]
-            column.append(parse_plain(texts, mark) if mark else np.array(texts, dtype=object))
-        cells.clear()
-
-    for number, row in rows:
-        if len(row) != width or not row[0].strip():
-            if layout.is_blank_row(row):
-                continue
-            if len(row) < named or not layout.is_blank_row(row[width:]):
-                ragged[number] = len(row)
-            row = row[:width] + [""] * (width - len(row))
-        cells += row
-        numbers.append(number)
-        if len(numbers) % _CHUNK_ROWS == 0:
-            finish_chunk()
-    if cells or not numbers:
-        finish_chunk()
-    columns = [np.concatenate(pieces.pop(0)) for _ in range(width)]  # Each is freed in its turn.
-    return _Body(columns, np.array(numbers, dtype=np.intp), ragged)
-
-
-def _named_width(header: list[str]) -> int:
-    return max(position for position, name in enumerate(header) if name.strip()) + 1
-
-
-def _refuse_ragged_rows(
-    table: Table, ragged: dict[int, int], header: list[str], header_number: int
-) -> None:
-    """Refuse them among the runs. Units and footers have gone by now, and may be any length."""
-    assert table.row_numbers is not None
-    for row in np.flatnonzero(np.isin(table.row_numbers, list(ragged)))[:1].tolist():
-        count = ragged[table.row_numbers[row]]
-        raise SurrogateError(
-            f"{table.locate(row)} has {count} cell{'s' * (count > 1)}, but the header "
-            f"(row {header_number}) has {_named_width(header)}. "
-            "Look for a missing or a stray separator."
-        )
+    data = data if match.encoding == "utf_8" else str(match).encode()
+    return data.replace(b"\0", b""), match.encoding + order

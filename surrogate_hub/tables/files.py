@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.delimited import TextFormat, describe_text, read_delimited
+from surrogate_hub.tables.delimited import DelimitedText, TextFormat
 from surrogate_hub.tables.limits import MAX_BYTES, check_size
 from surrogate_hub.tables.parquet import read_parquet
 from surrogate_hub.tables.table import Table
@@ -26,7 +26,7 @@ def read_table(
     decimal: str | None = None,
     expected: Sequence[str] = (),
 ) -> Table:
-    """Read a workbook or a Parquet file, by its suffix, or else CSV or TSV text (also as .gz).
+    """Read a workbook or a Parquet file, by its suffix, or else delimited text (also as .gz).
 
     Args:
         sheet: A workbook's sheet. By default the only one with the `expected` columns.
@@ -45,13 +45,13 @@ def read_table(
         return read_workbook(data, source, expected, decimal, sheet)
     if suffix in _PARQUET:
         return read_parquet(data, source)
-    return read_delimited(data, source, expected, decimal)
+    return DelimitedText(data, source, expected).read(decimal)
 
 
 def text_format(path: str | os.PathLike[str], expected: Sequence[str] = ()) -> TextFormat:
     """Return how a delimited file is written. It needs a header, but no rows."""
     source = os.fspath(path)
-    return describe_text(_read_bytes(source, is_packed=False), source, expected)
+    return DelimitedText(_read_bytes(source, is_packed=False), source, expected).format()
 
 
 def _read_bytes(source: str, is_packed: bool) -> bytes:

@@ -12,7 +12,8 @@ from surrogate_hub.arguments import as_list
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.text import listing, quote
 
-HEADER_MARK = "# "  # What numpy.savetxt puts before the first name.
+# What starts a comment, unlike #N/A, #DIV/0! and ####. Tecplot's records have no mark.
+COMMENT_MARK = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?]|#+$)(#+|%|!|//|(?=ZONE .*=))\s*(?=\S)")
 _FORMULA_GUARD = re.compile(r"""(^|[;\t\r\n])'+(?=[\s"']*[-=+@])""")
 
 
@@ -24,7 +25,7 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """Return what is left of text when letter case, spaces and a header's mark do not count."""
-    text = text.removeprefix(HEADER_MARK)
+    text = re.sub(r"^[#%]+(?=\s*[^\s\d])", "", text)
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 

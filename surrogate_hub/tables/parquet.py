@@ -1,5 +1,6 @@
 """Reading Parquet files."""
 
+from base64 import b64decode
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,18 @@ def _read(data: bytes, source: str) -> Table:
         raise ValueError(f"it has {len(arrow):,} of its {rows:,} rows")
     read = dict(zip(arrow.column_names, map(_to_numpy, arrow.columns), strict=True))
     unread = np.broadcast_to(np.fromiter([[]], object), rows)
-    declared = (schema.pandas_metadata or {}).get("columns", ())
-    categorical = (each["name"] for each in declared if each.get("pandas_type") == "categorical")
     columns = tuple(read.get(name, unread) for name in schema.names)
     numbers = np.arange(1, rows + 1)
-    return Table(tuple(schema.names), columns, source, numbers, categorical=frozenset(categorical))
+    return Table(tuple(schema.names), columns, source, numbers, categorical=_categories(metadata))
+
+
+def _categories(metadata: Any) -> frozenset[str]:
+    """Return the columns that the writer held as categories. Parquet itself has no such type."""
+    import pyarrow as pa
+
+    stored = (metadata.metadata or {}).get(b"ARROW:schema")
+    fields = pa.ipc.read_schema(pa.py_buffer(b64decode(stored))) if stored else ()
+    return frozenset(field.name for field in fields if pa.types.is_dictionary(field.type))
 
 
 def _check_size(metadata: Any, source: str) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.cells import NotACell, is_spreadsheet_error, is_word, read_cell
+from surrogate_hub.tables.cells import NotACell, fault_of, is_word, read_cell
 from surrogate_hub.tables.names import find_column
 from surrogate_hub.text import quote
 
@@ -99,7 +99,7 @@ class Table:
         values, codes = self.distinct(name)
         for code, value in enumerate(values):
             if is_word(value):
-                what = "a spreadsheet error" if is_spreadsheet_error(value) else "not a number"
+                what = fault_of(value) or "not a number"
                 problem = f"holds {quote(str(value))}, which is {what}. {advice}".rstrip()
                 raise self.cell_error(np.argmax(codes == code), name, problem)
         return np.array([math.nan if isinstance(value, str) else value for value in values])[codes]

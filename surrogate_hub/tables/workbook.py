@@ -1,6 +1,7 @@
 """Reading .xlsx workbooks."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -10,8 +11,9 @@ import numpy as np
 
 from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.tables import layout
+from surrogate_hub.tables.cells import UNCALCULATED
 from surrogate_hub.tables.names import matching_columns
-from surrogate_hub.tables.notation import parse_numbers
+from surrogate_hub.tables.notation import Notation, pack
 from surrogate_hub.tables.table import Column, Table, column_of
 from surrogate_hub.tables.workbook_size import check_workbook_size
 from surrogate_hub.text import listing, quote
@@ -24,7 +26,7 @@ def read_workbook(
 
     try:
         check_workbook_size(data, source)
-        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
+        with CalamineWorkbook.from_filelike(_marking_uncalculated(data)) as workbook:
             chosen = _choose_sheet(workbook, sheet, expected, source)
             if len(workbook.sheet_names) > 1:
                 source = f"{source} (sheet {quote(chosen.name)})"
@@ -35,20 +37,38 @@ def read_workbook(
         ) from None
     at = layout.find_header(rows[: layout.HEAD_ROWS], expected, source)
     kept = [index for index in range(at + 1, len(rows)) if not layout.is_blank_row(rows[index])]
-    columns = [_column([rows[index][j] for index in kept]) for j in range(len(rows[at]))]
+    texts = {cell for index in kept for cell in rows[index] if type(cell) is str}
+    notation = Notation(decimal) if decimal else Notation.of([pack(texts)])
+    values = {text: notation.parse_cell(text) for text in texts}
+    columns = [_column([rows[index][j] for index in kept], values) for j in range(len(rows[at]))]
     numbers = np.array(kept, dtype=np.intp) + chosen.start[0] + 1
-    table = layout.build_table(rows[at], columns, numbers, source)
-    return parse_numbers(table, decimal)
+    table = layout.build_table(rows[: at + 1], columns, numbers, source)
+    notation.refuse_doubtful_cells(table)
+    return table
+
+
+def _marking_uncalculated(data: bytes) -> io.BytesIO:
+    """Give a text to each formula with no result, which would read as a failed run or as 0."""
+    with zipfile.ZipFile(io.BytesIO(data)) as source:
+        parts = {name: source.read(name) for name in source.namelist()}
+    # XlsxWriter stores 0 for every result, and asks the spreadsheet to calculate on opening.
+    zero = b"0?" if b'fullCalcOnLoad="1"' in parts.get("xl/workbook.xml", b"") else b""
+    cell = rb'<c (r="\w+")(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v>%b</v>)?</c>'
+    marked = rb'<c \1 t="str"><v>%b</v></c>' % UNCALCULATED.encode()
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as target:
+        for name, xml in parts.items():
+            target.writestr(name, re.sub(cell % zero, marked, xml) if b"</f>" in xml else xml)
+    return io.BytesIO(file.getvalue())
 
 
 def _rows(sheet: Any, count: int | None = None) -> list[list[Any]]:
     return sheet.to_python(nrows=count, preserve_errors=True)
 
 
-def _column(cells: list[Any]) -> Column:
+def _column(cells: list[Any], values: dict[str, float | str]) -> Column:
     from python_calamine import CellError
 
-    return column_of([cell.value if type(cell) is CellError else cell for cell in cells])
+    return column_of([c.value if type(c) is CellError else values.get(c, c) for c in cells])
 
 
 def _choose_sheet(workbook: Any, name: str | None, expected: Sequence[str], source: str) -> Any:

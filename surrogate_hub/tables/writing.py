@@ -17,8 +17,13 @@ _NEEDS_QUOTES = re.compile('[,;"\t\r\n]')
 _CHUNK_CELLS = 200_000
 
 
-def write_csv(columns: Mapping[str, ArrayLike], file: BinaryIO) -> None:
-    """Write named columns as UTF-8. Floats read back exactly, and NaN is an empty cell."""
+def write_csv(
+    columns: Mapping[str, ArrayLike], file: BinaryIO, *, separator: str = ",", marked: bool = True
+) -> None:
+    """Write named columns as UTF-8. Floats read back exactly, and NaN is an empty cell.
+
+    If `marked`, text that is not ASCII starts with the byte-order mark that Excel needs.
+    """
     import pyarrow as pa
     from pyarrow import csv
 
@@ -33,10 +38,11 @@ def write_csv(columns: Mapping[str, ArrayLike], file: BinaryIO) -> None:
             arrays.append(pa.DictionaryArray.from_arrays(from_numbers(codes), from_texts(texts)))
             labels += texts
     names = [_guarded(clean(name)) for name in columns]
-    file.write(",".join(map(_quoted, names)).encode() + b"\n")
+    mark = "\ufeff" if marked and not all(map(str.isascii, names + labels)) else ""
+    file.write(f"{mark}{separator.join(map(_quoted, names))}\n".encode())
     # Arrow quotes all text or none, and a shell script that reads a design is happier with none.
     quoting = "needed" if any(map(_NEEDS_QUOTES.search, labels)) else "none"
-    options = csv.WriteOptions(include_header=False, quoting_style=quoting)
+    options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
     rows = max(1, _CHUNK_CELLS // len(arrays))
     for chunk in pa.Table.from_arrays(arrays, names).to_batches(rows):
         csv.write_csv(chunk, text := pa.BufferOutputStream(), options)

@@ -223,3 +223,67 @@ def test_other_packages_add_commands(folder, monkeypatch):
     assert succeed("hello").stdout == "hi\n"
     assert "no_such_module" in fail("broken --anything")
     assert {"hello", "broken", "fit"} <= set(succeed("--help").stdout.split())
+
+
+DESIGN = "design --bounds 'gap (µm)=0:1' --bounds kind=b,@a -n 6"
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("a.csv", pd.read_csv),
+        ("a.TSV", lambda name: pd.read_csv(name, sep="\t")),
+        ("a.xlsx", lambda name: pd.read_excel(name, engine="openpyxl")),
+        ("a.parquet", pd.read_parquet),
+    ],
+)
+def test_the_suffix_names_the_format(name, read):
+    expected = predictions(DESIGN)
+    for _ in range(2):  # The same columns may be replaced.
+        succeed(f"{DESIGN} -o {name}")
+    found = read(name)
+    assert list(found) == ["gap (µm)", "kind"]
+    assert_allclose(found["gap (µm)"], expected["gap (µm)"], rtol=1e-14)
+    assert sorted({label.lstrip("'") for label in found["kind"]}) == ["@a", "b"]
+    assert "not written as .json" in fail(f"{DESIGN} -o a.json")
+
+
+def test_only_a_file_that_is_not_ascii_gets_the_mark_that_excel_needs(folder):
+    succeed(f"{DESIGN} -o a.csv")
+    succeed("design --bounds a=0:1 -n 2 -o b.csv")
+    assert (folder / "a.csv").read_text("utf-8").startswith("\ufeffgap (µm),")
+    assert (folder / "b.csv").read_bytes().startswith(b"a\n")
+    assert succeed(DESIGN).stdout.startswith("gap")
+
+
+WRITING = [
+    f"{DESIGN} -o",
+    "predict model.npz runs.csv -o",
+    "suggest model.npz -o",
+    "sobol model.npz --samples 64 --draws 0 --csv",
+    "compare runs.csv -y stress --backend numpy --csv",
+    f"{FIT} --backend numpy --no-validate --save",
+]
+
+
+@pytest.mark.parametrize("line", WRITING)
+def test_results_and_protected_files_are_replaced_only_by_force(folder, model, line):
+    results = (folder / "new.csv").read_bytes()
+    assert "'stress'" in run(f"{line} new.csv").stderr.split("would be lost")[1]
+    (locked := folder / "locked.csv").touch(0o444)
+    assert "write-protected" in fail(f"{line} locked.csv")
+    assert ((folder / "new.csv").read_bytes(), locked.read_bytes()) == (results, b"")
+    for name in ("new.csv", "locked.csv"):
+        succeed(f"{line} {name} --force")
+        assert (folder / name).read_bytes() not in (results, b"")
+    with pytest.raises(sh.SurrogateError, match="write-protected"):
+        model.save(locked)
+
+
+def test_other_sheets_and_unreadable_tables_are_not_replaced(folder):
+    with pd.ExcelWriter("a.xlsx") as book:
+        predictions(DESIGN).to_excel(book, sheet_name="design")
+        NEW.to_excel(book, sheet_name="results")
+    (folder / "a.csv").write_text("gap (µm),kind\n1,b\n2,b,0.75\n", "utf-8")
+    for name in ("a.xlsx", "a.csv"):
+        assert "could be lost" in fail(f"{DESIGN} -o {name}")

@@ -1,0 +1,158 @@
+"""Rows below the header that are not runs. Each is left out on evidence, and with a warning."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.tables.cells import as_text, is_blank, label_of
+from surrogate_hub.tables.names import COMMENT_MARK, fold
+from surrogate_hub.tables.notation import is_numeric, is_text
+from surrogate_hub.tables.table import Table
+from surrogate_hub.text import listing
+
+Row: TypeAlias = Sequence[Any]
+
+_EDGE_ROWS = 20  # Units, notes and summaries are looked for this far from either end.
+_RULE = re.compile(r"\s*([#%!]|[-=_:+]{3,})\s*$")
+_TOTAL = "(sub)?totals?|sum(me)?|gesamt"
+_STATISTICS: dict[str, Callable[[Any], Any]] = {
+    _TOTAL: np.sum,
+    "averages?|avg|means?|mittelwert|moyenne": np.mean,
+    "min(imum)?|max(imum)?|range|count": lambda x: [x.min(), x.max(), np.ptp(x), len(x)],
+    "median|(25|50|75)(?=%)": lambda x: np.quantile(x, [0.25, 0.5, 0.75]),
+    "std?(dev)?|sd|dev(iation)?": lambda x: [x.std(), x.std(ddof=1)],
+    "var(iance)?": lambda x: [x.var(), x.var(ddof=1)],
+}
+
+
+def without_annotations(table: Table, head: Sequence[Row]) -> Table:
+    """Return the runs. `head` is the header and the rows above it, which may come again."""
+    reasons = _Annotations(table, head).reasons if len(table) > 1 else {}
+    for reason in dict.fromkeys(reasons.values()):
+        first, *others = sorted(row for row in reasons if reasons[row] == reason)
+        cells = listing(_filled([column[first] for column in table.columns]), 4)
+        places = listing([table.locate(row).split()[-1] for row in others]).replace("'", "")
+        more = f" So {'are rows' if others[1:] else 'is row'} {places}." if others else ""
+        message = f"{table.locate(first)} is left out, as it looks like {reason}: {cells}.{more}"
+        warnings.warn(message, SurrogateWarning, stacklevel=2)
+    return table.take(np.delete(np.arange(len(table)), list(reasons))) if reasons else table
+
+
+def _filled(row: Row) -> tuple[str, ...]:
+    return tuple(as_text(cell) for cell in row if not is_blank(cell))
+
+
+def _pattern(cell: object) -> str:
+    """Return what "run3", "#run4" and "run15" have in common. For a number that is nothing."""
+    text = COMMENT_MARK.sub("", cell) if isinstance(cell, str) else "0"
+    return "" if is_numeric(text) else re.sub(r"\d", "", text).rstrip()
+
+
+class _Annotations:
+    """Finds `reasons`: by row, what each row is that is not a run."""
+
+    def __init__(self, table: Table, head: Sequence[Row]) -> None:
+        self.table, self.columns, count = table, table.columns, len(table)
+        samples = enumerate(column[:: count // 50 + 1] for column in self.columns)
+        self.numeric = [j for j, s in samples if 4 * sum(map(is_numeric, s)) > sum(map(is_text, s))]
+        self.reasons = dict.fromkeys(self._comments(), "a comment")
+        edges = {*range(min(count, _EDGE_ROWS)), *range(max(0, count - _EDGE_ROWS), count)}
+        rows = sorted(edges - set(self.reasons))
+        for row in rows[:-1]:
+            if not self._is_prose(row):
+                break
+            self.reasons[row] = "units" if _filled(self._row(row))[1:] else "a note"
+        above = [*map(self._row, self.reasons.keys() & rows), *head]
+        self.reasons = dict.fromkeys(self._repeats(above), "the header again") | self.reasons
+        labels = {row: j for row in rows if (j := self._label_position(row)) is not None}
+        self._find_summaries({row: j for row, j in labels.items() if row not in self.reasons})
+        below: list[int] = []
+        for row in rows[:0:-1]:
+            if row in self.reasons or self._is_prose(row):
+                self.reasons = dict.fromkeys([*below, row], "a footer") | self.reasons
+            elif labels.get(row) in self.numeric:
+                below.append(row)  # Such as "At node, 12", which counts only below "Maximum".
+            else:
+                break
+
+    def _row(self, row: int) -> Row:
+        return [column[row] for column in self.columns]
+
+    def _label_position(self, row: int) -> int | None:
+        filled = [j for j, cell in enumerate(self._row(row)) if not is_blank(cell)]
+        return filled[0] if filled and is_text(self.columns[filled[0]][row]) else None
+
+    def _is_no_category(self, row: int, j: int) -> bool:
+        """Whether a word stands among numbers, or else only once. A category would come again."""
+        return j in self.numeric or np.count_nonzero(self.columns[j] == self.columns[j][row]) == 1
+
+    def _where(self, j: int, test: Callable[[str], object]) -> list[int]:
+        cells = self.columns[j].tolist() if self.columns[j].dtype == object else []
+        found = {cell for cell in {cell for cell in cells if type(cell) is str} if test(cell)}
+        return [row for row, cell in enumerate(cells) if cell in found] if found else []
+
+    def _comments(self) -> Iterator[int]:
+        """A mark alone is no evidence, since runs may be called #1, #2..."""
+        marked = self._where(0, lambda text: COMMENT_MARK.match(text) or _RULE.match(text))
+        others = set(np.delete(self.columns[0], marked)) if marked else ()
+        patterns = {_pattern(cell) for cell in others if not is_blank(cell)}
+        for row in marked:
+            first, *rest = self._row(row)
+            is_run = not _RULE.match(first) and {"", _pattern(first)} & patterns
+            if is_run or (self.numeric and not any(map(is_numeric, rest))):
+                yield row
+
+    def _repeats(self, above: Sequence[Row]) -> Iterator[int]:
+        known = [list(map(fold, _filled(row))) for row in above]
+        words = {word for row in known for word in row}
+        for row in self._where(min(self.numeric, default=0), lambda text: fold(text) in words):
+            if (cells := list(map(fold, _filled(self._row(row))))) in known:
+                yield row
+            elif sorted(cells) == sorted(known[-1]):
+                problem = "names the columns again, in another order. Give all runs one order."
+                raise SurrogateError(f"{self.table.locate(row)} {problem}")
+
+    def _is_prose(self, row: int) -> bool:
+        """Whether a row has words and no number. One bare word among labels is as likely a slip."""
+        cells = self._row(row)
+        words = [as_text(cells[j]) for j in self.numeric if is_text(cells[j])]
+        if not self.numeric or any(is_numeric(cell) and cell != 1 for cell in cells):
+            return False
+        if len(words) > 1 or (words and words[0][0] in "[("):  # The 1 is a unit too.
+            return True
+        is_note = is_text(cells[0]) and is_blank(cells[-1]) and 1 not in cells
+        return is_note and self._is_no_category(row, 0)
+
+    def _find_summaries(self, labels: dict[int, int]) -> None:
+        """Rows called Min and Max may be runs, so their numbers must be those of the others."""
+        named = {
+            row: name
+            for row, j in labels.items()
+            for name in _STATISTICS
+            if re.search(rf"\b({name})\b", self.columns[j][row], re.I)
+            and self._is_no_category(row, j)
+        }
+        for row, name in named.items():
+            rivals = list(named), range(row, len(self.table))
+            if labels[row] in self.numeric or any(self._agrees(row, name, each) for each in rivals):
+                self.reasons[row] = "a summary"
+
+    def _agrees(self, row: int, name: str, excluded: Sequence[int]) -> bool:
+        """Whether a row's numbers are a statistic of their columns, to the digits shown."""
+        agreements = []
+        for column in (self.columns[j] for j in self.numeric):
+            if isinstance(value := column[row], float) and np.isfinite(value):
+                cells = np.delete(column, [*excluded, *self.reasons]).tolist()
+                x = np.array([cell for cell in cells if isinstance(cell, float)])
+                if len(x := x[np.isfinite(x)]) < 3:
+                    return name == _TOTAL
+                if name == _TOTAL and not x.min() <= value <= x.max():
+                    return True  # A total need not be up to date.
+                rounding = 10.0 ** int(Decimal(label_of(float(value))).as_tuple().exponent) / 2
+                agreements.append(np.isclose(_STATISTICS[name](x), value, 1e-9, rounding).any())
+        return all(agreements)
