@@ -12,7 +12,7 @@ from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.destination import check_destination, refuse_lost_columns
 from surrogate_hub.cli.options import check_share, force_option, model_options, seed_option
 from surrogate_hub.cli.origin import Remembering, describe_origin
-from surrogate_hub.cli.runs import RunOptions, Runs, read_test_runs, run_options
+from surrogate_hub.cli.runs import ColumnRoles, RunOptions, read_test_runs, run_options
 from surrogate_hub.contract import MEANS
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.space.inputs import InputSpace
@@ -121,7 +121,9 @@ def _check_destinations(save: str | None, report: str | None, *sources: str | No
         raise click.UsageError("--save and --report name the same file.")
 
 
-def _diagnose(model: "sh.Model", runs: Runs, test: Runs | None) -> "sh.Diagnostics | None":
+def _diagnose(
+    model: "sh.Model", runs: ColumnRoles, test: ColumnRoles | None
+) -> "sh.Diagnostics | None":
     if test is not None:
         return sh.diagnose(model, test.x, test.y, noise=test.noise)
     try:

@@ -6,7 +6,7 @@ import shlex
 
 import click
 
-from surrogate_hub.cli.runs import RunOptions, Runs
+from surrogate_hub.cli.runs import ColumnRoles, RunOptions
 from surrogate_hub.report import Origin
 from surrogate_hub.text import listing
 
@@ -21,7 +21,7 @@ class Remembering(click.Command):
         return super().parse_args(ctx, args)
 
 
-def describe_origin(options: RunOptions, runs: Runs, test: str | None) -> Origin:
+def describe_origin(options: RunOptions, runs: ColumnRoles, test: str | None) -> Origin:
     command = shlex.join(["surrogate-hub", *click.get_current_context().meta[_TYPED]])
     files = {path: _digest(path) for path in (options.table, test) if path and os.path.isfile(path)}
     left_out = []

@@ -21,7 +21,7 @@ _NOISE_MODELS = ("constant", "varying")
 
 
 @dataclass(frozen=True)
-class Runs:
+class ColumnRoles:
     """A table's columns by role, as `fit` takes them.
 
     Attributes:
@@ -77,7 +77,7 @@ class RunOptions:
     sheet: str | None
     decimal: str | None
 
-    def read(self, known_inputs: Sequence[str] = ()) -> Runs:
+    def read(self, known_inputs: Sequence[str] = ()) -> ColumnRoles:
         """Read the table, and settle and check each column's role.
 
         `known_inputs` are above suspicion, though other columns may be inputs too.
@@ -98,7 +98,9 @@ class RunOptions:
         unused = tuple(n for n in table.names if n not in (*x.names, *y.names, noise_column))
         schema = InputSchema.infer(x, categories)
         require_positive(x, log_inputs)
-        return Runs(x, y, log, log_inputs, categories, variances, noise_column, schema, unused)
+        return ColumnRoles(
+            x, y, log, log_inputs, categories, variances, noise_column, schema, unused
+        )
 
     def _first_rows(self) -> Table:
         table = read_table(
@@ -168,7 +170,9 @@ def read_variances(table: Table, column: str, y: Table | None = None) -> FloatAr
     return np.where(is_valid, variances, 0.0)
 
 
-def read_test_runs(path: str, sheet: str | None, decimal: str | None, training: Runs) -> Runs:
+def read_test_runs(
+    path: str, sheet: str | None, decimal: str | None, training: ColumnRoles
+) -> ColumnRoles:
     """Read and check a table of further runs with the same columns as `training`."""
     expected = (*training.x.names, *training.y.names)
     table = read_table(path, sheet=sheet, decimal=decimal, expected=expected)

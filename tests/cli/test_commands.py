@@ -157,9 +157,10 @@ def test_files_are_checked_before_the_fit(folder, options, message):
     assert not (folder / "model.npz").exists()
 
 
-def test_the_suggested_line_settles_an_ambiguous_table():
+def test_naming_the_inputs_settles_an_ambiguous_table():
     RUNS.assign(**{"mass (kg)": RUNS["load"] * RUNS["wall (mm)"]}).to_csv("runs.csv")
-    remedy = fail(FIT).split("as in ")[1]
+    assert "-x FIRST:LAST" in fail(FIT)
+    remedy = "-x load:metal"
     assert "Inputs: load, wall (mm), metal\n" in succeed(f"{FIT} {remedy} --no-validate").stdout
 
 

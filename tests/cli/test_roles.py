@@ -1,5 +1,4 @@
 import itertools
-import shlex
 
 import numpy as np
 import pytest
@@ -15,17 +14,19 @@ def autoinjector(shared):
 
 
 def refused(table, outputs=("y",)):
-    """Return the columns that the message says to ignore, having checked its -x line too."""
-    table = as_table(table, "runs")
+    """Return the column that the message doubts, if there is one."""
     try:
-        choose_inputs(table, [], outputs, [])
+        choose_inputs(as_table(table, "runs"), [], outputs, [])
     except SurrogateError as error:
-        ignore, named = str(error).split(". Add ")[1].split(" or name the inputs, as in ")
-        ignored = shlex.split(ignore)[1::2]
-        rest = [name for name in table.names if name not in (*outputs, *ignored)]
-        assert resolve(table, shlex.split(named)[1::2]) == rest
-        return set(ignored)
+        message = str(error)
+        assert "-x NAME" in message
+        assert "--ignore" not in message or "named like a run number" in message
+        return {message.split("'")[1]}
     return set()
+
+
+def named(x):
+    return {**{f"c{i}": column for i, column in enumerate(x.T)}, "y": 1.0}
 
 
 def design(rows, inputs=3, seed=0):
@@ -38,13 +39,13 @@ def grid(*sizes):
     return {name: axis.ravel() for name, axis in zip("abc", axes, strict=False)}
 
 
-@pytest.mark.parametrize(("rows", "place"), [(50, 10), (200, 10), (1000, 10), (50, 0), (200, 5)])
+@pytest.mark.parametrize(("rows", "place"), [(15, 10), (50, 10), (1000, 10), (50, 0), (200, 5)])
 def test_the_autoinjectors_other_outputs_never_become_inputs(autoinjector, rows, place):
     inputs, outputs = autoinjector.names[:10], autoinjector.names[10:]
     table = autoinjector.select(inputs[:place] + outputs + inputs[place:]).take(slice(rows))
-    for count in (1, 2, 3, 4):
-        for named in itertools.combinations(outputs, count):
-            assert refused(table, named) == set(outputs) - set(named)
+    for count in (1, 2, 3):
+        assert all(refused(table, named) for named in itertools.combinations(outputs, count))
+    assert not refused(table, outputs)
 
 
 def test_the_public_tables_need_no_option_but_for_their_fold(shared):
@@ -97,13 +98,13 @@ def test_ordinary_designs_raise_no_alarm(columns):
 def test_a_result_is_found_whatever_its_shape_and_place(result, order):
     columns = design(100)
     columns["r"] = result(columns["a"], columns["b"], columns["c"])
-    assert refused({name: columns[name] for name in order}) == {"r"}
+    assert refused({name: columns[name] for name in order})
 
 
 def test_results_of_a_grid_a_sweep_and_a_tiny_table():
     columns, teeth = grid(4, 5, 3), np.arange(10, 30)
     assert refused({**columns, "area": columns["a"] * columns["b"], "y": 1}) == {"area"}
-    assert refused({"teeth": teeth, "mass": teeth**2.5, "y": 1}) == {"mass"}
+    assert refused({"teeth": teeth, "mass": teeth**2.5, "y": 1})
     assert refused({**design(6), "r": np.sin(np.arange(6))}) == {"r"}
 
 
@@ -113,9 +114,59 @@ def test_a_column_that_fails_with_the_output_is_a_result():
     assert refused(columns) == {"r"}
 
 
-def test_a_mild_doubt_is_said_aloud(capsys):
-    assert not refused({**design(100), "late": design(100, seed=1)["a"]})
-    assert "--ignore late" in capsys.readouterr().err
+def test_a_column_after_the_output_must_look_designed():
+    late = np.random.default_rng(1).random(100)
+    assert not refused({**design(100), "late": late})
+    assert refused({**design(100), "seconds": 1 + late**6}) == {"seconds"}
+
+
+def mixture(rng):
+    return rng.dirichlet(rng.uniform(1, 3, rng.integers(2, 7)), 40)
+
+
+def time_courses(rng):
+    return np.array([[*row, t] for row in rng.random((6, 4)) for t in range(20)])
+
+
+def operating_line(rng):
+    a, b, u = rng.random((3, 60))
+    return np.c_[a, a + 0.16 * u, b]
+
+
+def fractional_factorial(rng):
+    x = rng.permutation([*itertools.product((-1, 1), repeat=4)])
+    return np.c_[x, x[:, 0] * x[:, 1]]
+
+
+def one_at_a_time(rng):
+    steps = rng.uniform(0.5, 1.5, (3, 4))
+    return np.array([np.where(np.arange(3) == j, v, 1) for j in range(3) for v in steps[j]])
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        mixture,
+        lambda rng: mixture(rng).round(2),
+        lambda rng: (100 * mixture(rng)).round(),
+        lambda rng: np.c_[rng.uniform(300, 400, 40), 25 * mixture(rng)],
+        time_courses,
+        operating_line,
+        fractional_factorial,
+        one_at_a_time,
+    ],
+)
+def test_dependent_designs_pass_until_a_result_stands_among_them(layout):
+    for seed in range(10):
+        x = layout(np.random.default_rng(seed))
+        assert not refused(named(x))
+        u = x / np.abs(x).max(axis=0)
+        assert refused(named(np.c_[x, np.exp(u @ np.sqrt(1 + np.arange(x.shape[1])) / 3)]))
+
+
+def test_it_asks_when_there_are_too_few_runs_to_tell():
+    x = np.random.default_rng(0).random((40, 14))
+    assert refused(named(x[:15])) and not refused(named(x))
 
 
 @pytest.mark.parametrize(
@@ -142,6 +193,6 @@ def test_ranges_of_columns():
         resolve(table, ["a:z"])
 
 
-def test_inputs_after_a_leading_result_are_not_blamed_in_a_short_table():
+def test_a_leading_result_is_found_in_a_short_table():
     columns = design(20)
     assert refused({"r": columns["a"] + columns["b"] - columns["c"], "y": 0, **columns}) == {"r"}

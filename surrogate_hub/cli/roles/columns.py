@@ -1,15 +1,12 @@
 """From the names that were typed to the columns that they mean."""
 
-import shlex
 from collections.abc import Collection, Iterable, Sequence
-from itertools import groupby
 
-from surrogate_hub.cli.console import note
-from surrogate_hub.cli.roles.suspects import Suspect, find_suspects
+from surrogate_hub.cli.roles.suspects import check_inputs
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import Table
 from surrogate_hub.tables.names import matching_columns
-from surrogate_hub.text import listing, quote
+from surrogate_hub.text import listing
 
 
 def resolve(table: Table, typed: Iterable[str]) -> list[str]:
@@ -48,49 +45,5 @@ def choose_inputs(
     if not inputs:
         raise SurrogateError(f"{table.source} has no column left to be an input.")
     if not typed:
-        _check_default_inputs(table, inputs, outputs, table.select(known).names)
+        check_inputs(table, inputs, outputs, table.select(known).names)
     return inputs
-
-
-def _check_default_inputs(
-    table: Table, inputs: Sequence[str], outputs: Sequence[str], known: Sequence[str]
-) -> None:
-    suspects = [each for each in find_suspects(table, inputs, outputs) if each.name not in known]
-    if serious := [suspect for suspect in suspects if not suspect.is_mild]:
-        raise _ambiguous(table, inputs, serious)
-    if names := [suspect.name for suspect in suspects]:
-        note(
-            f"Note: taken as inputs, but could be results: {_reasons(suspects)}. "
-            f"To leave them out, add {_options('--ignore', names)}"
-        )
-
-
-def _ambiguous(table: Table, inputs: Sequence[str], suspects: Sequence[Suspect]) -> SurrogateError:
-    names = [suspect.name for suspect in suspects]
-    others = [name for name in inputs if name not in names]
-    remedy = (
-        f"Add {_options('--ignore', names)} or name the inputs, as in {_x_options(table, others)}"
-        if others
-        else f"Name the inputs, as in {_x_options(table, inputs)}"
-    )
-    return SurrogateError(
-        f"The inputs in {table.source} are ambiguous, as a result or a run number may be among "
-        f"them: {_reasons(suspects)}. {remedy}"
-    )
-
-
-def _reasons(suspects: Iterable[Suspect]) -> str:
-    return "; ".join(f"{quote(suspect.name)} {suspect.reason}" for suspect in suspects)
-
-
-def _x_options(table: Table, inputs: Collection[str]) -> str:
-    """Return the shortest -x options that name these columns."""
-    values = []
-    for is_input, neighbours in groupby(table.names, key=inputs.__contains__):
-        names = list(neighbours) if is_input else []
-        values += [f"{names[0]}:{names[-1]}"] if len(names) > 2 else names
-    return _options("-x", values)
-
-
-def _options(option: str, values: Iterable[str]) -> str:
-    return " ".join(f"{option} {shlex.quote(value)}" for value in values)
