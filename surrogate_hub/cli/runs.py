@@ -13,6 +13,7 @@ from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.options import Command, file_options, with_options
 from surrogate_hub.cli.roles import choose_inputs, resolve
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.planning.file_roles import loop_columns
 from surrogate_hub.tables import InputSchema, Table, read_outputs, read_table
 from surrogate_hub.tables.names import matching_columns
 from surrogate_hub.text import listing, printable
@@ -89,7 +90,9 @@ class RunOptions:
         if self.noise is not None and noise is None:
             noise_column = _noise_column(table, self.noise, outputs)
         left_out = {*self._ignored(table), noise_column or ""}
-        inputs = choose_inputs(table, self.inputs, outputs, left_out, known_inputs)
+        loop_inputs, others = ((), []) if self.inputs else loop_columns(self.table, table, outputs)
+        known = [*known_inputs, *loop_inputs]
+        inputs = choose_inputs(table, self.inputs, outputs, {*left_out, *others}, known)
         x, y = table.select(inputs), table.select(outputs)
         log = _among(resolve(table, self.log), y, "--log", "outputs")
         log_inputs = _among(resolve(table, self.log_input), x, "--log-input", "inputs")

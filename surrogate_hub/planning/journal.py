@@ -1,31 +1,42 @@
-"""The CSV file in which a loop keeps its runs."""
+"""A loop's runs: those in its CSV file, and those that have yet to reach it."""
 
-import csv
-import io
 import math
 import os
-from collections.abc import Mapping
-from itertools import zip_longest
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.atomic import replacing
-from surrogate_hub.errors import SurrogateError
+from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.planning.file_roles import (
+    FAILURE,
+    FileRoles,
+    beside,
+    infer_outputs,
+    present,
+    refuse_other_inputs,
+)
+from surrogate_hub.planning.run_file import RunFile, start_file
+from surrogate_hub.planning.unsaved import Entry, UnsavedRuns
 from surrogate_hub.space.inputs import InputSpace
-from surrogate_hub.tables import Table, read_outputs, read_table, write_csv
-from surrogate_hub.tables.categories import holds_labels
-from surrogate_hub.tables.names import matching_columns, tidy
-from surrogate_hub.text import printable
+from surrogate_hub.tables import Table, read_outputs
+from surrogate_hub.tables.cells import is_word, label_of, read_cell
+from surrogate_hub.tables.names import tidy
+from surrogate_hub.text import printable, quote
 
-_FAILURE = "failure"
 _LONGEST_FAILURE = 500
+_LONGEST_CELL = 32_000  # A spreadsheet cuts a longer one, and a CSV reader may refuse it.
 
 
 class Journal:
-    """A row for each run: its inputs, its outputs, why it failed if it did, and then any notes.
+    """A row for each run: its inputs, its outputs, why it failed if it did, and any notes.
+
+    A run goes first to a file of unsaved runs, and leaves that once it is in the CSV file. The CSV
+    file is read again at each step, since the user may have changed it.
 
     Attributes:
         space: The one given, which also knows any other labels that the file holds.
@@ -33,93 +44,265 @@ class Journal:
         outputs: By name, NaN where a run gave no value.
     """
 
-    def __init__(self, path: str | os.PathLike[str], space: InputSpace) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], space: InputSpace, named: Sequence[str] = ()
+    ) -> None:
+        """`named` are the outputs that the call names."""
         self.path, self.space = Path(path).absolute(), space  # A simulator may change directory.
         if self.path.suffix.lower() != ".csv":
             raise SurrogateError(f"The runs are kept as CSV, so {path} must end in .csv.")
-        if matching_columns(_FAILURE, space.schema.names):
-            raise SurrogateError(f"No input can be called {_FAILURE!r}, as a column of {path} is.")
+        if present([FAILURE], space.schema.names):
+            raise SurrogateError(f"No input can be called {FAILURE!r}, as a column of {path} is.")
+        for label in (label for levels in space.schema.levels for label in levels or ()):
+            if (read := label_of(read_cell(label))) != label and not present([read], [label]):
+                raise SurrogateError(
+                    f"The label {quote(label)} would be read back from {path} as {quote(read)}. "
+                    "Spell it that way, or put a letter before it."
+                )
         self.x: FloatArray = np.empty((0, len(space.marginals)))
         self.outputs: dict[str, FloatArray] = {}
-        self._notes: dict[str, list[str]] = {_FAILURE: []}
-        if self.path.is_file() and self.path.read_bytes().strip() not in (b"", self._csv().strip()):
-            self._read()
-        else:
-            self._write()  # Before a run is paid for, to find out that it can be.
+        self._notes: dict[str, list[str]] = {FAILURE: []}
+        self._inputs, self._named = space.schema.names, named
+        self._unsaved = UnsavedRuns(beside(self.path, "{}.unsaved"))
+        self._written: list[tuple[Entry, int]] = []  # With the number of rows then near it.
+        self._is_held = False
 
     def __len__(self) -> int:
         return len(self.x)
 
     @property
     def failures(self) -> int:
-        return sum(map(bool, self._notes[_FAILURE]))
-
-    def spelled(self, results: Mapping[str, float | str]) -> dict[str, float | str]:
-        """Return results under the file's own spelling of their names, where that differs."""
-        known = [name for name in self.outputs if name not in results]
-        found = {name: matching_columns(name, known) for name in results}
-        return {known[at[0]] if at else name: results[name] for name, at in found.items()}
-
-    def add(self, row: FloatArray, results: Mapping[str, float | str], failure: str | None) -> None:
-        numbers, notes = {}, {_FAILURE: printable(tidy(failure or ""))[:_LONGEST_FAILURE]}
-        for name, value in results.items():
-            # A column is of one kind, so a result of the other kind goes beside it.
-            while (
-                name in (self.outputs if isinstance(value, str) else self._notes) or name in notes
-            ):
-                name += "_"
-            if isinstance(value, str):
-                notes[name] = value
-            else:
-                numbers[name] = value
-        for name in {**self.outputs, **numbers}:
-            earlier = self.outputs.get(name, np.full(len(self), math.nan))
-            self.outputs[name] = np.append(earlier, numbers.get(name, math.nan))
-        for name in {**self._notes, **notes}:
-            self._notes.setdefault(name, [""] * len(self)).append(notes.get(name, ""))
-        self.x = np.vstack([self.x, row])
-        self._write()
+        return sum(map(bool, self._notes[FAILURE]))
 
     def columns(self) -> dict[str, Any]:
         notes = {name: np.array(cells, object) for name, cells in self._notes.items()}
         return self.space.columns(self.x) | self.outputs | notes
 
-    def _csv(self) -> bytes:
-        write_csv(self.columns(), text := io.BytesIO())
-        return text.getvalue()
+    @contextmanager
+    def opened(self, arguments: Sequence[str], runs: int) -> Iterator[None]:
+        """Lock the file, and check it against a call whose function takes these `arguments`."""
+        from filelock import FileLock, Timeout
 
-    def _write(self) -> None:
-        with replacing(self.path) as file:
-            file.write(self._csv())
+        # The system frees this lock when its process ends, so a kill leaves nothing in the way.
+        lock = FileLock(beside(self.path, ".{}.lock"), timeout=0)
+        try:
+            self.path.resolve().parent.stat()  # The lock would make a folder that was mistyped.
+            lock.acquire()
+        except Timeout:
+            raise SurrogateError(
+                f"Another loop is using {self.path}. Wait for it, or give this one its own file."
+            ) from None
+        except OSError as error:
+            raise self._cannot_write(error) from error
+        try:
+            self._start(arguments, runs)
+            yield
+            self.save()
+        finally:
+            lock.release()
+        if self._unsaved.entries:
+            message = f"{self.path} is still open in another program. {self._unsaved.whereabouts()}"
+            warnings.warn(message, SurrogateWarning, 4)
 
-    def _read(self) -> None:
-        table = read_table(self.path, expected=self.space.schema.names)
-        inputs = table.select(self.space.schema.names)
-        self.space = self.space.knowing(inputs)
-        self.x, self._notes[_FAILURE] = self.space.schema.read(inputs).copy(), [""] * len(table)
-        typed, failure = self._as_typed(table), matching_columns(_FAILURE, table.names)[:1]
-        others = [j for j, name in enumerate(table.names) if name not in inputs.names]
-        numeric = [j for j in others if j not in failure and not holds_labels(table, j)]
-        # Columns after `failure` are the user's own, unless all the results were moved there.
-        outputs = [j for j in numeric if [j] < failure] or numeric
-        for j in others:
-            if j in outputs:
-                self.outputs[table.names[j]] = read_outputs(table.select([j])).values[:, 0]
-            else:
-                self._notes[_FAILURE if j in failure else table.names[j]] = typed[j]
+    def _start(self, arguments: Sequence[str], runs: int) -> None:
+        try:
+            self._unsaved.entries = self._unsaved.on_disk()
+            if any({*entry.setting} != {*self._inputs} for entry in self._unsaved.entries):
+                raise SurrogateError(
+                    f"{self._unsaved.path} holds runs with other inputs. Resume the loop that made "
+                    "them, or start another file."
+                )
+            if not self._has_content() or self._is_unused():
+                start_file(self.path, [*self._inputs, FAILURE])
+                FileRoles(self._inputs).save(self.path)
+            table = self._file().read()
+            inputs, named = (present(each, table.names) for each in (self._inputs, self._named))
+            named = [name for name in named if name not in inputs]
+            saved = FileRoles.load(self.path, table.names)
+            refuse_other_inputs(table, inputs, saved, named, arguments)
+            outputs = saved.outputs or infer_outputs(table, inputs, named)
+            self.outputs = dict.fromkeys([*outputs, *named], np.empty(0))
+            self._load(self._file())
+            if len(self) < runs:  # Before a run is paid for, find out that it can be written.
+                try:
+                    self.path.open("ab").close()
+                except OSError as error:
+                    if not self._is_in_use(error):
+                        raise
+        except OSError as error:
+            raise self._cannot_write(error) from error
+        self.save()
 
-    def _as_typed(self, table: Table) -> list[list[str]]:
-        """Return the table's columns as the file spells them, so that a job 007 stays one."""
-        text = self.path.read_text("utf-8-sig")
-        for delimiter in ",;\t":
-            lines = csv.reader(io.StringIO(text), delimiter=delimiter)
-            rows = [cells for cells in lines if any(map(str.strip, cells))]
-            columns = [
-                each for each in zip_longest(*rows, fillvalue="") if any(map(str.strip, each))
-            ]
-            if (len(rows), len(columns)) == (len(table) + 1, len(table.names)):
-                return [list(column[1:]) for column in columns]
-        raise SurrogateError(
-            f"{self.path} holds more than a header and a line for each run, and writing to it "
-            "would lose the rest. Remove that, or give the loop a copy without it."
-        )
+    def _has_content(self) -> bool:
+        return self.path.exists() and bool(self.path.read_bytes().strip())
+
+    def _is_unused(self) -> bool:
+        """Whether the file is only the header that a loop with other inputs began it with."""
+        names = self.path.read_bytes().decode("utf-8-sig", "replace").strip().split(",")
+        saved = FileRoles.load(self.path, names)
+        return names == [*saved.inputs, FAILURE] and {*saved.inputs} != {*self._inputs}
+
+    def spelled(self, results: Mapping[str, float | str]) -> dict[str, float | str]:
+        """Return results under the file's own spelling of their names, where that differs."""
+        known = [name for name in (*self.outputs, *self._notes) if name not in results]
+        return {(present([name], known) or [name])[0]: value for name, value in results.items()}
+
+    def entry(
+        self, row: FloatArray, results: Mapping[str, float | str], failure: str | None
+    ) -> Entry:
+        """Give each result its column. This changes nothing."""
+        numbers: dict[str, float] = {}
+        texts = {FAILURE: printable(tidy(failure or ""))[:_LONGEST_FAILURE]}
+
+        def free(name: str, taken: Sequence[str]) -> str:
+            return free(name + "_", taken) if not name or name in taken else name
+
+        # A column is of one kind, so a result of the other kind goes beside it.
+        worded = [name for name, cells in self._notes.items() if _holds_words(cells)]
+        for name, value in results.items():
+            taken = [*self._inputs, *numbers, *texts]
+            if not isinstance(value, str):
+                numbers[free(name, [*taken, *worded])] = value
+                continue
+            for start in range(0, len(value) or 1, _LONGEST_CELL):
+                column = free(name, [*taken, *texts, *self.outputs, *self._named])
+                texts[column] = value[start : start + _LONGEST_CELL]
+        entry = Entry(self.space.setting(row), numbers, texts)
+        return entry._replace(repeat=self._count_equal(entry))
+
+    def add(self, entry: Entry) -> None:
+        """Keep a run. After an interruption, it is safe to add the same entry again."""
+        self._unsaved.put(entry)
+        self.save()
+
+    def save(self) -> None:
+        """Take in what the user has changed, and write the runs that the file lacks."""
+        try:
+            with warnings.catch_warnings():  # The first reading has said what it leaves out.
+                warnings.filterwarnings("ignore", ".* left out", SurrogateWarning)
+                restored = self._write_unsaved()
+        except (OSError, SurrogateError) as error:
+            if not self._is_in_use(error) or self._unsaved.only_in_memory():
+                problem = self._cannot_write(error) if isinstance(error, OSError) else error
+                raise SurrogateError(f"{problem} {self._unsaved.whereabouts()}".strip()) from error
+            restored, is_new, self._is_held = 0, not self._is_held, True
+        else:
+            is_new = self._is_held = False
+        for entry in self._unsaved.entries:
+            self._count_in(entry)
+        if is_new:
+            message = f"{self.path} is open in another program. {self._unsaved.whereabouts()}"
+            warnings.warn(message, SurrogateWarning, 2)
+        if restored:
+            message = f"{self.path} was saved without the last {restored} runs, so they were added."
+            warnings.warn(f"{message} To delete runs, stop the loop first.", SurrogateWarning, 2)
+
+    def _write_unsaved(self) -> int:
+        """Return how many of them had been written before."""
+        self._load(file := self._file())
+        restored = 0
+        # An editor that was opened earlier saves the file without the runs made since.
+        while self._written and self._is_gone(*self._written[-1]):
+            self._unsaved.put(self._written.pop()[0], first=True)
+            restored += 1
+        while self._unsaved.entries:
+            entry = self._unsaved.entries[0]
+            if self._count_equal(entry) <= entry.repeat:
+                self._append(file, entry)
+                self._load(file := self._file())
+                if not entry.texts[FAILURE]:  # A failed run is deleted to have it tried again.
+                    self._written.append((entry, self._count_near(entry)))
+            del self._unsaved.entries[0]
+        self._unsaved.remove_file()
+        return restored
+
+    def _is_gone(self, entry: Entry, near: int) -> bool:
+        return self._count_near(entry) < near and self._count_equal(entry) <= entry.repeat
+
+    def _append(self, file: RunFile, entry: Entry) -> None:
+        cells = entry.setting | entry.numbers | {k: v for k, v in entry.texts.items() if v}
+        if not file.has_rows and file.names == (*self._inputs, FAILURE):
+            start_file(self.path, [*entry.setting, *entry.numbers, *entry.texts])
+            file = self._file()
+        is_known = {name: name in file.names for name in cells}
+        is_known |= {name: bool(present([name], file.names)) for name in (*self._inputs, FAILURE)}
+        if new := [name for name in cells if not is_known[name]]:
+            file.widen(new)
+            file = self._file()
+        FileRoles(self._inputs, [*self.outputs | entry.numbers]).save(self.path)
+        file.append({present([name], file.names)[0]: value for name, value in cells.items()})
+
+    def _file(self) -> RunFile:
+        if not self._has_content():  # It was deleted, or emptied.
+            start_file(self.path, [*self._inputs, FAILURE])
+        file = RunFile(self.path, self._inputs)
+        # A row typed by hand is likely to stop at its last result.
+        if (failure := present([FAILURE], file.names)) and file.ends_early(
+            file.names.index(failure[0])
+        ):
+            file.widen([])
+            return RunFile(self.path, self._inputs)
+        return file
+
+    def _load(self, file: RunFile) -> None:
+        """Become what the file holds."""
+        table = file.read()
+        inputs, x = table.select(self._inputs), self.x[:0]
+        if len(table):
+            self.space = self.space.knowing(inputs)
+            x = self.space.schema.read(inputs).copy()
+        returned = [name for entry in self._unsaved.entries for name in entry.numbers]
+        wanted = present([*self.outputs, *returned], table.names)
+        outputs, notes = {}, {FAILURE: [""] * len(table)}
+        for name in table.names:
+            if name in wanted:
+                outputs[name] = (
+                    read_outputs(table.select([name])).values[:, 0] if len(x) else x[:, 0]
+                )
+            elif name not in inputs.names:
+                notes[FAILURE if present([FAILURE], [name]) else name] = file.as_typed(table, name)
+        self.x, self.outputs, self._notes = x, outputs, notes
+
+    def _count_in(self, entry: Entry) -> None:
+        """Let a run count before it is in the file."""
+        if self._count_equal(entry) > entry.repeat:
+            return
+        row = self._row(entry)
+        for name in {**self.outputs, **entry.numbers}:
+            earlier = self.outputs.get(name, np.full(len(self), math.nan))
+            self.outputs[name] = np.append(earlier, entry.numbers.get(name, math.nan))
+        for name in {**self._notes, **entry.texts}:
+            self._notes.setdefault(name, [""] * len(self)).append(entry.texts.get(name, ""))
+        self.x = np.vstack([self.x, row])
+
+    def _row(self, entry: Entry) -> FloatArray:
+        cells = tuple(np.array([entry.setting[name]], object) for name in self._inputs)
+        setting = Table(self._inputs, cells, str(self._unsaved.path))
+        self.space = self.space.knowing(setting)
+        return self.space.schema.read(setting)
+
+    def _count_equal(self, entry: Entry) -> int:
+        is_equal = (self.x == self._row(entry)).all(axis=1)
+        for name, value in entry.numbers.items():
+            column = self.outputs.get(name, np.full(len(self), math.nan))
+            is_equal &= np.isclose(column, value, rtol=0, atol=0, equal_nan=True)
+        return int(is_equal.sum())
+
+    def _count_near(self, entry: Entry) -> int:
+        """Count the rows that could be this setting, after a spreadsheet has rounded them."""
+        row = self._row(entry)
+        gaps = np.abs(self.space.positions(self.x) - self.space.positions(row))
+        return int((gaps.max(axis=1) < 0.01).sum())
+
+    def _is_in_use(self, error: BaseException | None) -> bool:
+        """Windows denies access to a file that a spreadsheet has open, though it may be written."""
+        while error is not None and not isinstance(error, OSError):
+            error = error.__cause__ or error.__context__
+        return isinstance(error, PermissionError) and os.access(self.path, os.W_OK)
+
+    def _cannot_write(self, error: OSError) -> SurrogateError:
+        return SurrogateError(f"Cannot write {self.path}: {error.strerror or error}.")
+
+
+def _holds_words(cells: Sequence[str]) -> bool:
+    return any(is_word(read_cell(cell.replace(",", "."))) for cell in set(cells))

@@ -7,21 +7,26 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arguments import read_count, read_seed
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
-from surrogate_hub.planning.aim import Aim
 from surrogate_hub.planning.belief import require_joint
+from surrogate_hub.planning.configuration import LoopConfiguration
 from surrogate_hub.planning.goals import OPTIMISING, check_goal
 from surrogate_hub.planning.incumbent import Best, find_best
 from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.simulator import Outcome, Simulator
 from surrogate_hub.planning.suggestion import MOST_PLANNED, NothingLeft
+from surrogate_hub.planning.unsaved import Entry
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.text import listing
 
 _MOST_FAILURES_IN_A_ROW = 10
 
@@ -29,8 +34,8 @@ _MOST_FAILURES_IN_A_ROW = 10
 class Study:
     """What a loop has run, and what follows from it."""
 
-    def __init__(self, journal: Journal, aim: Aim) -> None:
-        self._journal, self._aim = journal, aim
+    def __init__(self, journal: Journal, configuration: LoopConfiguration) -> None:
+        self._journal, self._configuration = journal, configuration
 
     @cached_property
     def runs(self) -> Any:
@@ -42,14 +47,16 @@ class Study:
     @cached_property
     def model(self) -> Model:
         """A fit to all the runs, with the options that the loop used."""
-        return self._aim.fit(self._journal)
+        return self._configuration.fit(self._journal)
 
     @cached_property
     def best(self) -> Best | None:
         """The best setting so far, if the goal was to minimize or maximize."""
-        goal = self._aim.goal(self.model.outputs)
-        space = read_space(self.model, self._aim.bounds)
-        return find_best(self.model, space, goal) if goal.optimises else None
+        if not self._configuration.optimises:
+            return None
+        goal = self._configuration.goal(self.model.outputs)
+        space = read_space(self.model, self._configuration.bounds)
+        return find_best(self.model, space, goal)
 
     def __repr__(self) -> str:
         failed = self._journal.failures
@@ -90,24 +97,57 @@ def loop(
         initial = usual if goal in OPTIMISING else max(usual, runs // 3)
     initial, seed = min(read_count("initial", initial), runs), read_seed(seed)
     _check_backend(fit_options)
-    aim = Aim(bounds, (goal, output, threshold, limits), seed, fit_options)
-    simulator, journal = Simulator(function, space), Journal(path, space)
+    configuration = LoopConfiguration(bounds, (goal, output, threshold, limits), seed, fit_options)
+    simulator = Simulator(function, space)
+    journal = Journal(path, space, configuration.named_outputs)
     failures = _Failures(journal, initial)
-    with progress_bar("Runs", runs - len(journal), progress) as advance:
-        while left := max(runs - len(journal), 0):
+    with (
+        journal.opened(simulator.arguments, runs),
+        progress_bar("Runs", runs - len(journal), progress) as advance,
+    ):
+        rows: list[FloatArray] = []
+        while (left := runs - len(journal)) > 0:
+            configuration.check(journal)
             try:
-                rows = aim.next_rows(journal, initial, min(batch, left))
+                rows = rows or [*configuration.next_rows(journal, initial, min(batch, left))]
             except NothingLeft as reason:
                 warnings.warn(str(reason), SurrogateWarning, 2)
                 break
-            for row in rows[:left]:
-                outcome = aim.judged(simulator.run(row), journal)
-                journal.add(row, outcome.results, outcome.failure)
-                failures.count(outcome)
-                if journal.outputs:
-                    aim.goal([*journal.outputs])  # A misnamed output shows at the first run.
-                advance()
-    return Study(journal, aim)
+            failures.count(_run(rows.pop(0), simulator, configuration, journal))
+            advance()
+    configuration.check(journal)
+    return Study(journal, configuration)
+
+
+def _run(
+    row: FloatArray, simulator: Simulator, configuration: LoopConfiguration, journal: Journal
+) -> Outcome:
+    """Make one run and keep it. Ctrl-C after the function has returned waits for that."""
+    returned: list[Any] = []
+    recorded: list[tuple[Outcome, Entry]] = []
+
+    def keep() -> None:
+        if not recorded:
+            outcome = configuration.recorded(simulator.outcome(row, returned[0]), journal)
+            recorded.append((outcome, journal.entry(row, outcome.results, outcome.failure)))
+        journal.add(recorded[0][1])
+
+    earlier = [name for name, y in journal.outputs.items() if np.isfinite(y).any()]
+    try:
+        simulator.run(row, returned)
+        keep()
+    except KeyboardInterrupt:
+        if returned:
+            keep()
+        raise
+    outcome, entry = recorded[0]
+    if earlier and not outcome.is_named and {*earlier}.isdisjoint(entry.numbers):
+        raise SurrogateError(
+            f"The function's results have no names, and do not match {listing(earlier)} in "
+            f"{journal.path}. This run's are kept there as {listing([*entry.numbers])}. Move them, "
+            "and name their columns with output=."
+        )
+    return outcome
 
 
 def _check_backend(fit_options: dict[str, Any]) -> None:

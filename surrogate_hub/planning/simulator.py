@@ -11,7 +11,6 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables.cells import is_number
-from surrogate_hub.tables.convert import numbered
 from surrogate_hub.tables.names import tidy
 from surrogate_hub.text import listing
 
@@ -22,6 +21,7 @@ class Outcome(NamedTuple):
     results: dict[str, float | str]
     failure: str | None = None
     error: Exception | None = None
+    is_named: bool = True
 
 
 class Simulator:
@@ -36,18 +36,35 @@ class Simulator:
             wanted = f"{listing(names)} by name, or one dict" if space.schema.is_named else "a row"
             raise SurrogateError(f"The function must take {wanted}.")
 
-    def run(self, row: FloatArray) -> Outcome:
-        setting = self._space.setting(row)
+    @property
+    def arguments(self) -> list[str]:
+        """The names that the function takes, if it takes the inputs by name."""
         try:
-            results = _by_name(self._call(setting, row))
+            return [*inspect.signature(self._function).parameters] if self._by_keyword else []
+        except ValueError:
+            return []
+
+    def run(self, row: FloatArray, returned: list[Any]) -> None:
+        """Put what the function returns or raises in `returned`, where Ctrl-C cannot lose it."""
+        try:
+            returned.append(self._call(self._space.setting(row), row))
+        except Exception as error:
+            returned.append(error)
+
+    def outcome(self, row: FloatArray, returned: Any) -> Outcome:
+        try:
+            if isinstance(returned, Exception):
+                raise returned
+            results, is_named = _by_name(returned)
         except Exception as error:
             return Outcome({}, f"{type(error).__name__}: {error}".rstrip(": ."), error)
-        # A function may well hand its inputs back among its results.
-        results = {name: value for name, value in results.items() if name not in setting}
+        if is_named:  # A function may well hand its inputs back among its results.
+            setting = self._space.setting(row)
+            results = {k: v for k, v in results.items() if not _is_same(v, setting.get(k))}
         if any(map(is_number, results.values())):
-            return Outcome(results)
+            return Outcome(results, is_named=is_named)
         texts = [value for value in results.values() if isinstance(value, str)]
-        return Outcome({}, f"it returned {listing(texts) or 'no finite number'}")
+        return Outcome({}, f"it returned {', '.join(map(repr, texts)) or 'no finite number'}")
 
     def _call(self, setting: dict[str, Any], row: FloatArray) -> Any:
         if self._by_keyword:
@@ -68,14 +85,20 @@ def _takes(function: Callable[..., Any], /, *arguments: Any, **named: Any) -> bo
     return True
 
 
-def _by_name(returned: Any) -> dict[str, float | str]:
+def _by_name(returned: Any) -> tuple[dict[str, float | str], bool]:
+    """Return the results, and whether they came with names. If not, they are numbered."""
     if hasattr(returned, "_asdict"):
         returned = returned._asdict()
     if not hasattr(returned, "items"):
         values: Any = [] if returned is None else np.ravel(np.array(returned, object))
-        names = ("y",) if len(values) == 1 else numbered("y", len(values))
-        returned = dict(zip(names, values, strict=True))
-    return {tidy(str(name)): _cell(value) for name, value in returned.items()}
+        return {str(j): _cell(value) for j, value in enumerate(values)}, False
+    return {tidy(str(name)): _cell(value) for name, value in returned.items()}, True
+
+
+def _is_same(result: float | str, given: Any) -> bool:
+    if isinstance(result, str) or not isinstance(given, int | float):
+        return result == given
+    return math.isclose(result, given, rel_tol=1e-6)  # It may have passed through a float32.
 
 
 def _cell(value: Any) -> float | str:

@@ -100,7 +100,7 @@ def test_named_results_limits_and_notes_survive_a_resumption(path):
     edited = pd.read_csv(path).assign(remark=["checked; fine"] + [""] * 5)
     edited.to_csv(path, sep=";", decimal=",", index=False, encoding="utf-8-sig")
     study = sh.loop(beam, {"width": (1, 4)}, 13, path, **goal)
-    runs = pd.read_csv(path)
+    runs = pd.read_csv(path, sep=";", decimal=",")
     assert len(runs) == 13 and runs["remark"][0] == "checked; fine"
     assert set(runs["solver"]) == {"direct"} and study.model.outputs == ("mass", "sag")
     assert study.best.value == pytest.approx(2, abs=0.02)
@@ -116,10 +116,11 @@ def test_it_stops_when_every_setting_has_been_run(path):
     "text, message",
     [
         ("p,q\n1,2\n", "no column 'a'"),
-        ("p,q\n", "no rows"),
-        ("# study 7\na,y\n0.5,1\n", "more than a header"),
+        ("p,q\n", "no column 'a'"),
+        ("a,y\n0.2,1\n0.4,3\nmean,2\n", "row 4 is not a run"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*left out")
 def test_another_file_is_left_as_it_was(path, text, message):
     path.write_text(text)
     with pytest.raises(sh.SurrogateError, match=message):

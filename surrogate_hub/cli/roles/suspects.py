@@ -35,7 +35,7 @@ def check_inputs(
 def _doubts(
     table: Table, inputs: Sequence[str], outputs: Sequence[str], known: Collection[str]
 ) -> Iterator[tuple[str, str]]:
-    failed = np.isnan(read_outputs(table.select(outputs)).values).any(axis=1)
+    failed = np.asarray(np.isnan(read_outputs(table.select(outputs)).values).any(axis=1))
     columns, categories = {}, set()
     for name in inputs:
         try:

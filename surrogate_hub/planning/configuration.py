@@ -1,4 +1,4 @@
-"""What a loop is after, and so what it runs next."""
+"""A loop's configuration, and the runs that it chooses next."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
-from surrogate_hub.planning.goals import Goal
+from surrogate_hub.planning.file_roles import present
+from surrogate_hub.planning.goals import OPTIMISING, Goal
 from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub.planning.simulator import Outcome
@@ -19,11 +20,13 @@ from surrogate_hub.planning.suggestion import NothingLeft, suggest_rows
 from surrogate_hub.space.design import design_rows
 from surrogate_hub.space.spacing import distance_to
 from surrogate_hub.tables.cells import is_number
+from surrogate_hub.tables.convert import numbered
+from surrogate_hub.tables.names import several
 from surrogate_hub.text import listing
 
 
 @dataclass(frozen=True)
-class Aim:
+class LoopConfiguration:
     """The arguments of `loop` that settle its choices.
 
     Attributes:
@@ -38,15 +41,46 @@ class Aim:
     def goal(self, outputs: Sequence[str]) -> Goal:
         return Goal.read(outputs, *self.asked)
 
+    @property
+    def optimises(self) -> bool:
+        return self.asked[0] in OPTIMISING
+
+    @property
+    def named_outputs(self) -> list[str]:
+        """Those in `output`, then those in `limits`."""
+        names = [*several(self.asked[1]), *(self.asked[3] or ())]
+        return [*dict.fromkeys(name for name in names if isinstance(name, str))]
+
+    def check(self, journal: Journal) -> None:
+        """Refuse a goal that does not suit the outputs, as soon as there are any."""
+        if journal.outputs:
+            self.goal([*journal.outputs])
+
+    def _names_for(self, count: int, journal: Journal) -> Sequence[str]:
+        """Name the columns for results that were returned without names."""
+        usual, inputs = numbered("y", count) if count > 1 else ["y"], journal.space.schema.names
+        if present(usual, inputs):
+            usual = numbered("result", count) if count > 1 else ["result"]
+        if len(present(usual, [*journal.outputs])) == count:
+            return usual
+        asked = [name for name in several(self.asked[1]) if isinstance(name, str)]
+        if len(asked) == count and not present(asked, inputs):
+            return asked
+        return [*journal.outputs] if len(journal.outputs) == count else usual
+
     def _needed(self, outputs: Sequence[str]) -> list[str]:
         """Name the outputs without which a run is of no use. To learn them all, any will do."""
         if self.asked[:2] == ("learn", None):
             return []
         return [outputs[j] for j in self.goal(outputs).outputs]
 
-    def judged(self, outcome: Outcome, journal: Journal) -> Outcome:
+    def recorded(self, outcome: Outcome, journal: Journal) -> Outcome:
         """Return the outcome to record: a failure, if it lacks an output that the goal needs."""
-        outcome = outcome._replace(results=journal.spelled(outcome.results))
+        results = outcome.results
+        if not outcome.is_named:
+            names = self._names_for(len(results), journal)
+            results = dict(zip(names, results.values(), strict=True))
+        outcome = outcome._replace(results=journal.spelled(results))
         numbers = [name for name, value in outcome.results.items() if not isinstance(value, str)]
         try:
             needed = self._needed([*dict.fromkeys([*journal.outputs, *numbers])])

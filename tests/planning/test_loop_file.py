@@ -1,0 +1,315 @@
+"""The loop loses no result, and changes nothing that a user typed."""
+
+import errno
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+
+import surrogate_hub as sh
+from surrogate_hub.cli import main
+
+UNIT = {"a": (0, 1), "b": (0, 1)}
+PATH = Path("runs.csv")
+pytestmark = pytest.mark.filterwarnings("ignore:Run .* failed", "ignore:.*left out")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def loop(function, runs, bounds=UNIT, **options):
+    return sh.loop(function, bounds, runs, PATH, **{"initial": runs, "backend": "numpy"} | options)
+
+
+def product(a, b):
+    return a * b
+
+
+def during(actions, function=product):
+    """Return a simulator that does something in some of its calls, which count from 1."""
+
+    def simulator(a, b):
+        simulator.paid.append(function(a, b))
+        actions.get(len(simulator.paid), lambda: None)()
+        return simulator.paid[-1]
+
+    simulator.paid = []
+    return simulator
+
+
+def never(setting):
+    pytest.fail("A run was paid for.")
+
+
+def results(name="y"):
+    return [*map(float, pd.read_csv(PATH, dtype=str)[name])]
+
+
+@pytest.fixture
+def deny(monkeypatch):
+    """Return a function that makes writing and replacing the file raise an error, or stop to."""
+    errors, real_open, real_replace = [None], Path.open, Path.replace
+
+    def check(path):
+        if errors[-1] and Path(path).name == PATH.name:
+            raise OSError(errors[-1], os.strerror(errors[-1]))
+
+    def guarded_open(path, mode="r", *rest, **named):
+        if mode[0] != "r":
+            check(path)
+        return real_open(path, mode, *rest, **named)
+
+    monkeypatch.setattr(Path, "open", guarded_open)
+    monkeypatch.setattr(Path, "replace", lambda old, new: check(new) or real_replace(old, new))
+    return errors.append
+
+
+def test_an_input_named_y():
+    for runs in (5, 8):
+        study = loop(lambda x, y: x + y**2, runs, {"x": (0, 1), "y": (0, 1)}, initial=4)
+    assert_allclose(results("result"), study.runs["x"] + study.runs["y"] ** 2)
+
+
+def test_a_result_named_as_an_input_is_kept_unless_it_is_that_input():
+    runs = loop(lambda a, b: {"a": np.float32(a), "b": b + 1}, 4).runs
+    assert [*runs] == ["a", "b", "b_", "failure"]
+    assert_allclose(runs["b_"], runs["b"] + 1)
+
+
+def test_a_second_loop_is_refused_in_this_process_and_in_another():
+    def others():
+        with pytest.raises(sh.SurrogateError, match="Another loop"):
+            loop(never, 9)
+        program = f"import surrogate_hub as sh; sh.loop(print, {UNIT}, 9, 'runs.csv')"
+        assert b"Another loop" in subprocess.run([sys.executable, "-c", program], stderr=-1).stderr
+
+    loop(simulator := during({2: others}), 4)
+    assert results() == simulator.paid
+
+
+@pytest.mark.parametrize(
+    "typed", ["0.515,0.50,0.2575,\n", "0.515,0.50,0.2575", "0.515,0.50,1,\n\n"]
+)
+def test_a_row_added_by_hand_stays_and_counts(typed):
+    simulator = during({4: lambda: PATH.write_text(PATH.read_text() + typed)})
+    study = loop(simulator, 6)
+    assert typed.strip() in PATH.read_text() and len(simulator.paid) == 5
+    assert len(study.model.runs.x) == len(results()) == 6 and study.runs["a"][3] == 0.515
+
+
+def test_a_slip_typed_while_it_runs_stops_it_and_loses_nothing():
+    simulator = during({3: lambda: PATH.write_text(PATH.read_text() + "0.5,O.5,0.25,\n")})
+    with pytest.raises(sh.SurrogateError, match=r"O\.5.*runs\.csv\.unsaved"):
+        loop(simulator, 6)
+    PATH.write_text(PATH.read_text().replace("O.5", "0.5"))
+    loop(simulator, 6)
+    assert sorted(results()) == sorted([*simulator.paid, 0.25])
+
+
+def test_runs_that_an_editor_saves_over_are_put_back():
+    seen = []
+    simulator = during(
+        {3: lambda: seen.append(pd.read_csv(PATH).round(3)), 6: lambda: seen[0].to_csv(PATH)}
+    )
+    with pytest.warns(sh.SurrogateWarning, match="without the last 3 runs"):
+        loop(simulator, 8)
+    assert_allclose(results(), simulator.paid, atol=1e-3)
+
+
+@pytest.mark.parametrize("is_a_copy", [False, True])
+@pytest.mark.parametrize("kept", ["ab", "bc", "ac", "abcd", "abcy"])
+def test_a_call_with_other_inputs_is_refused(kept, is_a_copy):
+    loop(lambda setting: sum(setting.values()), 5, dict.fromkeys("abc", (0, 1)))
+    if is_a_copy:
+        Path(".runs.csv.roles").unlink()
+    before = PATH.read_bytes()
+    with pytest.raises(sh.SurrogateError, match=r"leave out|no column 'd'|is a result"):
+        loop(never, 8, dict.fromkeys(kept, (0, 1)))
+    assert PATH.read_bytes() == before
+
+
+def test_a_goal_that_the_file_lacks_is_refused():
+    loop(lambda a, b: {"mass": a, "sag": b}, 4)
+    with pytest.raises(sh.SurrogateError, match="no column 'cost'"):
+        loop(never, 8, goal="minimize", output="cost")
+    with pytest.raises(sh.SurrogateError, match="also vary 'b'"):
+        loop(never, 8, {"a": (0, 1)})
+
+
+def test_a_file_with_no_run_yet_takes_other_inputs():
+    with pytest.raises(KeyboardInterrupt):
+        loop(during({1: lambda: signal.raise_signal(signal.SIGINT)}), 4)
+    assert [*loop(lambda c: c, 3, {"c": (0, 1)}).runs] == ["c", "y", "failure"]
+
+
+@pytest.mark.parametrize(
+    ("sep", "decimal", "encoding", "end"),
+    [
+        (",", ".", "utf-8", "\n"),
+        (";", ",", "cp1252", "\r\n"),
+        ("\t", ".", "utf-16", "\r\n"),
+        (",", ".", "utf-8-sig", "\r"),
+    ],
+)
+def test_a_table_of_ones_own_is_only_added_to(sep, decimal, encoding, end):
+    x = sh.design(UNIT, 8).round(4)
+    own = x.assign(loss=x.a * x.b, job="00007", stream=2**60 + 1, note='5 µm,\n"fine"')
+    text = own.to_csv(sep=sep, decimal=decimal, lineterminator=end)
+    PATH.write_bytes(before := text.removesuffix(end).encode(encoding))
+    study = loop(product, 10, goal="minimize", output="loss", initial=4)
+    assert PATH.read_bytes().startswith(before) and study.runs["job"][1] == "00007"
+    after = pd.read_csv(PATH, sep=sep, decimal=decimal, encoding=encoding)
+    assert len(after) == 10 and study.model.outputs == ("loss",)
+    assert_allclose(after["loss"], after["a"] * after["b"])
+
+
+def test_results_without_names_are_not_put_in_a_column_by_guess():
+    PATH.write_text("a,b,loss,job\n0.1,0.2,0.02,7\n")
+    with pytest.raises(sh.SurrogateError, match="output="):
+        loop(simulator := during({}), 5)
+    assert results()[1:] == simulator.paid
+
+
+def test_a_new_column_only_lengthens_the_rows():
+    PATH.write_bytes(
+        b'# study 7\r\n"a", b ,mass,failure,job\r\n.10,2e-1,+3,,007\r\n0.5,"0.5",4,,\r\n'
+    )
+    before = PATH.read_bytes().splitlines()
+    for runs in (5, 6):
+        study = loop(lambda a, b: {"mass": a, "sag": b, "solver": "=direct"}, runs)
+    added = [b"", b",sag,solver", b",,", b",,"]
+    assert PATH.read_bytes().split(b"\r\n")[:4] == [*map(bytes.__add__, before, added)]
+    assert study.model.outputs == ("mass", "sag") and b",=" not in PATH.read_bytes()
+
+
+def test_a_long_text_result_is_kept_whole():
+    runs = loop(lambda a, b: {"y": a, "log": "x" * 140_000}, 2).runs
+    assert "".join(runs.filter(like="log").iloc[1]) == "x" * 140_000
+
+
+@pytest.mark.parametrize("labels", [["none", "NA"], ["7", "µ; b"]])
+def test_labels_that_could_be_read_as_something_else(labels):
+    for runs in (4, 8):
+        study = loop(lambda a, b: a + labels.index(b), runs, {"a": (0, 1), "b": labels}, initial=4)
+    assert set(study.runs["b"]) == {*labels} and len(study.runs) == 8
+
+
+def test_a_label_that_the_file_cannot_hold_is_refused_before_any_run():
+    with pytest.raises(sh.SurrogateError, match=r"'007' would be read back .* as '7'"):
+        loop(never, 4, {"grade": ["007", "a"]})
+
+
+def test_runs_along_a_valley_are_not_taken_for_a_result():
+    a = np.linspace(0, 1, 40)
+    pd.DataFrame({"a": a, "b": a**2, "y": (1 - a) ** 2, "failure": ""}).to_csv(PATH, index=False)
+    result = CliRunner().invoke(main, shlex.split("fit runs.csv -y y --backend numpy"))
+    assert result.stdout.startswith("Inputs: a, b\n")
+
+
+def test_a_result_that_cannot_be_written_is_kept_beside_the_file(deny):
+    simulator = during({3: lambda: deny(errno.ENOSPC)})
+    with pytest.raises(sh.SurrogateError, match=r"No space left.*runs\.csv\.unsaved"):
+        loop(simulator, 6)
+    assert repr(simulator.paid[2]) in Path("runs.csv.unsaved").read_text()
+    deny(None)
+    loop(simulator, 6)
+    assert results() == simulator.paid and not Path("runs.csv.unsaved").exists()
+
+
+def test_a_result_that_can_be_written_nowhere_is_in_the_error(deny):
+    simulator = during({2: lambda: deny(errno.ENOSPC) or Path("runs.csv.unsaved").mkdir()})
+    with pytest.raises(sh.SurrogateError) as raised:
+        loop(simulator, 6)
+    assert repr(simulator.paid[1]) in str(raised.value)
+
+
+@pytest.mark.parametrize(("opened", "closed"), [(1, 5), (3, 7), (3, None)])
+def test_a_file_open_in_a_spreadsheet_on_windows_does_not_end_it(deny, opened, closed):
+    simulator = during({opened: lambda: deny(errno.EACCES), closed: lambda: deny(None)})
+    with pytest.warns(sh.SurrogateWarning, match="open in another program"):
+        study = loop(simulator, 8, initial=4)
+    assert study.runs["y"].tolist() == simulator.paid and len(simulator.paid) == 8
+    deny(None)
+    loop(never, 8)
+    assert results() == simulator.paid
+
+
+def test_ctrl_c_at_any_step_after_a_run_returns_loses_and_repeats_nothing():
+    def interrupt_at(step):
+        def trace(frame, event, argument):
+            nonlocal step
+            if "planning" not in frame.f_code.co_filename or frame.f_code.co_name[0] == "<":
+                return None
+            if (step := step - 1) == 0:
+                raise KeyboardInterrupt
+            return trace
+
+        return lambda: sys.settrace(trace)
+
+    previous = sys.gettrace()
+    for step in range(1, 700, 23):
+        PATH.unlink(missing_ok=True)
+        simulator = during({2: interrupt_at(step)})
+        with pytest.raises(KeyboardInterrupt):
+            loop(simulator, 9)
+        sys.settrace(previous)
+        assert results() == simulator.paid, step
+
+
+def test_a_run_that_was_written_just_before_a_kill_is_not_taken_in_again(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", lambda path: None)
+        loop(simulator := during({}), 3)
+    assert Path("runs.csv.unsaved").exists()
+    loop(simulator, 4)
+    assert results() == simulator.paid
+
+
+@pytest.mark.parametrize("is_a_copy", [False, True])
+@pytest.mark.parametrize("first_fails", [False, True])
+@pytest.mark.parametrize("command", ["fit --no-validate", "suggest --goal minimize"])
+def test_the_commands_read_its_file_with_no_further_option(command, first_fails, is_a_copy):
+    calls = []
+
+    def fragile(a, b):
+        calls.append(a)
+        if len(calls) in (1 if first_fails else 2, 5):
+            raise RuntimeError("mesh; too coarse")
+        return {"mass": a + b, "sag": a * b, "solver": f"took {a} s"}
+
+    loop(fragile, 12)
+    if is_a_copy:
+        Path(".runs.csv.roles").unlink()
+    for output in ("mass", "sag"):
+        line = f"{command} runs.csv -y {output} --backend numpy"
+        result = CliRunner().invoke(main, shlex.split(line))
+        if is_a_copy and output == "sag" and not first_fails:  # Nothing says what mass is.
+            assert "-x NAME" in result.stderr
+        else:
+            assert result.stdout.startswith(("Inputs: a, b\n", "a,b\n")), result.output
+
+
+def test_a_file_of_the_first_release_resumes():
+    PATH.write_text(
+        "a,b,mass,sag,failure,solver\n"
+        '0.6,0.1,,,"ValueError: mesh, too coarse",""\n'
+        '0.2,0.9,1.1,0.18,"","direct"\n'
+        '0.9,0.4,1.3,0.36,"","direct"\n'
+    )
+    study = loop(lambda a, b: {"mass": a + b, "sag": a * b, "solver": "direct"}, 7, initial=5)
+    assert study.model.outputs == ("mass", "sag") and "7 runs, 1 failed" in repr(study)
+    assert pd.read_csv(PATH).shape == (7, 6)
+
+
+def test_no_model_is_fitted_to_say_that_there_is_no_best():
+    assert loop(product, 1).best is None  # One run is too few to fit.
