@@ -10,12 +10,7 @@ from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.contract import Settings, mean_basis
 from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, panels
 from surrogate_hub.gp.newton import Trial
-from surrogate_hub.gp.system import (
-    Solution,
-    lower_pairs,
-    relative_nugget,
-    solve,
-)
+from surrogate_hub.gp.system import Solution, lower_pairs, relative_nugget, solve
 from surrogate_hub.kernels import Covariance, Parameter
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map

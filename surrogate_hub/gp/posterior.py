@@ -7,23 +7,13 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from surrogate_hub.arrays import FloatArray, IntArray, spans
-from surrogate_hub.contract import (
-    Moments,
-    NoiseField,
-    Settings,
-    State,
-    mean_basis,
-)
+from surrogate_hub.contract import Moments, NoiseField, Settings, State, mean_basis
 from surrogate_hub.contract.means import prior_mean
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, panels
 from surrogate_hub.gp.data import TrainingData, read_exact_state
 from surrogate_hub.gp.factored import FactoredPosterior, require_exact_memory
-from surrogate_hub.gp.system import (
-    factorise,
-    lower_pairs,
-    solve,
-)
+from surrogate_hub.gp.system import factorise, lower_pairs, solve
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.threads import Result, parallel_map, serial_blas
 

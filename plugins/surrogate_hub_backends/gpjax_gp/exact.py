@@ -20,10 +20,7 @@ from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.gpjax_gp.kernels import prior, structure_of
 from surrogate_hub_backends.gpjax_gp.predictor import PosteriorPredictor
 from surrogate_hub_backends.gpjax_gp.session import compiled, in_float64, padded, power_of_two
-from surrogate_hub_backends.library_gp.interface import (
-    Evaluation,
-    ExactPredictor,
-)
+from surrogate_hub_backends.library_gp.interface import Evaluation, ExactPredictor
 
 _PADDED_UP_TO = 512
 _PADDING_NOISE = 1e100

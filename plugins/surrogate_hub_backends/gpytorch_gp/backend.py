@@ -4,7 +4,7 @@ from typing import Any
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings
-from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp import TrainingData
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.inducing_backend import InducingGP
 from surrogate_hub_backends.library_gp.inducing_model import SparseEngine

@@ -15,10 +15,7 @@ from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.gpytorch_gp.kernels import LinkedKernel, on_log_scale
 from surrogate_hub_backends.gpytorch_gp.models import ExactModel, ModelPredictor
 from surrogate_hub_backends.gpytorch_gp.session import exactly, to_array, to_tensor
-from surrogate_hub_backends.library_gp.interface import (
-    Evaluation,
-    ExactPredictor,
-)
+from surrogate_hub_backends.library_gp.interface import Evaluation, ExactPredictor
 
 
 def noise_model(noise: FloatArray, device: torch.device) -> Any:

@@ -9,7 +9,7 @@ from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings, mean_terms
 from surrogate_hub.errors import BackendError
-from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp import TrainingData
 from surrogate_hub.gp.factored import require_exact_memory
 from surrogate_hub.kernels import Kernel, Parameter, ProductMatern32
 from surrogate_hub_backends.library_gp.backend import LibraryGP, blas_threads

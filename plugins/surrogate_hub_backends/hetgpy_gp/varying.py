@@ -7,8 +7,8 @@ from hetgpy import hetGP
 from hetgpy.find_reps import find_reps
 
 from surrogate_hub.arrays import FloatArray, spans
-from surrogate_hub.contract.field import NoiseField
-from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.contract import NoiseField
+from surrogate_hub.gp import TrainingData
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.hetgpy_gp.conventions import MODULES, Correlation, known_mean
 from surrogate_hub_backends.library_gp.interface import Predictor

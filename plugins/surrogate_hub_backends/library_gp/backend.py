@@ -11,8 +11,7 @@ from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability, State, mean_terms
 from surrogate_hub.contract.registry import registry
-from surrogate_hub.gp import ExactPosterior, maximise_likelihood
-from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp import ExactPosterior, TrainingData, maximise_likelihood
 from surrogate_hub.gp.factored import require_exact_memory
 from surrogate_hub.kernels import RBF, Kernel, Parameter
 from surrogate_hub.threads import serial_blas

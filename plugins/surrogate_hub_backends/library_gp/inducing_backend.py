@@ -9,7 +9,7 @@ import numpy as np
 from surrogate_hub.arguments import read_count
 from surrogate_hub.contract import Capability, SearchSpace, State, mean_basis, mean_terms
 from surrogate_hub.errors import BackendError, SurrogateError
-from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp import TrainingData
 from surrogate_hub.gp.system import least_squares
 from surrogate_hub.gp.tuning import search_space
 from surrogate_hub.kernels import Kernel, Parameter, Periodic, ProductMatern32, ProductMatern52

@@ -10,9 +10,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import SearchSpace, Settings
-from surrogate_hub.gp import Solution, solve
-from surrogate_hub.gp.likelihood import Likelihood
-from surrogate_hub.gp.newton import Trial
+from surrogate_hub.gp import Likelihood, Solution, Trial, solve
 from surrogate_hub_backends.library_gp.interface import Evaluation, Library
 
 # Carrying a gradient over a larger change of log scale would cancel too many of its digits.

@@ -7,10 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, spans
-from surrogate_hub.contract import Moments
-from surrogate_hub.contract.field import NoiseField
-from surrogate_hub.gp import Cholesky
-from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.contract import Moments, NoiseField
+from surrogate_hub.gp import Cholesky, TrainingData
 from surrogate_hub.gp.factored import FactoredPosterior, require_exact_memory
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Library, Predictor

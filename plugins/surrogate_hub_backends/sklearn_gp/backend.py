@@ -2,7 +2,7 @@
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings
-from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp import TrainingData
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.backend import LibraryGP
 from surrogate_hub_backends.library_gp.interface import ExactPredictor, Objective

@@ -10,11 +10,7 @@ from surrogate_hub.contract import Settings, mean_basis
 from surrogate_hub.contract.means import prior_mean
 from surrogate_hub.gp import Cholesky, solve
 from surrogate_hub.kernels import Kernel, Parameter
-from surrogate_hub_backends.library_gp.interface import (
-    Evaluation,
-    ExactPredictor,
-    factor_of,
-)
+from surrogate_hub_backends.library_gp.interface import Evaluation, ExactPredictor, factor_of
 from surrogate_hub_backends.library_gp.quiet import silenced
 from surrogate_hub_backends.sklearn_gp.kernels import TrainingNoise, theta_slots, translate
 

@@ -7,9 +7,7 @@ import numpy as np
 from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State, mean_terms
-from surrogate_hub.gp.data import TrainingData
-from surrogate_hub.gp.posterior import ExactPosterior
-from surrogate_hub.gp.tuning import maximise_likelihood
+from surrogate_hub.gp import ExactPosterior, TrainingData, maximise_likelihood
 from surrogate_hub.kernels import Kernel, Matern52, Parameter
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.vecchia.posterior import NEIGHBOURS, Effort, VecchiaPosterior

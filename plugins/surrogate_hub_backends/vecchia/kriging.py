@@ -7,7 +7,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract.means import prior_mean
-from surrogate_hub.gp.cholesky import Cholesky
+from surrogate_hub.gp import Cholesky
 from surrogate_hub_backends.vecchia.cells import Neighbourhood
 from surrogate_hub_backends.vecchia.split import Rows, Split
 from surrogate_hub_backends.vecchia.trend import Trend

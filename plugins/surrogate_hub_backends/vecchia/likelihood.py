@@ -12,9 +12,8 @@ from scipy.linalg import LinAlgError
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Settings, mean_basis
-from surrogate_hub.gp.cholesky import Cholesky
-from surrogate_hub.gp.likelihood import Likelihood, Space
-from surrogate_hub.gp.newton import Trial
+from surrogate_hub.gp import Cholesky, Likelihood, Trial
+from surrogate_hub.gp.likelihood import Space
 from surrogate_hub.gp.system import least_squares
 from surrogate_hub.threads import parallel_map
 from surrogate_hub_backends.vecchia.blocks import Block

@@ -10,7 +10,8 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, spans
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
 from surrogate_hub.folds import FOLDS
-from surrogate_hub.gp.data import TrainingData, exact_state, read_exact_state
+from surrogate_hub.gp import TrainingData
+from surrogate_hub.gp.data import exact_state, read_exact_state
 from surrogate_hub.kernels import Covariance, Kernel
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import parallel_map, serial_blas

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from surrogate_hub.arrays import FloatArray, IntArray, spans
-from surrogate_hub.gp.cholesky import Cholesky
-from surrogate_hub.gp.system import invalid_kernel, relative_nugget, with_jitter
+from surrogate_hub.gp import Cholesky, relative_nugget, with_jitter
+from surrogate_hub.gp.system import invalid_kernel
 from surrogate_hub.kernels import Covariance
 from surrogate_hub.kernels.pairs import Pairs
 from surrogate_hub.threads import parallel_map

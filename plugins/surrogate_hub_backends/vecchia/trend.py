@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import mean_basis
-from surrogate_hub.gp.cholesky import Cholesky
+from surrogate_hub.gp import Cholesky
 from surrogate_hub.gp.system import least_squares
 from surrogate_hub.threads import parallel_map
 from surrogate_hub_backends.vecchia.blocks import Block

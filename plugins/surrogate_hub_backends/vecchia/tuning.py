@@ -3,7 +3,8 @@
 import numpy as np
 
 from surrogate_hub.contract import SearchSpace, Settings
-from surrogate_hub.gp.likelihood import Likelihood, Space
+from surrogate_hub.gp import Likelihood
+from surrogate_hub.gp.likelihood import Space
 from surrogate_hub_backends.vecchia.blocks import plan_blocks
 from surrogate_hub_backends.vecchia.likelihood import BlockLikelihood
 from surrogate_hub_backends.vecchia.nearness import Place, ScaledPlace
