@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from surrogate_hub.analysis.repeats import count_seen, lack_of_fit, repeats_agree
 from surrogate_hub.analysis.scores import LEVELS, Scores
 from surrogate_hub.analysis.validation import validate
-from surrogate_hub.analysis.verdict import Evidence, Verdict, judge
+from surrogate_hub.analysis.verdict import FAR_OUTSIDE, Evidence, Verdict, judge
 from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, distinct_rows, root_mean_square
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import PER_ROW
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.tables import Table, find_column, row_labels
 from surrogate_hub.text import printable
 
-_LEAST_REPEATS = 10  # Of runs beyond the first at their setting, to measure the noise by.
+_USUALLY_LISTED, _MOST_LISTED = 5, 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,15 +55,18 @@ class OutputDiagnostics:
         """Observed less the predicted median."""
         return self.observed - self.prediction.median
 
-    def worst(self, count: int = 5) -> list[dict[str, Any]]:
-        """Return the runs that the model missed by most, on the scale that it models them on."""
+    def worst(self, count: int | None = None) -> list[dict[str, Any]]:
+        """Return the runs far outside their interval, up to 20, or else the five largest misses.
+
+        A `count` lists that many: first those far outside, then by the miss on the modelled scale.
+        """
+        is_far = np.abs(self.standardised) > FAR_OUTSIDE
+        if count is None:
+            count = min(int(is_far.sum()), _MOST_LISTED) or _USUALLY_LISTED
         misses = np.abs(self.residuals)
         if self.logged and self.observed.min() > 0 and self.prediction.median.min() > 0:
             misses = np.abs(np.log(self.observed / self.prediction.median))
-        chosen, (lower, upper) = (
-            np.argsort(-misses, kind="stable")[:count],
-            self.prediction.interval(),
-        )
+        chosen, (lower, upper) = np.lexsort([-misses, ~is_far])[:count], self.prediction.interval()
         columns = {"row": self.rows, "observed": self.observed, "predicted": self.prediction.median}
         columns |= {"lower": lower, "upper": upper, "standardised": self.standardised}
         picked = zip(*(column[chosen].tolist() for column in columns.values()), strict=True)
@@ -166,22 +168,21 @@ def _of_output(
         for name in ("r2", "rmse", "coverage", "coverage_50")
     )
     trained_x, trained_y, _ = model.runs.of_output(j)
-    setting = distinct_rows(np.vstack([trained_x, x]))[1]
-    trained, judged = np.split(setting, [len(trained_x)])
-    stated = model.recipe.options[j].noise
-    is_stated = stated == PER_ROW or (isinstance(stated, Parameter) and stated.fixed)
+    options = model.recipe.options[j]
+    places = (np.column_stack([*model.coordinates(rows).values()]) for rows in (trained_x, x))
     evidence = Evidence(
         r2,
         rmse,
         coverage,
         coverage_50,
         standardised,
-        settings=len(np.unique(judged)),
-        seen=int(np.isin(judged, trained).sum()) if is_test else 0,
+        settings=len(distinct_rows(x)[0]),
+        seen=count_seen(*places) if is_test else 0,
         noise_std=float(root_mean_square(prediction.noise_std)),
-        noise_is_known=is_stated or _has_scattered_repeats(trained, trained_y),
-        could_log=not model.logged[j] and _is_positive_and_skewed(trained_y),
-        is_calibrated=model.recipe.options[j].calibrate,
+        lack_of_fit=lack_of_fit(model.only(j), x, observed, prediction, is_test),
+        is_deterministic=repeats_agree(trained_x, trained_y),
+        could_log=options.log is False and _is_positive_and_skewed(trained_y),
+        is_calibrated=options.calibrate,
     )
     return OutputDiagnostics(
         model.outputs[j],
@@ -197,11 +198,6 @@ def _of_output(
         scores.calibration_curve.reshape(len(LEVELS), -1)[:, j],
         judge(evidence),
     )
-
-
-def _has_scattered_repeats(setting: np.ndarray, y: FloatArray) -> bool:
-    first = np.unique(setting, return_index=True)[1]
-    return bool(np.count_nonzero(y != y[first][setting]) >= _LEAST_REPEATS)
 
 
 def _is_positive_and_skewed(y: FloatArray) -> bool:

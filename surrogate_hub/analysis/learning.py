@@ -29,6 +29,9 @@ _LEAST_SETTINGS = 5
 # Noise that shrinks as runs are added was misfit. Real noise keeps this share of its size.
 _STEADY_NOISE = 0.85
 _STEEPEST = 3.0
+# A curve steepens as runs resolve a shape, and flattens at a kink or at the noise. The forecast's
+# range adds this to the rate or quarters it, and allows so many standard errors of the last point.
+_STEEPENING, _STANDARD_ERRORS = 1.5, 1.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +44,7 @@ class LearningCurve:
         outputs: The outputs' names.
         rmse: The error of the predicted mean.
         latent_std, noise_std: The predicted lack of data, and the predicted noise.
+        relative_error: The standard error of the last `rmse`, as a share of it.
     """
 
     outputs: tuple[str, ...]
@@ -49,6 +53,7 @@ class LearningCurve:
     rmse: FloatArray
     latent_std: FloatArray
     noise_std: FloatArray
+    relative_error: Any
 
     @property
     def floor(self) -> Any:
@@ -66,22 +71,32 @@ class LearningCurve:
 
     def expected_rmse(self, runs: float) -> Any:
         """Extrapolate the error to this many runs. Beyond a few times as many, it is a guess."""
+        return self._power_law(runs, self.rate)
+
+    def rmse_interval(self, runs: float) -> tuple[Any, Any]:
+        """Return the range in which the error at this many runs is likely to lie."""
+        ends = [self._power_law(runs, rate) for rate in (self.rate + _STEEPENING, self.rate / 4)]
+        margin = np.exp(_STANDARD_ERRORS * self.relative_error)
+        return np.minimum(*ends) / margin, np.maximum(*ends) * margin
+
+    def _power_law(self, runs: float, rate: Any) -> Any:
         if not (isinstance(runs, Real) and runs > 0):
             raise SurrogateError(f"runs must be a number above zero, not {runs!r}.")
         floor, last = self.floor, self.rmse[-1]
         above = np.sqrt(last - floor) * np.sqrt(last + floor)
-        return np.hypot(floor, above * (runs / self.runs[-1]) ** -self.rate)
+        return np.hypot(floor, above * (runs / self.runs[-1]) ** -rate)
 
     def outlook(self, j: int) -> str:
         """Say what twice the runs would buy for one output."""
         doubled = 2 * self.fitted_runs
         now, then = (np.ravel(self.expected_rmse(n))[j] for n in (self.fitted_runs, doubled))
+        low, high = (significant(np.ravel(end)[j], 2) for end in self.rmse_interval(doubled))
+        forecast = f"Twice the runs ({doubled:,}) should give an error between {low} and {high}"
         if then < 0.9 * now:
-            error = significant(then, 2)
-            return f"Twice the runs ({doubled:,}) should bring the error down to about {error}."
+            return f"{forecast}."
         is_noise = np.ravel(self.floor)[j] > 0.7 * now
-        cause = "the model takes most of the error for noise" if is_noise else "it is not falling"
-        return f"Twice the runs ({doubled:,}) would hardly cut the error: {cause}."
+        cause = ": the model takes most of it for noise" if is_noise else " so far"
+        return f"{forecast}. It is hardly falling{cause}."
 
     def __repr__(self) -> str:
         return "\n".join(printable(f"{n}: {self.outlook(j)}") for j, n in enumerate(self.outputs))
@@ -125,15 +140,25 @@ def learning_curve(
 
     with progress_bar("Learning curve", len(tasks), progress) as advance:
         found = dict(zip(tasks, map_fits(recipe, made, misses, len(tasks), advance), strict=True))
-    by_output = []
+    by_output, relative_errors = [], []
     for j in outputs:
         by_size = [np.hstack([found[size, j, h] for h in range(len(halves))]) for size in sizes]
         by_size.append(_misses(held.scores.prediction.of_output(j), truth[:, j]))
         by_output.append(np.transpose([list(map(root_mean_square, each)) for each in by_size]))
+        relative_errors.append(_relative_error(by_size[-1][0]))
     count = len(fitted.runs.x)
     runs = [float(np.mean([np.sum(order < size) for order, _ in halves])) for size in sizes]
     runs.append(count * (1 - 1 / FOLDS) if held.by_folds else count)
-    return LearningCurve(fitted.outputs, count, np.array(runs), *fitted.stacked(by_output))
+    rmse, latent, noise = fitted.stacked(by_output)
+    return LearningCurve(
+        fitted.outputs, count, np.array(runs), rmse, latent, noise, fitted.stacked(relative_errors)
+    )
+
+
+def _relative_error(errors: FloatArray) -> float:
+    """Return the relative standard error of their root mean square, by the delta method."""
+    squares = (errors / (root_mean_square(errors) or 1.0)) ** 2
+    return float(squares.std() / np.sqrt(len(errors)) / 2)
 
 
 def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:

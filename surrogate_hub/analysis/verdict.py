@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
+from surrogate_hub.analysis.repeats import CONFIDENCE, LackOfFit
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.text import significant
 
@@ -12,7 +13,7 @@ from surrogate_hub.text import significant
 GOOD_R2, FAIR_R2 = 0.99, 0.9
 _LEAST_SETTINGS = 10
 _CHANCE = 0.01
-_WILD = 4.0
+FAR_OUTSIDE = 4.0  # As a standardised error.
 _HEADLINES = {
     "good": "Good: it can stand in for the simulator within the range of the runs.",
     "fair": "Fair: use it for trends and screening, and confirm decisions with the simulator.",
@@ -28,8 +29,9 @@ class Evidence(NamedTuple):
         settings: How many distinct settings it was judged on.
         seen: How many of the judged runs were at settings of the training runs.
         noise_std: The root mean square of the noise that the model predicts at the judged runs.
-        noise_is_known: Whether replicates or the user vouch for that noise.
-        could_log: Whether the output is positive, skewed and not yet logged.
+        lack_of_fit: None unless replicates or the user vouch for the noise.
+        is_deterministic: Whether settings were run again, with the same result.
+        could_log: Whether the output is positive and skewed, and the fit was not offered the log.
     """
 
     r2: float
@@ -40,7 +42,8 @@ class Evidence(NamedTuple):
     settings: int
     seen: int
     noise_std: float
-    noise_is_known: bool
+    lack_of_fit: LackOfFit | None
+    is_deterministic: bool
     could_log: bool
     is_calibrated: bool
 
@@ -79,7 +82,7 @@ def judge(evidence: Evidence) -> Verdict:
         [*accuracy.findings, *intervals.findings],
         [*accuracy.advice, *intervals.advice],
     )
-    if wild := int(np.sum(np.abs(evidence.standardised) > _WILD)):
+    if wild := int(np.sum(np.abs(evidence.standardised) > FAR_OUTSIDE)):
         findings.append(
             f"{wild} of the runs {'lies' if wild == 1 else 'lie'} far outside the interval."
         )
@@ -98,26 +101,42 @@ def _accuracy(evidence: Evidence) -> Verdict:
     r2, rmse = evidence.r2, evidence.rmse
     error, share = significant(rmse, 3), significant(100 * max(1 - r2, 0) ** 0.5, 2)
     findings = [f"Its typical error is {error}, or {share}% of the output's spread."]
-    noise = min(evidence.noise_std / rmse, 1.0) ** 2 if rmse else 0.0
-    if evidence.noise_is_known and noise > 0.5 and r2 > 0:
-        # No model predicts the noise, so it is judged on the rest.
-        r2 /= 1 - noise * (1 - r2)
+    least_r2, split = r2, evidence.lack_of_fit
+    if split is not None and (split.noise_share > 0.5 or _grade(*split[:2]) != _grade(r2, r2)):
+        r2, least_r2 = split.r2, split.least_r2
         findings.append(
-            f"About {noise:.0%} of the squared error is scatter between repeated runs, which no "
-            "model can predict; the grade is for the average response."
+            f"About {split.noise_share:.0%} of the squared error is scatter between repeated runs, "
+            "which no model can predict. The grade is for the average response, whose R² is about "
+            f"{_rounded_down(r2)} and, with {CONFIDENCE:.0%} confidence, at least "
+            f"{_rounded_down(least_r2)}."
         )
-    grade = "good" if r2 >= GOOD_R2 else "fair" if r2 >= FAIR_R2 else "poor"
-    if grade == "good":
+    if (grade := _grade(r2, least_r2)) == "good":
         return Verdict(grade, tuple(findings), ())
-    advice = ["Add runs while the learning curve falls, or narrow the ranges of the inputs."]
+    if r2 >= GOOD_R2:
+        advice = "It may be good, but noise hides that: judge it on more runs, or more repeats."
+        return Verdict(grade, tuple(findings), (advice,))
+    remedies = ["Add runs while the learning curve falls, or narrow the ranges of the inputs."]
     if evidence.could_log:
-        advice.insert(0, "Try the log scale (--log), since the output is positive and skewed.")
-    if noise > 0.5 and not evidence.noise_is_known:
-        advice.append(
-            "The model takes most of its error for noise. If the simulator is random, repeat "
-            "some runs to confirm that; if not, look for a missing input or a jump."
+        remedies.insert(0, "Try the log scale (--log), since the output is positive and skewed.")
+    if split is None and evidence.noise_std > 0.5**0.5 * rmse:
+        remedies.append(
+            "The model takes most of its error for noise"
+            + (
+                ", but repeated runs agree: look for a jump, or a detail finer than the runs."
+                if evidence.is_deterministic
+                else ". If the simulator is random, repeat ten or more runs to confirm that; if "
+                "not, look for a missing input or a jump."
+            )
         )
-    return Verdict(grade, tuple(findings), tuple(advice))
+    return Verdict(grade, tuple(findings), tuple(remedies))
+
+
+def _grade(r2: float, least_r2: float) -> str:
+    return "good" if least_r2 >= GOOD_R2 else "fair" if r2 >= FAIR_R2 else "poor"
+
+
+def _rounded_down(r2: float) -> str:
+    return f"{np.floor(r2 * 1000) / 1000:.3f}"
 
 
 def _intervals(evidence: Evidence) -> Verdict:
@@ -129,7 +148,7 @@ def _intervals(evidence: Evidence) -> Verdict:
     held = f"Its 95% intervals hold {evidence.coverage:.0%} of the held-out runs"
     if evidence.coverage < 0.9 and is_rarely_so_low(evidence.coverage, 0.95):
         remedy = "Allow a wider margin than the intervals give"
-        remedy += "." if evidence.is_calibrated else ", or calibrate them (--backend auto does)."
+        remedy += "." if evidence.is_calibrated else ", or calibrate them (--calibrate)."
         return Verdict("poor", (f"{held}, so they are too narrow.",), (remedy,))
     if evidence.coverage_50 > 0.7 and is_rarely_so_low(1 - evidence.coverage_50, 0.5):
         return Verdict("fair", (f"{held}, and for most runs are wider than they need be.",), ())

@@ -107,8 +107,10 @@ def learning_curve(curve: LearningCurve, output: Key = None, *, ax: Axes | None 
     expected = [np.ravel(curve.expected_rmse(runs))[j] for runs in ahead]
     ax.plot(curve.runs, error, "o-", color=BLUE, ms=4, label="Error (RMSE)")
     ax.plot(ahead, expected, ":", color=BLUE, label="Extrapolated")
+    low, high = np.array([np.reshape(curve.rmse_interval(runs), (2, -1))[:, j] for runs in ahead]).T
+    ax.fill_between(ahead, low, high, color=BLUE, alpha=0.15, lw=0)
     ax.plot(curve.runs, latent, "s--", color=ORANGE, ms=3.5, label="Latent uncertainty")
-    canvas.log_if_wide(ax.yaxis, np.r_[error, latent, expected])
+    canvas.log_if_wide(ax.yaxis, np.r_[error, latent, low, high])
     ax.set_xscale("log")
     ax.set_xticks(marks := [*curve.runs, ahead[-1]], [f"{runs:,.0f}" for runs in marks])
     ax.xaxis.set_minor_locator(NullLocator())

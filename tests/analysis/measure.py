@@ -1,6 +1,6 @@
 """Prints the figures in docs/sensitivity.md and docs/diagnostics.md.
 
-python tests/analysis/measure.py ishigami | salib FOLDER | report FOLDER
+python tests/analysis/measure.py ishigami | forecast | salib FOLDER | report FOLDER
 
 FOLDER holds the autoinjector's training_data.xlsx and test_data.xlsx.
 """
@@ -8,6 +8,7 @@ FOLDER holds the autoinjector's training_data.xlsx and test_data.xlsx.
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,28 @@ def ishigami():
             [[holds(f.first_interval, FIRST), holds(f.total_interval, TOTAL)] for f in found]
         )
         print(f"{backend}, {runs} runs: error {error:.4f}, {held.sum()} of {held.size} held")
+
+
+def forecast():
+    import uqtestfuns
+
+    names = "Borehole OTLCircuit Piston WingWeight Franke1 McLainS1 Alemazkoor2D DampedCosine"
+    for backend, sizes in (("numpy", (30, 60, 120)), ("auto", (40, 80))):
+        places = [
+            forecast_place(getattr(uqtestfuns, name)(), runs, noise, backend)
+            for name, runs, noise in product(names.split(), sizes, (0, 0.1))
+        ]
+        print(backend, "below, within and above the range:", np.bincount(places, minlength=3))
+
+
+def forecast_place(function, runs, noise, backend):
+    rng = np.random.default_rng(runs)
+    marginals = function.prob_input.marginals
+    x = np.column_stack([each.icdf(rng.random(2 * runs + 2000)) for each in marginals])
+    y = function(x) + noise * function(x).std() * rng.standard_normal(len(x))
+    first, doubled = (sh.fit(x[:n], y[:n], backend=backend) for n in (runs, 2 * runs))
+    actual = sh.validate(doubled, x[-2000:], y[-2000:]).rmse
+    return np.searchsorted(sh.learning_curve(first).rmse_interval(2 * runs), actual)
 
 
 def salib(folder):
@@ -67,4 +90,5 @@ def report(folder):
 
 
 if __name__ == "__main__":
-    {"ishigami": ishigami, "salib": salib, "report": report}[sys.argv[1]](*sys.argv[2:])
+    jobs = {"ishigami": ishigami, "forecast": forecast, "salib": salib, "report": report}
+    jobs[sys.argv[1]](*sys.argv[2:])

@@ -65,6 +65,78 @@ def test_noise_that_replicates_confirm_is_not_held_against_the_model():
     assert "scatter between repeated runs" in str(found.verdict)
 
 
+def replicated(settings, repeats, noise, seed):
+    x = sh.design([(0, 1)] * 3, settings, method="sobol", seed=seed).repeat(repeats, axis=0)
+    scatter = noise(x) if callable(noise) else noise
+    return x, wave(x) + scatter * np.random.default_rng(seed).standard_normal(len(x))
+
+
+def wave(x):
+    return np.sin(5 * x[:, 0]) + 2 * x[:, 1] * x[:, 2]
+
+
+@pytest.mark.parametrize("stated", [None, 0.64])
+def test_noise_that_hides_the_error_is_no_evidence_of_good(stated):
+    for seed in range(12):
+        model = fit(*replicated(30, 2, 0.8, seed), noise=stated)
+        assert sh.diagnose(model)[0].verdict.grade != "good"
+
+
+@pytest.mark.parametrize("noise", [0.3, lambda x: 0.05 + 0.4 * x[:, 0]])
+def test_an_accurate_model_of_well_replicated_noise_is_good(noise):
+    model = fit(*replicated(120, 15, noise, 0), noise="varying" if callable(noise) else None)
+    for test in ((), replicated(100, 15, noise, 1)):
+        found = sh.diagnose(model, *test)[0]
+        assert found.r2 < 0.95 and found.verdict.grade == "good"
+
+
+def test_a_few_lone_test_runs_cannot_show_that_it_is_good():
+    model = fit(*replicated(120, 15, 0.3, 0))
+    for seed in range(1, 9):
+        assert sh.diagnose(model, *replicated(40, 1, 0.3, seed))[0].verdict.grade != "good"
+
+
+def test_the_listed_runs_are_those_far_outside_and_not_the_largest_misses(model):
+    x, y = noisy_runs(40, 0.02, seed=2)
+    noise = np.where(np.arange(40) < 10, 25.0, 0.0004)
+    y[:10] += 3
+    y[20:27] += 0.5
+    found = sh.diagnose(model, x, y, noise=noise)[0]
+    assert "7 of the runs lie far outside" in str(found.verdict)
+    assert sorted(run["row"] for run in found.worst()) == list(range(20, 27))
+    assert found.worst(8)[-1]["row"] < 10
+
+
+def test_advice_leaves_out_what_the_fit_or_the_runs_have_ruled_out():
+    x = noisy_runs(60)[0]
+    y = 100 + np.abs(np.sin(999 * x[:, 0])) ** 9
+    offered, plain = (str(sh.diagnose(fit(x, y, log=log))[0].verdict) for log in ("auto", False))
+    assert "Try the log" in plain and "Try the log" not in offered
+    rows = np.r_[:60, 0, 1]
+    once, again = (
+        str(sh.diagnose(fit(x[r], y[r], noise=sh.kernels.Parameter(0.1, (0.09, 1))))[0].verdict)
+        for r in (rows[:60], rows)
+    )
+    assert "repeat ten" in once and "repeated runs agree" in again and "repeat ten" not in again
+
+
+@pytest.mark.parametrize(
+    "saved", [lambda x: x.round(6), lambda x: x.round(2), lambda x: x.astype("float32")]
+)
+def test_the_runs_again_but_rounded_are_no_test(model, saved):
+    x, y = noisy_runs(60, 0.02)
+    assert sh.diagnose(model, saved(x), y)[0].verdict.grade == "unknown"
+    new_x, new_y = noisy_runs(200, 0.02, seed=1)
+    mixed = sh.diagnose(model, np.r_[x[:20].round(4), new_x], np.r_[y[:20], new_y])[0].verdict
+    assert mixed.grade == "good" and "20 of the test runs repeat" in str(mixed)
+
+
+def test_new_runs_among_dense_ones_are_a_test():
+    x, new = np.linspace(0, 1, 101), np.random.default_rng(0).random(300)
+    verdict = sh.diagnose(fit(x, np.sin(5 * x)), new, np.sin(5 * new))[0].verdict
+    assert verdict.grade == "good" and "repeat" not in str(verdict)
+
+
 def test_too_little_evidence_gives_no_grade(model):
     few, seen = noisy_runs(5, 0.02, seed=1), noisy_runs(60, 0.02)
     assert [sh.diagnose(model, *runs)[0].verdict.grade for runs in (few, seen)] == ["unknown"] * 2
@@ -89,6 +161,9 @@ def test_the_learning_curve_foretells_the_error_of_twice_the_runs():
     assert (np.diff(curve.rmse) < 0).all()
     actual = sh.validate(fit(x, y, kernel="matern32"), *test).rmse
     assert 1 / 1.5 < curve.expected_rmse(320) / actual < 1.5
+    low, high = curve.rmse_interval(320)
+    assert high / 6 < low < actual < high
+    assert f"between {low:.2g} and {high:.2g}" in curve.outlook(0)
 
 
 def test_more_runs_do_not_remove_noise():
