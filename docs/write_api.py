@@ -56,7 +56,8 @@ INTERNAL = {
     "Settings": "grouped",
     "SobolIndices": "table",
     "Solution": "average_information",
-    "Table": "columns row_numbers is_named is_vector categorical find locate cell_error distinct",
+    "Table": "columns row_numbers is_named is_vector categorical labels find locate cell_error "
+    "distinct",
     "TrainingData": "noise_parameter noise_at take has_settings_up_to",
 }
 

@@ -16,7 +16,6 @@ from surrogate_hub.tables.table import Table
 from surrogate_hub.text import listing
 
 Row: TypeAlias = Sequence[Any]
-
 _EDGE_ROWS = 20  # Units, notes and summaries are looked for this far from either end.
 _RULE = re.compile(r"\s*([#%!]|[-=_:+]{3,})\s*$")
 _TOTAL = "(sub)?totals?|sum(me)?|gesamt"

@@ -1,7 +1,6 @@
-"""Arrow arrays, which turn text into numbers and back several times faster than Python does.
+"""Arrow turns text into numbers and back several times faster than Python does.
 
-They are built from buffers, because `pyarrow.array` and `to_numpy` import pandas, which takes
-longer than reading and writing most tables.
+Arrays are built from buffers, as `pyarrow.array` and `to_numpy` import pandas, which is slow.
 """
 
 from collections.abc import Sequence
@@ -9,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
 from surrogate_hub.tables.table import Column
 
 
@@ -26,17 +24,14 @@ def from_texts(texts: Sequence[str]) -> Any:
     return _from_buffers("string", len(texts), None, offsets, b"".join(encoded))
 
 
-def parse_floats(packed: str) -> FloatArray | None:
-    """Return the numbers between NULs, NaN for none, or None if any is not a number."""
-    import pyarrow as pa
+def parse_floats(packed: str) -> Column:
+    """Return the numbers between NULs, NaN for none. Anything else raises a ValueError."""
     from pyarrow import compute
 
     cells = compute.split_pattern(from_texts([packed[1:-1]]), "\0").flatten()
-    try:
-        numbers: Any = np.from_dlpack(compute.ascii_trim_whitespace(cells).cast(pa.float64()))
-    except pa.ArrowInvalid:
-        return parse_floats(packed.replace("\0\0", "\0nan\0")) if "\0\0" in packed else None
-    return numbers
+    if compute.min(compute.binary_length(cells)).as_py() == 0:
+        cells = compute.replace_substring_regex(cells, "^$", "nan")
+    return np.from_dlpack(compute.ascii_trim_whitespace(cells).cast("float64"))
 
 
 def _from_buffers(kind: str, length: int, *buffers: Any) -> Any:

@@ -25,9 +25,8 @@ _QUANTITY = re.compile(
 
 def holds_labels(table: Table, position: int) -> bool:
     """Whether a column is text throughout. One with any number in it is meant as numbers."""
-    if table.columns[position].dtype.kind in NUMERIC_KINDS:
-        return False
-    values, _ = table.distinct(position)
+    is_numeric = table.columns[position].dtype.kind in NUMERIC_KINDS
+    values = [] if is_numeric else table.distinct(position)[0]
     words = [str(value) for value in values if is_word(value)]
     quantities = sum(_QUANTITY.match(word) is not None for word in words)
     return not any(map(is_number, values)) and 2 * quantities < len(words)
@@ -41,17 +40,17 @@ def find_levels(table: Table, position: int, is_declared: bool) -> tuple[str, ..
     column = f"{table.source}: column {quote(table.names[position])}"
     used_once = np.count_nonzero(np.bincount(codes) == 1)
     if len(levels) > MAX_LEVELS:
-        raise SurrogateError(
-            f"{column} has {len(levels):,} different labels, and a category can have at most "
-            f"{MAX_LEVELS}. If it labels the runs, {LEAVE_IT_OUT}."
-        )
+        has = f"{len(levels):,} different labels, and a category can have at most {MAX_LEVELS}"
+        raise SurrogateError(f"{column} has {has}. If it labels the runs, {LEAVE_IT_OUT}.")
     if not is_declared and used_once > max(4, len(codes) / 2):
-        raise SurrogateError(
-            f"{column} has different text in most rows ({listing(levels, 3)}), like a label or "
-            f"a comment. Either {LEAVE_IT_OUT} or {DECLARE_IT}."
-        )
-    if not is_declared:
-        _refuse_second_spellings(table, position, values, codes)
+        has = f"different text in most rows ({listing(levels, 3)}), like a label or a comment"
+        raise SurrogateError(f"{column} has {has}. Either {LEAVE_IT_OUT} or {DECLARE_IT}.")
+    labels = [label_of(value) for value in values]
+    for code, label in enumerate(() if is_declared else labels):
+        if (first := _spelled_like(label, labels)[0]) != label:
+            problem = f"holds {quote(label)}, but an earlier row has {quote(first)}."
+            advice = f"Spell them alike or, if they do differ, {DECLARE_IT}."
+            raise table.cell_error(np.argmax(codes == code), position, f"{problem} {advice}")
     return levels
 
 
@@ -83,17 +82,3 @@ def _checked_cells(table: Table, position: int) -> tuple[list[float | str], IntA
 
 def _spelled_like(label: str, labels: Sequence[str]) -> list[str]:
     return [other for other in labels if fold(other).rstrip(".") == fold(label).rstrip(".")]
-
-
-def _refuse_second_spellings(
-    table: Table, position: int, values: Sequence[float | str], codes: IntArray
-) -> None:
-    labels = [label_of(value) for value in values]
-    for code, label in enumerate(labels):
-        first = _spelled_like(label, labels)[0]
-        if first != label:
-            problem = (
-                f"holds {quote(label)}, but an earlier row has {quote(first)}. "
-                f"Spell them alike or, if they do differ, {DECLARE_IT}."
-            )
-            raise table.cell_error(np.argmax(codes == code), position, problem)

@@ -27,41 +27,28 @@ _FAULTS = {
 }
 
 
-class NotACell(TypeError):
-    """A value is neither a number nor text. The message says what it is, and what to do."""
-
-
 def read_cell(cell: object) -> float | str:
-    """Return a cell as a number, as NaN if it is empty, or else as tidy text."""
+    """Return a cell as a number, NaN if it is empty, or as tidy text. Else raise TypeError."""
     if type(cell) is float:
         return cell
-    if isinstance(cell, str):
-        return _read_text(cell)
+    if isinstance(cell, str | bytes):
+        return _read_text(cell if isinstance(cell, str) else cell.decode(errors="replace"))
     if isinstance(cell, np.datetime64 | np.timedelta64 | date | time | timedelta):
-        raise NotACell("a date or a duration. Convert the column to numbers, such as seconds")
+        raise TypeError("a date or a duration. Convert the column to numbers, such as seconds")
     if isinstance(cell, Real | Decimal | np.bool_):
-        return _as_float(cell)
+        try:
+            return float(cell)
+        except OverflowError:
+            return math.inf
     if cell is None or cell is np.ma.masked or type(cell).__name__ == "NAType":
         return math.nan
-    if isinstance(cell, bytes):
-        return _read_text(cell.decode(errors="replace"))
-    if isinstance(cell, Enum):
-        return cell.name
-    if type(cell).__name__ == "Interval":  # A bin from pandas.cut.
-        return str(cell)
-    raise NotACell(f"a value of type {type(cell).__name__}, which is not a real number or text")
-
-
-def _as_float(number: Real | Decimal | np.bool_) -> float:
-    try:
-        return float(number)
-    except OverflowError:
-        return math.inf
+    if isinstance(cell, Enum) or type(cell).__name__ == "Interval":  # The bins of pandas.cut.
+        return getattr(cell, "name", str(cell))
+    raise TypeError(f"a value of type {type(cell).__name__}, which is not a real number or text")
 
 
 def _read_text(text: str) -> float | str:
-    text = tidy(text)
-    plain = text.lower().replace("−", "-")
+    plain = (text := tidy(text)).lower().replace("−", "-")
     if _NUMBER.fullmatch(plain):
         return float(re.sub(r"d|(?<=\d)(?=[-+])", "e", plain))
     if found := _NOT_FINITE.fullmatch(plain):

@@ -12,15 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables import layout
+from surrogate_hub.tables import layout, separators
+from surrogate_hub.tables.cells import is_blank
 from surrogate_hub.tables.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_size
 from surrogate_hub.tables.notation import Notation, pack, proven_marks
-from surrogate_hub.tables.separators import (
-    SEPARATORS,
-    count_columns,
-    find_separator,
-    split_at_spaces,
-)
 from surrogate_hub.tables.table import Table
 
 _CHUNK_ROWS = 4096
@@ -53,8 +48,8 @@ class DelimitedText:
         text = self._text()
         lines = [text.readline(100 * MAX_COLUMNS) for _ in range(layout.HEAD_ROWS)]
         for line in lines:
-            check_size(source, max(map(line.count, SEPARATORS)), MAX_COLUMNS, "columns")
-        self.separator, self.width = find_separator(lines), count_columns(lines)
+            check_size(source, max(map(line.count, separators.ALL)), MAX_COLUMNS, "columns")
+        self.separator, self.width = separators.find(lines), separators.count_columns(lines)
         if self.separator != " ":
             check_size(source, count + self.data.count(self.separator.encode()), MAX_CELLS, "cells")
         head = [row for _, row in islice(self._records(), layout.HEAD_ROWS)]
@@ -77,17 +72,16 @@ class DelimitedText:
             cells: list[str] = []
             for number, row in chain([first], islice(records, _CHUNK_ROWS - 1)):
                 if len(row) != width or not row[0].strip():
-                    if layout.is_blank_row(row):
+                    if all(map(is_blank, row)):
                         continue
-                    if len(row) < named or not layout.is_blank_row(row[width:]):
+                    if len(row) < named or not all(map(is_blank, row[width:])):
                         ragged[number] = len(row)
                     row = row[:width] + [""] * (width - len(row))
                 cells += row
                 numbers.append(number)
             for position, column in enumerate(packs if cells else ()):
                 column.append(pack(cells[position::width]))
-        is_european = self.separator == ";"
-        notation = Notation(decimal) if decimal else Notation.of([*chain(*packs)], is_european)
+        notation = Notation.of([*chain(*packs)], decimal, self.separator == ";")
         columns = [np.concatenate([[], *map(notation.parse, packs.pop(0))]) for _ in range(width)]
         table = layout.build_table(self.head, columns, np.array(numbers, np.intp), self.source)
         kept = np.asarray(table.row_numbers)  # Comments, units and footers may have any length.
@@ -105,9 +99,9 @@ class DelimitedText:
 
     def _records(self, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's number, as a spreadsheet would show it, and its cells."""
-        text, number = self._text(), 0
+        text, number = self._text(), skipped
         rows = (
-            (split_at_spaces(line, self.width) for line in text)
+            (separators.split_at_spaces(line, self.width) for line in text)
             if self.separator == " "
             else csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
         )
@@ -115,9 +109,8 @@ class DelimitedText:
             for number, row in enumerate(islice(rows, skipped, None), skipped + 1):
                 yield number, row
         except csv.Error as error:
-            where = f"{self.source}, row {max(number, skipped) + 1}"
             problem = f"is not valid CSV ({error}). Look for a stray quote."
-            raise SurrogateError(f"{where} {problem}") from None
+            raise SurrogateError(f"{self.source}, row {number + 1} {problem}") from None
 
 
 def _as_utf8(data: bytes, source: str) -> tuple[bytes, str]:

@@ -9,14 +9,11 @@ from pathlib import Path
 
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables.delimited import DelimitedText, TextFormat
+from surrogate_hub.tables.layout import without_index
 from surrogate_hub.tables.limits import MAX_BYTES, check_size
 from surrogate_hub.tables.parquet import read_parquet
 from surrogate_hub.tables.table import Table
 from surrogate_hub.tables.workbook import read_workbook
-
-_WORKBOOKS = (".xlsx", ".xlsm")
-_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
-_PARQUET = (".parquet", ".pq")
 
 
 def read_table(
@@ -36,22 +33,21 @@ def read_table(
     source, suffix = os.fspath(path), Path(path).suffix.lower()
     if decimal not in (None, ".", ","):
         raise SurrogateError(f"The decimal mark must be '.' or ',', but is {decimal!r}.")
-    if suffix in _OTHER_WORKBOOKS:
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise SurrogateError(f"{source}: {suffix} files are not read. Save it as .xlsx or CSV.")
-    if sheet is not None and suffix not in _WORKBOOKS:
+    if not (is_workbook := suffix in (".xlsx", ".xlsm")) and sheet is not None:
         raise SurrogateError(f"{source} is not a workbook, so it has no sheet {sheet!r}.")
     data = _read_bytes(source, is_packed=suffix == ".gz")
-    if suffix in _WORKBOOKS:
+    if is_workbook:
         return read_workbook(data, source, expected, decimal, sheet)
-    if suffix in _PARQUET:
-        return read_parquet(data, source)
+    if suffix in (".parquet", ".pq"):
+        return without_index(read_parquet(data, source))
     return DelimitedText(data, source, expected).read(decimal)
 
 
 def text_format(path: str | os.PathLike[str], expected: Sequence[str] = ()) -> TextFormat:
     """Return how a delimited file is written. It needs a header, but no rows."""
-    source = os.fspath(path)
-    return DelimitedText(_read_bytes(source, is_packed=False), source, expected).format()
+    return DelimitedText(_read_bytes(str(path), is_packed=False), str(path), expected).format()
 
 
 def _read_bytes(source: str, is_packed: bool) -> bytes:
@@ -62,15 +58,10 @@ def _read_bytes(source: str, is_packed: bool) -> bytes:
             while chunk := file.read(1 << 20):  # A pipe has no size to check beforehand.
                 data.write(chunk)
                 check_size(source, data.tell(), MAX_BYTES, "bytes")
-        return _unpack(data.getvalue(), source) if is_packed else data.getvalue()
+        with gzip.open(io.BytesIO(data.getvalue())) as packed:
+            while is_packed and packed.read(1 << 20):  # A small file can unpack to any size.
+                check_size(source, packed.tell(), MAX_BYTES, "bytes unpacked")
+        return gzip.decompress(data.getvalue()) if is_packed else data.getvalue()
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise SurrogateError(f"Cannot read {source}: {reason}.") from None
-
-
-def _unpack(data: bytes, source: str) -> bytes:
-    """Measure first, keeping nothing, since a small file can unpack to any size."""
-    with gzip.open(io.BytesIO(data)) as file:
-        while file.read(1 << 20):
-            check_size(source, file.tell(), MAX_BYTES, "bytes unpacked")
-    return gzip.decompress(data)

@@ -21,10 +21,6 @@ _INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 _NO_NAME = re.compile(r"[#%]? ?([-=_*:]{2,}|[\[(].*[\])])?|nan", re.I)  # A rule, or a unit.
 
 
-def is_blank_row(row: Row) -> bool:
-    return all(map(is_blank, row))
-
-
 def count_expected(row: Row, expected: Sequence[str]) -> int:
     """Return how many of the expected column names a row holds."""
     return len({fold(as_text(cell)) for cell in row} & set(map(fold, expected)))
@@ -32,16 +28,18 @@ def count_expected(row: Row, expected: Sequence[str]) -> int:
 
 def find_header(head: Sequence[Row], expected: Sequence[str], source: str) -> int:
     """Return the index of the row that names the columns: the fullest one above the numbers."""
-    if all(map(is_blank_row, head)):
+    if all(is_blank(cell) for row in head for cell in row):
         raise NoRows(f"{source} is empty.")
     check_size(source, max(map(len, head)), MAX_COLUMNS, "columns")
     is_comment = [bool(row and COMMENT_MARK.match(as_text(row[0]))) for row in head]
     numeric = [frozenset(j for j, cell in enumerate(row) if is_numeric(cell)) for row in head]
     plain = [frozenset() if is_comment[i] else found for i, found in enumerate(numeric)]
-    start = _first_row_of_numbers(plain if any(plain) else numeric)
+    counts = Counter(filter(None, plain := plain if any(plain) else numeric))
+    usual = max(counts, key=lambda found: (counts[found], len(found)), default=frozenset[int]())
+    start = next((i for i, j in enumerate(plain) if 2 * len(j & usual) > len(usual)), len(head))
     if start < len(head) and _is_header_of_numbers(head[start], expected):
         return start
-    blanks_above = np.cumsum([is_blank_row(row) for row in head])
+    blanks_above = np.cumsum([all(map(is_blank, row)) for row in head])
 
     def rank(i: int) -> tuple[int, ...]:
         names = sum(not _NO_NAME.fullmatch(as_text(cell)) for cell in head[i])
@@ -49,16 +47,9 @@ def find_header(head: Sequence[Row], expected: Sequence[str], source: str) -> in
         place = (0, -len(numeric[i]), i) if is_comment[i] else (1, blanks_above[i], -i)
         return count_expected(head[i], expected), names, *place
 
-    if not (candidates := [i for i in range(start) if not is_blank_row(head[i])]):
+    if not (candidates := [i for i in range(start) if not all(map(is_blank, head[i]))]):
         raise SurrogateError(f"{source} has no header. Add a first row that names the columns.")
     return max(candidates, key=rank)
-
-
-def _first_row_of_numbers(numeric: Sequence[frozenset[int]]) -> int:
-    if not (counts := Counter(filter(None, numeric))):
-        return len(numeric)
-    usual = max(counts, key=lambda positions: (counts[positions], len(positions)))
-    return next(i for i, found in enumerate(numeric) if 2 * len(found & usual) > len(usual))
 
 
 def _is_header_of_numbers(row: Row, expected: Sequence[str]) -> bool:
@@ -86,11 +77,10 @@ def build_table(
     # An unnamed column is an index only if it comes first.
     used_names = tuple(names[j] or ("" if j == used[0] else f"column {j + 1}") for j in used)
     table = Table(used_names, tuple(columns[j] for j in used), source, numbers)
-    runs = without_index(without_annotations(table, head))
-    if len(runs) == len(table):
-        return runs
-    cleaned = (column_of(each.tolist()) if each.dtype == object else each for each in runs.columns)
-    return replace(runs, columns=tuple(cleaned))
+    if (runs := without_annotations(table, head)) is not table:  # Text may have gone with them.
+        cleaned = (column_of(c.tolist()) if c.dtype == object else c for c in runs.columns)
+        runs = replace(runs, columns=tuple(cleaned))
+    return without_index(runs)
 
 
 def without_index(table: Table) -> Table:

@@ -13,7 +13,8 @@ from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.text import listing, quote
 
 # What starts a comment, unlike #N/A, #DIV/0! and ####. Tecplot's records have no mark.
-COMMENT_MARK = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?]|#+$)(#+|%|!|//|(?=ZONE .*=))\s*(?=\S)")
+_MARKS = r"#+|%|!|//|\*\*(?= *[A-Za-z])|(?=ZONE .*=)"
+COMMENT_MARK = re.compile(rf"\s*(?!#N/A|#[A-Z/0]+[!?]|#+$)({_MARKS})\s*(?=\S)")
 _FORMULA_GUARD = re.compile(r"""(^|[;\t\r\n])'+(?=[\s"']*[-=+@])""")
 
 
@@ -32,10 +33,7 @@ def fold(text: str) -> str:
 def matching_columns(name: str, names: Sequence[str]) -> list[int]:
     """Return the positions of the columns called `name`: exactly or, failing that, loosely."""
     exact = [position for position, known in enumerate(names) if known == name]
-    if exact:
-        return exact
-    folded = fold(name)
-    return [position for position, known in enumerate(names) if fold(known) == folded]
+    return exact or [position for position, known in enumerate(names) if fold(known) == fold(name)]
 
 
 def several(columns: Any) -> list[Any]:
@@ -54,15 +52,10 @@ def find_column(name_or_position: str | int, names: Sequence[str], source: str) 
                 f"positions run from 0 to {len(names) - 1}."
             )
         return int(name_or_position) % len(names)
-    name = str(name_or_position)
-    found = matching_columns(name, names)
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise SurrogateError(
-            f"{source} has {len(found)} columns called {quote(name)}. Give each its own name."
-        )
-    raise SurrogateError(
-        f"{source} has no column {quote(name)}.{did_you_mean(name, names)} "
-        f"Its columns are {listing(names)}."
-    )
+    if len(found := matching_columns(name := str(name_or_position), names)) > 1:
+        problem = f"has {len(found)} columns called {quote(name)}"
+        raise SurrogateError(f"{source} {problem}. Give each its own name.")
+    if not found:
+        problem = f"has no column {quote(name)}.{did_you_mean(name, names)}"
+        raise SurrogateError(f"{source} {problem} Its columns are {listing(names)}.")
+    return found[0]

@@ -6,6 +6,7 @@ Cells come packed into one string, which takes far less memory and is searched i
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -52,10 +53,10 @@ class Notation(NamedTuple):
     doubtful: str = ""
 
     @classmethod
-    def of(cls, packs: Sequence[str], commas_are_likely: bool = False) -> "Notation":
+    def of(cls, packs: Sequence[str], decimal: str | None, commas_are_likely: bool) -> "Notation":
         """If `commas_are_likely`, as in a file with semicolons, 1.234 needs proof too."""
-        if not commas_are_likely and not any("," in each for each in packs):
-            return cls(".")
+        if decimal or not (commas_are_likely or any("," in each for each in packs)):
+            return cls(decimal or ".")
         if len(proven := proven_marks(packs)) == 1:
             return cls(proven)
         return cls(".", _THOUSANDS_OR_DECIMALS % (".," if proven or commas_are_likely else ","))
@@ -65,9 +66,8 @@ class Notation(NamedTuple):
         is_in_doubt = self.doubtful and re.search(rf"\0{self.doubtful}\0", packed)
         # Arrow is slow to fail on labels.
         if not (is_in_doubt or packed[1:2].isalpha() or _OTHER_MARK[self.decimal] in packed):
-            numbers = parse_floats(packed.replace(self.decimal, "."))
-            if numbers is not None:
-                return numbers
+            with suppress(ValueError):
+                return parse_floats(packed.replace(self.decimal, "."))
         cells = packed.split("\0")[1:-1]
         values = {cell: self.parse_cell(cell) for cell in set(cells)}
         return column_of(list(map(values.__getitem__, cells)))
@@ -91,10 +91,9 @@ class Notation(NamedTuple):
 
 def is_numeric(cell: object) -> bool:
     """Whether a file's cell is a number, under either decimal mark."""
-    if not isinstance(cell, str):
-        return isinstance(cell, int | float) and cell == cell
-    is_written = any(number.fullmatch(cell.strip()) for number in _NUMBER.values())
-    return is_written or is_number(read_cell(cell))
+    if isinstance(cell, str) and any(each.fullmatch(cell.strip()) for each in _NUMBER.values()):
+        return True
+    return isinstance(cell, str | int | float) and is_number(read_cell(cell))
 
 
 def is_text(cell: object) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from surrogate_hub.tables.names import COMMENT_MARK
 from surrogate_hub.tables.notation import is_numeric
 
-SEPARATORS = "\t;,|"
+ALL = "\t;,|"
 _QUOTED = re.compile('"([^"]*)"')
 _WORD = re.compile(r'"[^"]*"|\S+')
 _NAME_AND_UNIT = re.compile(r'"[^"]*"|\S+(?: (?:\([^()]*\)|\[[^][]*\]))?')
@@ -18,17 +18,17 @@ _CELL_PATTERNS = (
     _NAME_AND_UNIT,
     _WORD,
     re.compile(r"[^,\s][^,]*"),
-    re.compile(r'"[^"]*"|-?\d*\.\d+(?:[eEdD][-+]\d+)?(?=-\d*\.)|\S+'),  # Full: 1.5E+00-2.5E+00.
+    # Fortran's full fields touch, as in 1.5E+00-2.5E+00 and 1.5******.
+    re.compile(r'"[^"]*"|-?\d*\.\d+(?:[eEdD][-+]\d+)?(?=-\d*\.)|\*+|[^\s*]+'),
 )
 
 
-def find_separator(lines: Sequence[str]) -> str:
+def find(lines: Sequence[str]) -> str:
     """Return what splits most of the first lines' text into numbers: " " for runs of spaces."""
     lines = [_QUOTED.sub(lambda m: "0" if is_numeric(m[1]) else "text", each) for each in lines]
     plain = [each for each in lines if each.strip() and not COMMENT_MARK.match(each)]
-    has_one_name = plain and not set(plain[0]) & set(SEPARATORS)
-    if has_one_name and len(_NAME_AND_UNIT.findall(plain[0])) == 1:
-        is_header = not is_numeric(plain[0]) or not set("".join(lines)) & set(SEPARATORS)
+    if plain and not set(plain[0]) & set(ALL) and len(_NAME_AND_UNIT.findall(plain[0])) == 1:
+        is_header = not is_numeric(plain[0]) or not set("".join(lines)) & set(ALL)
         if is_header and all(map(is_numeric, plain[1:])):
             return ";"  # One column, in which a comma is a decimal mark.
 
@@ -36,7 +36,10 @@ def find_separator(lines: Sequence[str]) -> str:
         rows = [row for line in lines if len(row := line.split(separator)) > 1]
         return sum(len(cell.strip()) for row in rows for cell in row if is_numeric(cell)), len(rows)
 
-    best = max(SEPARATORS, key=score)
+    best = max(ALL, key=score)
+    by_tab, by_space = ({len(line.split(each)) for line in plain} for each in ("\t", None))
+    if best == "\t" and len(by_space) == 1 < len(by_tab):  # Tabs that only line the cells up.
+        return " "
     worded = [line for line in lines if re.search(r"[^\W\deEdD]", line)] or lines
     is_throughout = 2 * sum(best in line for line in plain) >= len(plain)
     if is_throughout and any(best in line for line in worded):
@@ -63,4 +66,5 @@ def split_at_spaces(line: str, width: int) -> list[str]:
         if len(cells := pattern.findall(line.removeprefix(mark))) == width:
             first, *others = (cell.strip(' ",') for cell in cells)
             return [f"{mark.strip()} {first}" if mark else first, *others]
-    return words if 2 * sum(map(is_numeric, words)) > len(words) and not mark else [line]
+    is_run = 2 * sum(map(is_numeric, words)) > len(words) or any(map(is_numeric, words[:1]))
+    return words if is_run and not mark else [line]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.cells import NotACell, fault_of, is_word, read_cell
+from surrogate_hub.tables.cells import fault_of, is_word, read_cell
 from surrogate_hub.tables.names import find_column
 from surrogate_hub.text import quote
 
@@ -24,22 +24,17 @@ class Table:
 
     Attributes:
         source: What messages call the table: a file's name, or an argument's.
-        row_numbers: What messages call each row. By default its index, from 0.
-        is_named: Whether the names are the user's own.
-        is_vector: Whether the data was one-dimensional.
-        categorical: The columns whose type declares them to be categories.
-        labels: A data frame's own row labels, as a pandas Index.
         names: The columns' names.
     """
 
     names: tuple[str, ...]
     columns: tuple[Column, ...]
     source: str
-    row_numbers: IntArray | None = None
-    is_named: bool = True
-    is_vector: bool = False
-    categorical: frozenset[str] = frozenset()
-    labels: Any = None
+    row_numbers: IntArray | None = None  # What messages call each row. By default its index.
+    is_named: bool = True  # Whether the names are the user's own.
+    is_vector: bool = False  # Whether the data was one-dimensional.
+    categorical: frozenset[str] = frozenset()  # The columns whose type declares them categories.
+    labels: Any = None  # A data frame's own row labels, as a pandas Index.
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -54,11 +49,8 @@ class Table:
     def select(self, names: Iterable[str | int]) -> "Table":
         """Return the given columns, in the given order."""
         positions = [self.find(name) for name in names]
-        return replace(
-            self,
-            names=tuple(self.names[position] for position in positions),
-            columns=tuple(self.columns[position] for position in positions),
-        )
+        found = tuple(self.names[position] for position in positions)
+        return replace(self, names=found, columns=tuple(self.columns[j] for j in positions))
 
     def take(self, rows: slice | ArrayLike) -> "Table":
         """Return the rows that a slice, indices or a mask pick. They keep their numbers."""
@@ -87,14 +79,13 @@ class Table:
         for code, cell in enumerate(cells):
             try:
                 values.append(read_cell(cell))
-            except NotACell as problem:
+            except TypeError as problem:
                 raise self.cell_error(np.argmax(codes == code), name, f"holds {problem}.") from None
         return values, codes
 
     def numbers(self, name: str | int, advice: str = "") -> FloatArray:
         """Return a column as floats, NaN where it is empty. A word is refused, with `advice`."""
-        column = self.columns[self.find(name)]
-        if column.dtype.kind in NUMERIC_KINDS:
+        if (column := self.columns[self.find(name)]).dtype.kind in NUMERIC_KINDS:
             return column.astype(np.float64, copy=False)
         values, codes = self.distinct(name)
         for code, value in enumerate(values):

@@ -39,7 +39,8 @@ def write_csv(
             labels += texts
     names = [_guarded(clean(name)) for name in columns]
     mark = "\ufeff" if marked and not all(map(str.isascii, names + labels)) else ""
-    file.write(f"{mark}{separator.join(map(_quoted, names))}\n".encode())
+    header = ('"' + n.replace('"', '""') + '"' if _NEEDS_QUOTES.search(n) else n for n in names)
+    file.write(f"{mark}{separator.join(header)}\n".encode())
     # Arrow quotes all text or none, and a shell script that reads a design is happier with none.
     quoting = "needed" if any(map(_NEEDS_QUOTES.search, labels)) else "none"
     options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
@@ -54,7 +55,3 @@ def _guarded(text: str) -> str:
     # A spreadsheet that splits at semicolons or tabs would start a new cell there.
     text = _FORMULA_AFTER_BREAK.sub(r"\1'", text)
     return "'" + text if _FORMULA.match(text) else text
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"' if _NEEDS_QUOTES.search(name) else name

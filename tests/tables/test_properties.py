@@ -80,7 +80,8 @@ def test_what_we_write_reads_back_and_holds_no_formula(folder, frame):
     (folder / "written.csv").write_bytes(file.getvalue())
     assert_same(read_table(folder / "written.csv", decimal="."), frame)
     for separator in ",;\t":  # A spreadsheet splits at its own locale's separator.
-        rows = csv.reader(io.StringIO(file.getvalue().decode(), newline=""), delimiter=separator)
+        text = io.StringIO(file.getvalue().decode("utf-8-sig"), newline="")
+        rows = csv.reader(text, delimiter=separator)
         for cell in (cell.lstrip() for row in rows for cell in row):
             assert not re.match(r"[=+@]|-(?!\d)", cell)
 
