@@ -74,6 +74,7 @@ def refuse_other_inputs(
         if any(end < j for j in matching_columns(FAILURE, table.names)):  # As a loop lays them out.
             start, end = 0, max([end, *_unnamed_results(table)])
         among = [name for name in _numeric(table, inputs) if name in table.names[start:end]]
+        among = [name for name in among if not _has_empty_cells(table, table.find(name))]
         suspects = [*dict.fromkeys([*among, *present(taken, table.names)])]
         suspects = [name for name in suspects if name not in named]
         remedy = " If it is a result, name it in output= or move it to the end."
@@ -101,8 +102,11 @@ def loop_columns(
 
 def _has_successes(table: Table) -> bool:
     """A loop leaves `failure` empty for a success, whereas an input so named has no empty cell."""
-    failure = matching_columns(FAILURE, table.names)[:1]
-    return any(value != value for j in failure for value in table.distinct(j)[0])
+    return any(_has_empty_cells(table, j) for j in matching_columns(FAILURE, table.names))
+
+
+def _has_empty_cells(table: Table, position: int) -> bool:
+    return any(value != value for value in table.distinct(position)[0])
 
 
 def _unnamed_results(table: Table) -> list[int]:

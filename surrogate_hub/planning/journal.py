@@ -66,6 +66,7 @@ class Journal:
         self._unsaved = UnsavedRuns(beside(self.path, "{}.unsaved"))
         self._written: list[tuple[Entry, int]] = []  # With the number of rows then near it.
         self._is_held = False
+        self._loaded: RunFile | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -199,7 +200,10 @@ class Journal:
 
     def _write_unsaved(self) -> int:
         """Return how many of them had been written before."""
-        self._load(file := self._file())
+        file = self._loaded
+        is_new = any({*each.numbers} - {*self.outputs} for each in self._unsaved.entries)
+        if is_new or file is None or not self.path.exists() or self.path.read_bytes() != file.data:
+            self._load(file := self._file())
         restored = 0
         # An editor that was opened earlier saves the file without the runs made since.
         while self._written and self._is_gone(*self._written[-1]):
@@ -208,8 +212,12 @@ class Journal:
         while self._unsaved.entries:
             entry = self._unsaved.entries[0]
             if self._count_equal(entry) <= entry.repeat:
-                self._append(file, entry)
-                self._load(file := self._file())
+                self._loaded = None
+                if self._append(file, entry) is file:  # Reading it again would tell nothing new.
+                    self._count_in(entry)
+                    self._loaded = file
+                else:
+                    self._load(file := self._file())
                 if not entry.texts[FAILURE]:  # A failed run is deleted to have it tried again.
                     self._written.append((entry, self._count_near(entry)))
             del self._unsaved.entries[0]
@@ -219,7 +227,8 @@ class Journal:
     def _is_gone(self, entry: Entry, near: int) -> bool:
         return self._count_near(entry) < near and self._count_equal(entry) <= entry.repeat
 
-    def _append(self, file: RunFile, entry: Entry) -> None:
+    def _append(self, file: RunFile, entry: Entry) -> RunFile:
+        """Return the same `file`, unless it needed new columns."""
         cells = entry.setting | entry.numbers | {k: v for k, v in entry.texts.items() if v}
         if not file.has_rows and file.names == (*self._inputs, FAILURE):
             start_file(self.path, [*entry.setting, *entry.numbers, *entry.texts])
@@ -231,6 +240,7 @@ class Journal:
             file = self._file()
         FileRoles(self._inputs, [*self.outputs | entry.numbers]).save(self.path)
         file.append({present([name], file.names)[0]: value for name, value in cells.items()})
+        return file
 
     def _file(self) -> RunFile:
         if not self._has_content():  # It was deleted, or emptied.
@@ -261,19 +271,21 @@ class Journal:
                 )
             elif name not in inputs.names:
                 notes[FAILURE if present([FAILURE], [name]) else name] = file.as_typed(table, name)
-        self.x, self.outputs, self._notes = x, outputs, notes
+        self.x, self.outputs, self._notes, self._loaded = x, outputs, notes, file
 
     def _count_in(self, entry: Entry) -> None:
         """Let a run count before it is in the file."""
         if self._count_equal(entry) > entry.repeat:
             return
-        row = self._row(entry)
+        row, self._loaded = self._row(entry), None
+        outputs, notes = {}, {}
         for name in {**self.outputs, **entry.numbers}:
             earlier = self.outputs.get(name, np.full(len(self), math.nan))
-            self.outputs[name] = np.append(earlier, entry.numbers.get(name, math.nan))
+            outputs[name] = np.append(earlier, entry.numbers.get(name, math.nan))
         for name in {**self._notes, **entry.texts}:
-            self._notes.setdefault(name, [""] * len(self)).append(entry.texts.get(name, ""))
-        self.x = np.vstack([self.x, row])
+            notes[name] = [*self._notes.get(name, [""] * len(self)), entry.texts.get(name, "")]
+        # All at once, so that Ctrl-C cannot leave columns of different lengths.
+        self.x, self.outputs, self._notes = np.vstack([self.x, row]), outputs, notes
 
     def _row(self, entry: Entry) -> FloatArray:
         cells = tuple(np.array([entry.setting[name]], object) for name in self._inputs)

@@ -18,7 +18,7 @@ _NEEDS_QUOTES = re.compile('[,;|"\t\r\n]')
 
 
 class RunFile:
-    """The file as it stands. Make another after changing it.
+    """The file as it stands. Make another after `widen`, or once the file differs from `data`.
 
     Attributes:
         names: A name for each cell of a row, "" where the header has none.
@@ -32,14 +32,17 @@ class RunFile:
             raise SurrogateError(f"{path} has no commas between its columns. Save it as CSV.")
         for name in inputs:
             find_column(name, self.names, str(path))
-        self._records = list(self._split())
+        self._index()
+
+    def _index(self) -> None:
+        self._records, width = list(self._split()), self._width()
         header = [*self._format.header]
         self._header = next(i for i, (_, cells) in enumerate(self._records) if cells == header)
         self._rows = [
             i
             for i, (text, cells) in enumerate(self._records)
             if i > self._header and any(map(str.strip, cells))
-            if len(cells) >= self._width() or not text.lstrip().startswith("#")
+            if len(cells) >= width or not text.lstrip().startswith("#")
         ]
 
     def _split(self) -> Iterator[tuple[str, list[str]]]:
@@ -101,7 +104,7 @@ class RunFile:
         """Add a row in place, so that one which another program adds is not overwritten."""
         line = self._format.separator.join(self._cell(cells.get(name, "")) for name in self.names)
         start = "" if self._records[-1][0].endswith(("\r", "\n")) else self._format.newline
-        data = self._encode(start + line + self._format.newline)
+        added = data = self._encode(start + line + self._format.newline)
         with self.path.open("ab", buffering=0) as file:
             size = file.tell()
             try:
@@ -111,6 +114,8 @@ class RunFile:
                 file.truncate(size)
                 raise
             os.fsync(file.fileno())
+        self.data += added
+        self._index()
 
     def _encode(self, text: str) -> bytes:
         return text.encode(self._format.encoding, "backslashreplace")

@@ -164,6 +164,13 @@ def test_dependent_designs_pass_until_a_result_stands_among_them(layout):
         assert refused(named(np.c_[x, np.exp(u @ np.sqrt(1 + np.arange(x.shape[1])) / 3)]))
 
 
+def test_a_bell_shaped_neighbour_is_doubted_only_among_flat_inputs():
+    rng = np.random.default_rng(0)
+    flat, bell = rng.random((50, 16)), rng.normal(size=(50, 16))
+    assert refused(named(np.c_[flat, bell[:, 0]])) == {"c16"}
+    assert not refused(named(flat)) and not refused(named(bell))
+
+
 def test_it_asks_when_there_are_too_few_runs_to_tell():
     x = np.random.default_rng(0).random((40, 14))
     assert refused(named(x[:15])) and not refused(named(x))

@@ -301,13 +301,13 @@ def test_the_commands_read_its_file_with_no_further_option(command, first_fails,
 
 def test_a_file_of_the_first_release_resumes():
     PATH.write_text(
-        "a,b,mass,sag,failure,solver\n"
+        "a,b,mass,y,failure,solver\n"
         '0.6,0.1,,,"ValueError: mesh, too coarse",""\n'
         '0.2,0.9,1.1,0.18,"","direct"\n'
         '0.9,0.4,1.3,0.36,"","direct"\n'
     )
-    study = loop(lambda a, b: {"mass": a + b, "sag": a * b, "solver": "direct"}, 7, initial=5)
-    assert study.model.outputs == ("mass", "sag") and "7 runs, 1 failed" in repr(study)
+    study = loop(lambda a, b: {"mass": a + b, "y": a * b, "solver": "direct"}, 7, initial=5)
+    assert study.model.outputs == ("mass", "y") and "7 runs, 1 failed" in repr(study)
     assert pd.read_csv(PATH).shape == (7, 6)
 
 

@@ -42,6 +42,8 @@ def possible_results(
             yield name, "changes with every run of a design in other columns, like a result"
         if name in beside and is_fine and len(numeric) > max(8, table.rows / 1.5):
             yield name, "could be a result, and there are too few runs to tell"
+        if name in beside and is_fine and table.rows < 5 * len(numeric) and table.has_tails(name):
+            yield name, "is not spread evenly as the other columns are, and could be a result"
         if not fit.is_strong(0.005 if name in beside else 0.001 / len(numeric)):
             continue
         if is_measured:
@@ -84,6 +86,17 @@ class _Sample:
     def is_fine(self, name: str) -> bool:
         """Whether most rows have a value of their own, as a computed result would."""
         return len(np.unique(self.values[name])) > 0.75 * self.rows
+
+    def has_tails(self, name: str) -> bool:
+        """Whether a column has tails, where most are flat. A flat one's kurtosis is 1.8."""
+
+        def kurtosis(values: FloatArray) -> float:
+            values = values / np.abs(values).max()
+            scales = [values, np.log(values)] if values.min() > 0 else [values]
+            return min(np.mean((each - each.mean()) ** 4) / each.var() ** 2 for each in scales)
+
+        usual = np.median([kurtosis(values) for values in self._numbers.values()])
+        return bool(usual < 2 and kurtosis(self.values[name]) > 1.8 + 4 / math.sqrt(self.rows))
 
     def has_whole_design(self) -> bool:
         """Whether the columns with few levels are a full factorial, or varied one at a time."""
