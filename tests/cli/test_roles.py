@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.special import ndtri
 
 from surrogate_hub.cli.roles import choose_inputs, resolve
 from surrogate_hub.errors import SurrogateError
@@ -167,7 +168,8 @@ def test_dependent_designs_pass_until_a_result_stands_among_them(layout):
 def test_a_bell_shaped_neighbour_is_doubted_only_among_flat_inputs():
     rng = np.random.default_rng(0)
     flat, bell = rng.random((50, 16)), rng.normal(size=(50, 16))
-    assert refused(named(np.c_[flat, bell[:, 0]])) == {"c16"}
+    quantiles = rng.permutation(ndtri((np.arange(50) + 0.5) / 50))
+    assert refused(named(np.c_[flat, quantiles])) == {"c16"}
     assert not refused(named(flat)) and not refused(named(bell))
 
 
