@@ -24,11 +24,11 @@ def from_texts(texts: Sequence[str]) -> Any:
     return _from_buffers("string", len(texts), None, offsets, b"".join(encoded))
 
 
-def parse_floats(packed: str) -> Column:
+def parse_floats(packed: str, decimal: str) -> Column:
     """Return the numbers between NULs, NaN for none. Anything else raises a ValueError."""
     from pyarrow import compute
 
-    cells = compute.split_pattern(from_texts([packed[1:-1]]), "\0").flatten()
+    cells = compute.split_pattern(from_texts([packed[1:-1].replace(decimal, ".")]), "\0").flatten()
     if compute.min(compute.binary_length(cells)).as_py() == 0:
         cells = compute.replace_substring_regex(cells, "^$", "nan")
     return np.from_dlpack(compute.ascii_trim_whitespace(cells).cast("float64"))

@@ -64,12 +64,15 @@ class Notation(NamedTuple):
     def parse(self, packed: str) -> Column:
         """Return floats or, if some cells are not numbers, those as text among the floats."""
         is_in_doubt = self.doubtful and re.search(rf"\0{self.doubtful}\0", packed)
-        # Arrow is slow to fail on labels.
-        if not (is_in_doubt or packed[1:2].isalpha() or _OTHER_MARK[self.decimal] in packed):
-            with suppress(ValueError):
-                return parse_floats(packed.replace(self.decimal, "."))
-        cells = packed.split("\0")[1:-1]
-        values = {cell: self.parse_cell(cell) for cell in set(cells)}
+        is_plain = not is_in_doubt and _OTHER_MARK[self.decimal] not in packed
+        with suppress(ValueError):
+            if is_plain and not packed[1:2].isalpha():  # Arrow is slow to fail on labels.
+                return parse_floats(packed, self.decimal)
+        cells, values = packed.split("\0")[1:-1], dict[str, float | str]()
+        with suppress(ValueError):  # The numbers may all be plain, between words such as NA.
+            if is_plain and (rest := [cell for cell in set(cells) if not cell[:1].isalpha()]):
+                values |= zip(rest, parse_floats(pack(rest), self.decimal).tolist(), strict=True)
+        values |= {cell: self.parse_cell(cell) for cell in set(cells) - values.keys()}
         return column_of(list(map(values.__getitem__, cells)))
 
     def parse_cell(self, cell: str) -> float | str:
