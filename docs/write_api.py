@@ -48,7 +48,7 @@ INTERNAL = {
     "ExactPosterior": "predict predict_mean covariance sample gradients log_likelihood with_noise",
     "Likelihood": "reset_noise best_residuals best_point",
     "Model": "recipe runs emulator parts schema only predict_checked coordinates far_inputs "
-    "stacked",
+    "stacked layout read_outputs",
     "Parameter": "scaled",
     "Prediction": "modelled transformed with_modelled",
     "Radial": "profile squares",

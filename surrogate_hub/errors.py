@@ -20,6 +20,10 @@ class SurrogateWarning(UserWarning):
     """A result was given, but deserves less trust than usual."""
 
 
+class RunsLeftOut(SurrogateWarning):
+    """A fit did without some runs."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return a sentence that suggests the nearest known name, or "" if none is near."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

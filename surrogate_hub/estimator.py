@@ -32,6 +32,8 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         noise: Any = None,
         log: Any = None,
         log_inputs: Any = None,
+        output_bounds: Any = None,
+        outliers: bool | str | None = None,
         calibrate: bool | None = None,
         categories: Any = (),
         random_state: Any = 0,
@@ -43,6 +45,8 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.noise = noise
         self.log = log
         self.log_inputs = log_inputs
+        self.output_bounds = output_bounds
+        self.outliers = outliers
         self.calibrate = calibrate
         self.categories = categories
         self.random_state = random_state

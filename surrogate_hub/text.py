@@ -39,6 +39,13 @@ def listing(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(quote(name) for name in names[:most]) + more
 
 
+def row_listing(rows: Sequence[object], most: int = 12) -> str:
+    """Return "row 3" or "rows 3, 17", naming only the first few."""
+    shown, count = [str(row) for row in rows[:most]], len(rows)
+    more = f" and {count - len(shown):,} more" if count > len(shown) else ""
+    return f"row{'s' * (count > 1)} {', '.join(shown)}{more}"
+
+
 def quote(text: str) -> str:
     """Return a user's text for a message: quoted, on one line and short."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -22,7 +22,7 @@ from surrogate_hub.text import format_table, printable
 # A difference below either is of no use to anyone, however consistent it is.
 NEGLIGIBLE_SHARE_OF_SPREAD = 1e-4
 _NEGLIGIBLE_SHARE_OF_ERROR = 0.01
-_SHARED_OPTIONS = ("x", "y", "seed", "categories", "progress")  # They settle the folds.
+_SHARED_OPTIONS = ("x", "y", "seed", "categories", "groups", "progress")  # They settle the folds.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,7 +83,7 @@ class Comparison:
 
     def _ranking(self, j: int) -> Iterator[dict[str, Any]]:
         runs = next(iter(self.models.values())).runs
-        kept = ~np.isnan(runs.y[:, j])
+        kept = ~np.isnan([each.y[:, j] for each in self.scores.values()]).any(axis=0)
         losses = {
             label: each.prediction.crps(each.y).reshape(each.y.shape)[kept, j]
             for label, each in self.scores.items()

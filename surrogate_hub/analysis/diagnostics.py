@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from surrogate_hub.analysis.blind_spots import blind_spots
 from surrogate_hub.analysis.repeats import count_seen, lack_of_fit, repeats_agree
 from surrogate_hub.analysis.scores import LEVELS, Scores
 from surrogate_hub.analysis.validation import validate
@@ -16,7 +17,8 @@ from surrogate_hub.arrays import FloatArray, distinct_rows, root_mean_square
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
-from surrogate_hub.tables import Table, find_column, row_labels
+from surrogate_hub.model.runs import row_names
+from surrogate_hub.tables import find_column
 from surrogate_hub.text import printable
 
 _USUALLY_LISTED, _MOST_LISTED = 5, 20
@@ -138,37 +140,49 @@ def diagnose(
     """
     require_result(model, Model, "fit")
     points = model.runs.x if x is None else model.schema.read(x)
-    labels = _row_names(x, len(points)) if rows is None else np.asarray(rows)
+    labels = (
+        np.asarray(rows)
+        if rows is not None
+        else model.runs.names
+        if x is None
+        else row_names(x, len(points))
+    )
     if labels.shape != (len(points),):
         raise SurrogateError(f"rows has {labels.size} entries for {len(points)} runs.")
+    training_rows = labels if x is None else model.runs.names
     scores = validate(model, x, y, noise=noise, method=method, progress=progress)
     outputs = (
-        _of_output(model, scores, j, points, labels, x is not None)
+        _of_output(model, scores, j, points, labels, training_rows, x is not None)
         for j in range(len(model.outputs))
     )
     by_folds = x is None and method == "folds"
     return Diagnostics(model, scores, points, x is not None, by_folds, tuple(outputs))
 
 
-def _row_names(data: Any, count: int) -> np.ndarray:
-    if isinstance(data, Table) and data.row_numbers is not None:
-        return data.row_numbers
-    labels = row_labels(data)
-    return np.arange(count) if labels is None or len(labels) != count else np.asarray(labels)
-
-
 def _of_output(
-    model: Model, scores: Scores, j: int, x: FloatArray, labels: np.ndarray, is_test: bool
+    model: Model,
+    scores: Scores,
+    j: int,
+    x: FloatArray,
+    labels: np.ndarray,
+    training_rows: np.ndarray,
+    is_test: bool,
 ) -> OutputDiagnostics:
     kept = ~np.isnan(scores.y[:, j])
     x, observed, prediction = x[kept], scores.y[kept, j], scores.prediction.of_output(j, kept)
-    standardised = ndtri(prediction.cdf(observed).clip(1e-15, 1 - 1e-15))
+    # A run on a bound stands in the middle of the probability that the bound holds.
+    place = (prediction.cdf(np.nextafter(observed, -np.inf)) + prediction.cdf(observed)) / 2
+    standardised = ndtri(place.clip(1e-15, 1 - 1e-15))
     r2, rmse, coverage, coverage_50 = (
         float(np.ravel(getattr(scores, name))[j])
         for name in ("r2", "rmse", "coverage", "coverage_50")
     )
     trained_x, trained_y, _ = model.runs.of_output(j)
-    options = model.recipe.options[j]
+    options, settings, misclassified = model.recipe.options[j], len(distinct_rows(x)[0]), None
+    if model.emulator.transforms[j].is_two_valued:
+        share = float(np.mean(observed == observed[0]))
+        misclassified = float(np.mean(prediction.median != observed)), min(share, 1 - share)
+    groups = None if is_test else model.layout.groups
     places = (np.column_stack([*model.coordinates(rows).values()]) for rows in (trained_x, x))
     evidence = Evidence(
         r2,
@@ -176,13 +190,16 @@ def _of_output(
         coverage,
         coverage_50,
         standardised,
-        settings=len(distinct_rows(x)[0]),
+        settings=settings,
         seen=count_seen(*places) if is_test else 0,
         noise_std=float(root_mean_square(prediction.noise_std)),
         lack_of_fit=lack_of_fit(model.only(j), x, observed, prediction, is_test),
         is_deterministic=repeats_agree(trained_x, trained_y),
         could_log=options.log is False and _is_positive_and_skewed(trained_y),
         is_calibrated=options.calibrate,
+        groups=groups.size if groups else settings,
+        misclassified=misclassified,
+        blind_spots=blind_spots(model.only(j), x, training_rows),
     )
     return OutputDiagnostics(
         model.outputs[j],

@@ -1,6 +1,6 @@
 """How a model's error falls as runs are added, and what more of them would buy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Real
 from typing import Any
@@ -16,7 +16,7 @@ from surrogate_hub.arrays import (
     root_mean_square,
 )
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.folds import FOLDS
+from surrogate_hub.folds import FOLDS, LEAST_SETTINGS
 from surrogate_hub.model.fitting import fit_recipe, map_fits
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
@@ -129,6 +129,7 @@ def learning_curve(
         is_late = 2 * place >= place.max()
         halves = [(place, np.flatnonzero(is_late)), (place.max() - place, np.flatnonzero(~is_late))]
     recipe, made, points, truth = fitted.recipe, fitted.runs, held.x, held.scores.y
+    made = made if held.is_test else replace(made, y=truth)  # Without the outliers.
     outputs = range(len(fitted.outputs))
     tasks = list(product(reversed(sizes), outputs, range(len(halves))))  # The slowest first.
 
@@ -167,17 +168,21 @@ def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:
     if not (isinstance(ratio, Real) and 2 <= ratio < np.inf):
         raise SurrogateError(f"ratio must be 2 or more, not {ratio!r}.")
     first, setting = nearly_distinct_rows(model.runs.x)
+    least, unit = _LEAST_SETTINGS, "settings"
+    if (groups := model.recipe.layout(model.runs).groups) is not None:
+        first, setting = np.arange(groups.size), groups.labels
+        least, unit = LEAST_SETTINGS, "groups of runs"
     place = stream(model.seed, len(model.outputs)).permutation(len(first))[setting]
     succeeded = [np.unique(place[ran]) for ran in ~np.isnan(model.runs.y.T)]
 
     def is_enough(size: int) -> bool:
         ends = (min(sum(each < size), sum(each >= len(first) - size)) for each in succeeded)
-        return min(ends) >= _LEAST_SETTINGS
+        return min(ends) >= least
 
     sizes = [int(len(first) / ratio**step) for step in range(_STEPS, 0, -1)]
     if not (usable := list(filter(is_enough, sizes))):
         raise SurrogateError(
-            f"A learning curve needs about {_LEAST_SETTINGS * ratio:.0f} or more settings with a "
+            f"A learning curve needs about {least * ratio:.0f} or more {unit} with a "
             "value of every output."
         )
     return place, usable

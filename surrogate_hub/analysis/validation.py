@@ -1,5 +1,6 @@
 """Scoring a model on a test set, or by holding out its own runs."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
-from surrogate_hub.tables import paired, read_outputs
+from surrogate_hub.tables import paired
 
 
 def validate(
@@ -40,23 +41,32 @@ def validate(
         raise SurrogateError(f"method must be 'folds' or 'loo', not {method!r}.")
     if x is not None and y is not None and method == "folds":
         x, y = paired(x, y, is_fitted=True)
-        values = read_outputs(y, model.outputs).values
+        values = model.read_outputs(y).values
+        values = np.where(model.runs.is_known_code(values), np.nan, values)
         if len(prediction := model.predict(x, noise=noise)) != len(values):
             raise SurrogateError(f"x has {len(prediction)} rows, but y has {len(values)}.")
         return score(prediction, values, "on the test runs")
     if not (x is None and y is None and noise is None):
         raise SurrogateError("A test set needs both x and y, and takes no method.")
+    values = model.runs.y.copy()
+    for j, outliers in enumerate(model.emulator.outliers()):
+        values[outliers, j] = np.nan
+    without = ", without the outliers" * any(model.outliers.values())
     if method == "loo":
         label = "by leave-one-out (optimistic: the tuning saw every run)"
-        return score(model.leave_one_out(), model.runs.y, label)
-    folds = assign_folds(model.runs.x, model.runs.y, model.seed)
+        return score(model.leave_one_out(), values, label + without)
+    groups = model.recipe.layout(model.runs).groups
+    folds = assign_folds(model.runs.x, model.runs.y, model.seed, groups and groups.labels)
     label = f"by {folds.max() + 1}-fold cross-validation"
-    return score(cross_predict(model, folds, progress), model.runs.y, label)
+    label += f" over {groups.described(model.inputs)}" if groups else ""
+    return score(cross_predict(model, values, folds, progress), values, label + without)
 
 
-def assign_folds(x: FloatArray, y: FloatArray, seed: int) -> IntArray:
+def assign_folds(
+    x: FloatArray, y: FloatArray, seed: int, groups: IntArray | None = None
+) -> IntArray:
     """Return each row's fold, or refuse if there are too few settings to hold any out."""
-    folds = split_into_folds(x, y, stream(seed))
+    folds = split_into_folds(x, y, stream(seed), groups)
     if (count := folds.max() + 1) < LEAST_SETTINGS:
         raise SurrogateError(
             f"Cross-validation needs {LEAST_SETTINGS} or more settings, not {count}."
@@ -64,9 +74,11 @@ def assign_folds(x: FloatArray, y: FloatArray, seed: int) -> IntArray:
     return folds
 
 
-def cross_predict(model: Model, folds: IntArray, progress: bool | None) -> Prediction:
+def cross_predict(
+    model: Model, y: FloatArray, folds: IntArray, progress: bool | None
+) -> Prediction:
     """Predict each run from a model that was tuned and fitted without its fold."""
-    recipe, runs, count = model.recipe, model.runs, int(folds.max()) + 1
+    recipe, runs, count = model.recipe, replace(model.runs, y=y), int(folds.max()) + 1
 
     def hold_out(fold: int) -> tuple[Predictive, tuple[Transform, ...]]:
         try:

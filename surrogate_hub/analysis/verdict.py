@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
+from surrogate_hub.analysis.blind_spots import BlindSpots
 from surrogate_hub.analysis.repeats import CONFIDENCE, LackOfFit
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.text import significant
@@ -32,6 +33,8 @@ class Evidence(NamedTuple):
         lack_of_fit: None unless replicates or the user vouch for the noise.
         is_deterministic: Whether settings were run again, with the same result.
         could_log: Whether the output is positive and skewed, and the fit was not offered the log.
+        groups: How many of those settings err independently.
+        misclassified: For a pass/fail output, the shares that it got wrong and of the rarer result.
     """
 
     r2: float
@@ -46,6 +49,9 @@ class Evidence(NamedTuple):
     is_deterministic: bool
     could_log: bool
     is_calibrated: bool
+    groups: int
+    misclassified: tuple[float, float] | None
+    blind_spots: BlindSpots
 
 
 class Verdict(NamedTuple):
@@ -76,12 +82,17 @@ def judge(evidence: Evidence) -> Verdict:
         return Verdict(
             "unknown", (finding,), ("Check that this column is a result that can vary.",)
         )
-    accuracy, intervals = _accuracy(evidence), _intervals(evidence)
-    grade = "fair" if (accuracy.grade, intervals.grade) == ("good", "poor") else accuracy.grade
-    findings, advice = (
-        [*accuracy.findings, *intervals.findings],
-        [*accuracy.advice, *intervals.advice],
-    )
+    if evidence.misclassified is None:
+        accuracy, intervals = _accuracy(evidence), _intervals(evidence)
+    else:
+        accuracy, intervals = _classification(*evidence.misclassified), Verdict("good", (), ())
+    blind, grade = evidence.blind_spots, accuracy.grade
+    # What the held-out runs could not show adds to the error that they did.
+    is_unproven = blind.unseen**2 > max(evidence.r2 - GOOD_R2, (1 - GOOD_R2) / 2)
+    if grade == "good" and (intervals.grade == "poor" or is_unproven or blind.has_outliers):
+        grade = "fair"
+    findings = [*accuracy.findings, *intervals.findings, *blind.findings]
+    advice = [*blind.advice, *accuracy.advice, *intervals.advice]
     if wild := int(np.sum(np.abs(evidence.standardised) > FAR_OUTSIDE)):
         findings.append(
             f"{wild} of the runs {'lies' if wild == 1 else 'lie'} far outside the interval."
@@ -131,6 +142,16 @@ def _accuracy(evidence: Evidence) -> Verdict:
     return Verdict(grade, tuple(findings), tuple(remedies))
 
 
+def _classification(wrong: float, rarer: float) -> Verdict:
+    """Grade against always answering with the commoner result, which errs on all of the rarer."""
+    grade = "good" if wrong <= 0.05 * rarer else "fair" if wrong <= 0.3 * rarer else "poor"
+    finding = (
+        f"It is right on {1 - wrong:.1%} of the held-out runs; the rarer result is {rarer:.0%}."
+    )
+    advice = "Add runs where the result is in doubt, or model the margin that decides it."
+    return Verdict(grade, (finding,), (advice,) * (grade != "good"))
+
+
 def _grade(r2: float, least_r2: float) -> str:
     return "good" if least_r2 >= GOOD_R2 else "fair" if r2 >= FAIR_R2 else "poor"
 
@@ -143,7 +164,7 @@ def _intervals(evidence: Evidence) -> Verdict:
     """Call a coverage wrong only if it is off by enough to matter, and beyond chance."""
 
     def is_rarely_so_low(share: float, expected: float) -> bool:
-        return bool(bdtr(round(share * evidence.settings), evidence.settings, expected) < _CHANCE)
+        return bool(bdtr(round(share * evidence.groups), evidence.groups, expected) < _CHANCE)
 
     held = f"Its 95% intervals hold {evidence.coverage:.0%} of the held-out runs"
     if evidence.coverage < 0.9 and is_rarely_so_low(evidence.coverage, 0.95):

@@ -6,6 +6,8 @@ import click
 
 from surrogate_hub.cli.options import Command
 
+Ranges = dict[str, tuple[float | None, ...]]
+
 
 def by_name(_: click.Context, __: object, typed: Sequence[str]) -> dict[str, str]:
     stated: dict[str, str] = {}
@@ -19,6 +21,17 @@ def by_name(_: click.Context, __: object, typed: Sequence[str]) -> dict[str, str
             raise click.BadParameter(f"{name!r} is stated twice.")
         stated[name] = text[len(name) + 1 :]
     return stated
+
+
+def read_ranges(context: click.Context, option: object, typed: Sequence[str]) -> Ranges:
+    ranges = {}
+    for name, text in by_name(context, option, typed).items():
+        try:
+            low, high = text.split(":")
+            ranges[name] = tuple(float(end) if end.strip() else None for end in (low, high))
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not LOW:HIGH, LOW: or :HIGH.") from None
+    return ranges
 
 
 def bounds_option(*, required: bool = False) -> Callable[[Command], Command]:

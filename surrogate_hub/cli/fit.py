@@ -30,7 +30,7 @@ class _BelowQuality(click.ClickException):
 @click.option(
     "--auto-log/--no-auto-log",
     default=None,
-    help="Without --log, let the data choose which outputs to log.  [default: on for auto]",
+    help="Let the data choose which inputs and outputs to log.  [default: on for auto]",
 )
 @click.option(
     "--calibrate/--no-calibrate",
@@ -98,12 +98,14 @@ def fit(
     settings |= runs.fit_options()
     if auto_log is not None and not runs.log:
         settings["log"] = "auto" if auto_log else False
+    if auto_log is not None and not runs.log_inputs:
+        settings["log_inputs"] = "auto" if auto_log else False
     model = sh.fit(runs.x, runs.y, **settings, **backend_options)
     if save is not None:  # First, so that nothing after it can lose the fit.
         model.save(save)
         note(f"Saved the model to {save}.")
     show(f"\n{model.summary()}")
-    diagnostics = None if no_validate else _diagnose(model, runs, test_runs)
+    diagnostics = None if no_validate else _diagnose(model, test_runs)
     if diagnostics is not None:
         show("\n" + "\n".join(map(repr, diagnostics)) + f"\n\n{diagnostics.scores}")
     if report is not None:
@@ -121,13 +123,11 @@ def _check_destinations(save: str | None, report: str | None, *sources: str | No
         raise click.UsageError("--save and --report name the same file.")
 
 
-def _diagnose(
-    model: "sh.Model", runs: ColumnRoles, test: ColumnRoles | None
-) -> "sh.Diagnostics | None":
+def _diagnose(model: "sh.Model", test: ColumnRoles | None) -> "sh.Diagnostics | None":
     if test is not None:
         return sh.diagnose(model, test.x, test.y, noise=test.noise)
     try:
-        return sh.diagnose(model, rows=runs.y.row_numbers)
+        return sh.diagnose(model)
     except BackendError:
         raise
     except SurrogateError as error:  # Too few runs to hold any out.

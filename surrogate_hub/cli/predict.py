@@ -30,8 +30,9 @@ def predict(
 ) -> None:
     """Predict at the rows of TABLE with the model in FILE.
 
-    Writes CSV: the inputs; each output's mean, median, std, lower and upper; and outside_range,
-    which is 1 on rows outside the range of the training runs.
+    Writes CSV: the inputs; each output's mean, median, std, lower and upper; outside_range, which
+    is 1 on rows outside the range of the training runs; and extrapolates, which is 1 on those well
+    outside it, or in a combination unlike any run.
     """
     check_table_destination(output, file, table)
     model = sh.load(file)
@@ -40,6 +41,7 @@ def predict(
     require_positive(points, [model.inputs[i] for i in model.recipe.log_inputs])
     prediction = model.predict(points, noise=None if noise is None else read_noise(points, noise))
     results = {**prediction.columns(level), "outside_range": model.outside_range(points).any(1)}
+    results["extrapolates"] = model.extrapolates(points)
     write_table(_side_by_side(inputs, results), output)
 
 

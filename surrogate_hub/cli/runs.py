@@ -9,10 +9,13 @@ import click
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.cli.bounds import Ranges, read_ranges
 from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.options import Command, file_options, with_options
 from surrogate_hub.cli.roles import choose_inputs, resolve
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.groups import split_off_groups
+from surrogate_hub.model.labels import as_numbers, find_labels
 from surrogate_hub.planning.file_roles import loop_columns
 from surrogate_hub.tables import InputSchema, Table, read_outputs, read_table
 from surrogate_hub.tables.names import matching_columns
@@ -28,6 +31,7 @@ class ColumnRoles:
     Attributes:
         noise: A noise model's name, a variance, a variance per row, or None.
         noise_column: The column that the variances per row came from.
+        choices: The options of `fit` for groups, bounds and outliers.
     """
 
     x: Table
@@ -38,7 +42,8 @@ class ColumnRoles:
     noise: str | float | FloatArray | None
     noise_column: str | None
     schema: InputSchema
-    unused_columns: tuple[str, ...] = ()
+    unused_columns: tuple[str, ...]
+    choices: dict[str, Any]
 
     def fit_options(self) -> dict[str, Any]:
         """Return what the columns' roles mean for `fit`."""
@@ -47,7 +52,7 @@ class ColumnRoles:
             "log": self.log or None,
             "log_inputs": self.log_inputs,
             "categories": self.categories,
-        }
+        } | self.choices
 
     def show_roles(self) -> None:
         levels = zip(self.schema.names, self.schema.levels, strict=True)
@@ -73,6 +78,11 @@ class RunOptions:
     log: Sequence[str]
     log_input: Sequence[str]
     category: Sequence[str]
+    group: str | None
+    no_groups: bool
+    output_bounds: Ranges
+    no_output_bounds: bool
+    outliers: bool | None
     noise: str | None
     rows: int | None
     sheet: str | None
@@ -89,21 +99,37 @@ class RunOptions:
         noise_column = None
         if self.noise is not None and noise is None:
             noise_column = _noise_column(table, self.noise, outputs)
-        left_out = {*self._ignored(table), noise_column or ""}
+        group = self.group and table.names[table.find(self.group)]
+        left_out = {*self._ignored(table), noise_column or "", "" if self.inputs else group or ""}
         loop_inputs, others = ((), []) if self.inputs else loop_columns(self.table, table, outputs)
         known = [*known_inputs, *loop_inputs]
         inputs = choose_inputs(table, self.inputs, outputs, {*left_out, *others}, known)
         x, y = table.select(inputs), table.select(outputs)
+        choices = self._choices()
+        if group and self.inputs:
+            choices["groups"] = table.select([group])
+        elif group:
+            columns = [name for name in table.names if name in (*inputs, group)]
+            x, choices["groups"] = split_off_groups(table.select(columns), group)
         log = _among(resolve(table, self.log), y, "--log", "outputs")
         log_inputs = _among(resolve(table, self.log_input), x, "--log-input", "inputs")
         categories = _among(resolve(table, self.category), x, "--category", "inputs")
         variances = noise if noise_column is None else read_variances(table, noise_column, y)
-        unused = tuple(n for n in table.names if n not in (*x.names, *y.names, noise_column))
+        unused = tuple(n for n in table.names if n not in (*x.names, *y.names, noise_column, group))
         schema = InputSchema.infer(x, categories)
         require_positive(x, log_inputs)
         return ColumnRoles(
-            x, y, log, log_inputs, categories, variances, noise_column, schema, unused
+            x, y, log, log_inputs, categories, variances, noise_column, schema, unused, choices
         )
+
+    def _choices(self) -> dict[str, Any]:
+        if (self.group and self.no_groups) or (self.output_bounds and self.no_output_bounds):
+            raise click.UsageError("--group and --output-bounds cannot go with their --no- forms.")
+        return {
+            "groups": False if self.no_groups else None,
+            "output_bounds": False if self.no_output_bounds else self.output_bounds or None,
+            "outliers": self.outliers,
+        }
 
     def _first_rows(self) -> Table:
         table = read_table(
@@ -166,7 +192,11 @@ def read_variances(table: Table, column: str, y: Table | None = None) -> FloatAr
     """Return a column of noise variances. A run that failed in all of `y` may have none."""
     variances = table.numbers(column)
     is_valid = np.isfinite(variances) & (variances >= 0)
-    failed = False if y is None else np.isnan(read_outputs(y).values).all(axis=1)
+    failed = (
+        False
+        if y is None
+        else np.isnan(read_outputs(as_numbers(y, y.names, find_labels(y))).values).all(axis=1)
+    )
     if not (is_valid | failed).all():
         row = np.argmin(is_valid | failed)
         raise table.cell_error(row, column, "must hold a variance: a finite number, 0 or more.")
@@ -182,7 +212,7 @@ def read_test_runs(
     x, y = table.select(training.x.names), table.select(training.y.names)
     training.schema.read(x)
     require_positive(x, training.log_inputs)
-    read_outputs(y)
+    read_outputs(as_numbers(y, y.names, find_labels(training.y)))
     column = training.noise_column
     has_noise = column is not None and matching_columns(column, table.names)
     noise = read_variances(table, column, y) if column and has_noise else None
@@ -210,6 +240,26 @@ def run_options(command: Command, *, needs_outputs: bool = True) -> Command:
         _names("--log", help="An output to model on the log scale."),
         _names("--log-input", help="An input to model on the log scale."),
         _names("--category", help="An input whose numbers are labels."),
+        click.option(
+            "--group", metavar="NAME", help="A column of labels: runs to hold out together."
+        ),
+        click.option("--no-groups", is_flag=True, help="Hold out each setting alone."),
+        click.option(
+            "--output-bounds",
+            multiple=True,
+            metavar="NAME=LOW:HIGH",
+            callback=read_ranges,
+            help="An output's floor and ceiling. Leave out an open end. Repeatable.",
+        ),
+        click.option(
+            "--no-output-bounds", is_flag=True, help="Infer no floor, ceiling or pass/fail."
+        ),
+        click.option(
+            "--drop-outliers/--keep-outliers",
+            "outliers",
+            default=None,
+            help="Set aside outliers and failure codes.  [default: drop, for auto]",
+        ),
         click.option(
             "--noise",
             metavar="constant|varying|VALUE|COLUMN",

@@ -11,7 +11,7 @@ import numpy as np
 import surrogate_hub as sh
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.cli.backend_options import backend_options
-from surrogate_hub.cli.bounds import bounds_option, by_name
+from surrogate_hub.cli.bounds import Ranges, bounds_option, read_ranges
 from surrogate_hub.cli.console import note
 from surrogate_hub.cli.destination import check_table_destination, refuse_lost_columns, write_table
 from surrogate_hub.cli.options import count_option, model_options, output_option, seed_option
@@ -19,23 +19,10 @@ from surrogate_hub.cli.runs import RunOptions, run_options
 from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.planning.goals import GOALS, Goal, check_goal
 from surrogate_hub.planning.incumbent import find_best
-from surrogate_hub.planning.modelling import fit_for, suited_to
+from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub.planning.suggestion import check_count, suggest_rows
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables import Table, read_table
-
-Limits = dict[str, tuple[float | None, ...]]
-
-
-def _read_limits(context: click.Context, option: object, typed: Sequence[str]) -> Limits:
-    limits = {}
-    for name, text in by_name(context, option, typed).items():
-        try:
-            low, high = text.split(":")
-            limits[name] = tuple(float(end) if end.strip() else None for end in (low, high))
-        except ValueError:
-            raise click.BadParameter(f"{text!r} is not LOW:HIGH, LOW: or :HIGH.") from None
-    return limits
 
 
 @click.command()
@@ -52,7 +39,7 @@ def _read_limits(context: click.Context, option: object, typed: Sequence[str]) -
     "limits",
     multiple=True,
     metavar="NAME=LOW:HIGH",
-    callback=_read_limits,
+    callback=read_ranges,
     help="When optimising, keep an output within these. Leave out an open end. Repeatable.",
 )
 @click.option("--pending", metavar="TABLE", help="Runs that were started, and have no result yet.")
@@ -68,7 +55,7 @@ def suggest(
     goal: str | None,
     target: Sequence[str],
     threshold: float | None,
-    limits: Limits,
+    limits: Ranges,
     pending: str | None,
     pending_sheet: str | None,
     backend_options: dict[str, Any],
@@ -113,7 +100,6 @@ def suggest(
     else:
         model = _saved_model(options, fit_options)
         wanted, started = read_goal(model.outputs), read_pending(model.inputs)
-        model = suited_to(wanted, read_space(model, bounds), model)
     space = read_space(model, bounds)
     for name in space.assumed:
         note(f"Note: {name} has no --bounds, so it is as in the runs: {space.describe()[name]}.")
@@ -126,7 +112,7 @@ def suggest(
 
 def _saved_model(options: RunOptions, fit_options: dict[str, Any]) -> "sh.Model":
     unused = asdict(options) | fit_options | {"table": None, "decimal": None}
-    if any(value not in (None, ()) for value in unused.values()):
+    if any(value not in (None, False, (), {}) for value in unused.values()):
         raise click.UsageError(
             "Options for a fit need a table's outputs, named with -y. A model file takes none."
         )

@@ -21,7 +21,7 @@ GROUP = "surrogate_hub"
 DEFAULT_BACKEND = "auto"
 # Always installed: it restores portable states, and smooths known noise.
 EXACT_BACKEND = "numpy"
-STAGES = ("choose_log", "calibrate")
+STAGES = ("choose_log", "choose_log_inputs", "find_bounds", "find_outliers", "calibrate")
 
 hookimpl = pluggy.HookimplMarker(GROUP)
 
@@ -39,7 +39,7 @@ class BackendInfo:
     Attributes:
         name, description: What to pass as `backend`, and one line about it.
         capabilities, kernels, means: What it offers.
-        stages: Which of choosing the log and calibrating run around it by default.
+        stages: Which of the core's automatic choices run around it by default.
         requires, install: The modules that it needs, and the command that installs them.
         plugin: The plugin that registered it.
         problem: Why it is unusable, or None.

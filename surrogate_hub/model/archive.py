@@ -13,7 +13,7 @@ import numpy as np
 from surrogate_hub.atomic import replacing
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.memory import require_memory
-from surrogate_hub.model.schema import FORMAT, FORMAT_VERSION, Header, migrated
+from surrogate_hub.model.schema import FORMAT, FORMAT_VERSION, Header, migrate
 
 # What a file with the wrong contents can raise on its way to becoming a model.
 _DAMAGE = (
@@ -36,10 +36,11 @@ def write_archive(header: Header, arrays: Mapping[str, Any], path: str | os.Path
         np.savez(file, **arrays, header=np.frombuffer(text.encode(), dtype=np.uint8))
 
 
-@contextmanager
-def opened(path: str | os.PathLike[str]) -> Iterator[tuple[Header, Mapping[str, np.ndarray]]]:
+def read_archive(path: str | os.PathLike[str]) -> tuple[Header, Mapping[str, np.ndarray]]:
     with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        yield migrated(_checked_header(archive)), archive
+        header, arrays = _checked_header(archive), dict(archive)
+    migrate(header, arrays)
+    return header, arrays
 
 
 @contextmanager

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, is_constant
+from surrogate_hub.arrays import FloatArray, IntArray, is_constant
 from surrogate_hub.contract import Capability, Settings
 from surrogate_hub.contract.registry import registry
+from surrogate_hub.folds import LEAST_GROUPS
 from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.constant import ConstantPosterior
 from surrogate_hub.model.encoding import Encoding
@@ -25,22 +26,35 @@ def fit_backend(
     z: FloatArray,
     noise: FloatArray | None,
     rng: np.random.Generator,
+    groups: IntArray | None = None,
 ) -> OutputModel:
     """Fit checked rows x to z, which is on the modelled scale."""
     encoded, info = encoding.expand(x), registry().find(options.backend)
     scaling = Scaling.choose(encoded, z, options.kernel, options.known_mean)
+    keeps_units = getattr(info.load(), "keeps_units", None)
+    # The calibration is learned on scaled data.
+    if keeps_units and keeps_units(options.kernel, options.noise) and not options.calibrate:
+        shift, scale = np.zeros(len(scaling.kept)), np.ones(len(scaling.kept))
+        y_shift = options.known_mean or 0.0
+        scaling = replace(scaling, x_shift=shift, x_scale=scale, y_shift=y_shift, y_scale=1.0)
     with blaming(options.backend, "its constructor"):
         surrogate = info.build(_scaled_options(options, scaling))
     offered = info.capabilities - frozenset[Capability](getattr(surrogate, "waives", ()))
+    rows = np.arange(len(z))
     if _is_constant(options, z):
         scaling = replace(scaling, y_shift=float(z[0]), y_scale=float(abs(z[0])) or 1.0)
-        return OutputModel(options.backend, offered, encoding, scaling, ConstantPosterior(len(z)))
+        return OutputModel(
+            options.backend, offered, encoding, scaling, ConstantPosterior(len(z)), rows
+        )
 
     noise = scaling.variance(noise)
     log_noise = None if noise is None else _fit_log_noise(encoding, x, noise, rng.spawn(1)[0])
+    given: dict[str, Any] = {"rng": rng, "noise_variance": noise}
+    if groups is not None and Capability.GROUPS in offered and groups.max() + 1 >= LEAST_GROUPS:
+        given["groups"] = groups
     with blaming(options.backend, "fit"):
-        posterior = surrogate.fit(scaling.x(encoded), scaling.y(z), rng=rng, noise_variance=noise)
-    return OutputModel(options.backend, offered, encoding, scaling, posterior, log_noise)
+        posterior = surrogate.fit(scaling.x(encoded), scaling.y(z), **given)
+    return OutputModel(options.backend, offered, encoding, scaling, posterior, rows, log_noise)
 
 
 def _scaled_options(options: Options, scaling: Scaling) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +11,27 @@ from surrogate_hub.arrays import FloatArray, distinct_rows
 from surrogate_hub.contract import Moments, NoiseField
 from surrogate_hub.kernels import RBF, Kernel, Linear
 from surrogate_hub.model.predictive import HEAVIEST, standard_quantile
+from surrogate_hub.space.spacing import distance_to
 
 _LEVELS = np.array([0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 _LEVEL_WEIGHTS = np.array([1, 1.5, 2, 1.5, 1.5, 1.5, 2, 4]) / 15
 _SITES = 48
+_SAME_GROUP = 1e-4  # In standard deviations of the inputs.
 _LEAST_FOR_LOCAL, _MOST_FOR_LOCAL = 40, 3000
 _MOST_BUMPY_COLUMNS = 16
 # An error beyond this many times its expected size pulls the local fit no further.
 _LARGEST_PULL = 6.0
+
+
+class SeenGroups(NamedTuple):
+    """The groups that were run, as `sites` in some columns, and a further `factor` at those."""
+
+    columns: list[int]
+    sites: FloatArray
+    factor: float
+
+    def multiplier(self, x: FloatArray) -> FloatArray:
+        return np.where(distance_to(self.sites, x[:, self.columns]) < _SAME_GROUP, self.factor, 1.0)
 
 
 @dataclass(frozen=True)
@@ -36,12 +50,14 @@ class Calibration:
     local: NoiseField | None = None
     limits: tuple[float, float] = (0.0, 0.0)
     ceiling: float | None = None
+    seen: SeenGroups | None = None
 
     def multiplier(self, x: FloatArray, mean: FloatArray) -> FloatArray:
+        factor = self.factor * (self.seen.multiplier(x) if self.seen else np.ones(len(x)))
         if self.local is None:
-            return np.full(len(x), self.factor)
+            return factor
         exponent = self.local.log_variance(np.column_stack([x, mean]))
-        return self.factor * np.exp(np.clip(exponent, *self.limits))
+        return factor * np.exp(np.clip(exponent, *self.limits))
 
     def capped(self, latent: FloatArray) -> FloatArray:
         return latent if self.ceiling is None else np.minimum(latent, self.ceiling)
@@ -73,9 +89,17 @@ class Calibration:
 
 
 def calibrate(
-    x: FloatArray, y: FloatArray, held_out: Moments, stated_noise: bool, rng: np.random.Generator
+    x: FloatArray,
+    y: FloatArray,
+    held_out: Moments,
+    stated_noise: bool,
+    rng: np.random.Generator,
+    groups: int | None,
 ) -> Calibration:
-    """Learn from the predictions of runs that played no part in making them."""
+    """Learn from the predictions of runs that played no part in making them.
+
+    Runs that were held out in `groups` err together, so they count only as that many.
+    """
     mean, latent, noise = held_out
     errors = np.abs(y - mean)
     if stated_noise and np.median(noise) > 0.05 * np.median(latent):
@@ -83,7 +107,7 @@ def calibrate(
     sizes = errors / np.sqrt(latent + noise + 1e-30) + 1e-12
     first, setting = distinct_rows(x)
     local, limits = None, (0.0, 0.0)
-    if len(first) >= _LEAST_FOR_LOCAL:
+    if (count := min(len(first), groups or len(first))) >= _LEAST_FOR_LOCAL:
         # Runs at one setting err together, so each setting counts once.
         by_setting = np.bincount(setting, sizes) / np.bincount(setting)
         places = np.column_stack([x, mean])[first]
@@ -93,7 +117,7 @@ def calibrate(
                 (float(unseen.min()), float(unseen.max())),
                 sizes / np.exp(unseen / 2)[setting],
             )
-    width, tails = _width_and_tails(sizes, len(first))
+    width, tails = _width_and_tails(sizes, count)
     return Calibration(width**2, tails, not stated_noise, local, limits)
 
 

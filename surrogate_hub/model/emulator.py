@@ -4,12 +4,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
 from surrogate_hub.model.transforms import Transform
+from surrogate_hub.space.layout import Layout
 
 
 class Emulator(Protocol):
@@ -54,8 +55,14 @@ class Emulator(Protocol):
     def log_likelihood(self, runs: Runs) -> FloatArray:
         """Return the (k,) log densities of its runs, in the user's units."""
 
-    def condition(self, new: Runs, runs: Runs, recipe: Recipe) -> "Emulator":
-        """Take in the `new` ones of `runs`. What cannot absorb them is fitted to the recipe."""
+    def condition(self, runs: Runs, first: int, recipe: Recipe) -> "Emulator":
+        """Take in the runs from `first` on. What cannot absorb them is fitted to the recipe."""
+
+    def outliers(self) -> list[IntArray]:
+        """Return, for each output, the runs that were set aside."""
+
+    def unresolved(self, layout: Layout, x: FloatArray) -> FloatArray:
+        """Return the (terms, m, k) errors to allow for each coarse input, then for each hole."""
 
     def hyperparameters(self) -> list[dict[str, Any]]:
         """Return what was learned of each output, by name."""

@@ -1,5 +1,6 @@
 """Inputs as the columns that a backend sees: a number is one column, a category one per level."""
 
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -17,12 +18,14 @@ class Encoding:
 
     Attributes:
         inputs: (columns,) the input that each column comes from.
-        log_inputs: The inputs whose logarithm is taken.
+        log_inputs: The inputs that were stated to be on the log scale.
+        log_warps: Those that a fit chose it for, each with the range that it maps onto itself.
         labels: A name for each column.
     """
 
     def __init__(self, schema: InputSchema, log_inputs: Any = None) -> None:
         self.schema = schema
+        self.log_warps: dict[int, tuple[float, float]] = {}
         self.log_inputs = sorted(
             {find_column(name, schema.names, "x") for name in several(log_inputs)}
         )
@@ -40,7 +43,24 @@ class Encoding:
         self.is_number = self._levels < 0
         self._all_numbers = bool(self.is_number.all())
 
-    def expand(self, x: FloatArray) -> FloatArray:
+    def warped(self, log_warps: dict[int, tuple[float, float]]) -> "Encoding":
+        other = copy(self)
+        other.log_warps = log_warps
+        return other
+
+    def _warp(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the warped inputs' values, and their slopes.
+
+        Below half the lowest run the logarithm goes on as a straight line, so no value is refused.
+        """
+        (low, high), x = np.transpose([*self.log_warps.values()]), x[:, [*self.log_warps]]
+        above, rate = np.maximum(x, low / 2), (high - low) / np.log(high / low)
+        return low + rate * (np.log(above / low) + x / above - 1), rate / above
+
+    def expand(self, x: FloatArray, *, warped: bool = True) -> FloatArray:
+        if warped and self.log_warps:
+            x = x.copy()
+            x[:, [*self.log_warps]] = self._warp(x)[0]
         if self.log_inputs:
             x = self._with_logarithms(x)
         if self._all_numbers:
@@ -64,6 +84,8 @@ class Encoding:
         result = np.full((*slopes.shape[:-1], x.shape[1]), np.nan)
         result[..., self.inputs[self.is_number]] = slopes[..., self.is_number]
         result[..., self.log_inputs] /= x[:, self.log_inputs]
+        if self.log_warps:
+            result[..., [*self.log_warps]] *= self._warp(x)[1]
         return result
 
     def layout(self) -> Layout:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import entry_points, version
 from typing import Any
 
@@ -13,24 +14,39 @@ from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.kernels import Kernel, Parameter, as_kernel
 from surrogate_hub.kernels.catalogue import kernel_from_json, kernel_to_json, user_code
 from surrogate_hub.model import schema
-from surrogate_hub.model.archive import opened, write_archive
-from surrogate_hub.model.calibration import Calibration
+from surrogate_hub.model.archive import read_archive, write_archive
+from surrogate_hub.model.bounds import Binary, Censored
+from surrogate_hub.model.calibration import Calibration, SeenGroups
 from surrogate_hub.model.constant import ConstantPosterior
+from surrogate_hub.model.discrepancy import (
+    BetweenLevels,
+    Discrepancy,
+    InHole,
+    NearOutlier,
+    NearShift,
+)
 from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.independent import IndependentOutputs
-from surrogate_hub.model.options import PLAIN_GP, Options, need
+from surrogate_hub.model.options import PLAIN_GP, Options, need, read_range
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
 from surrogate_hub.model.scaling import Scaling
 from surrogate_hub.model.schema import fields, record
-from surrogate_hub.model.transforms import Identity, Log
+from surrogate_hub.model.transforms import Identity, Log, Transform
+from surrogate_hub.space.holes import Hole
 from surrogate_hub.tables import InputSchema
 from surrogate_hub.text import quote
 
 _PROBE_ROWS = 24
-_RUNS = ("x", "y", "noise")
+_DISCREPANCIES: dict[str, tuple[Any, type]] = {
+    "between_levels": (BetweenLevels, schema.BetweenLevelsRecord),
+    "in_hole": (InHole, schema.InHoleRecord),
+    "near_shift": (NearShift, schema.NearShiftRecord),
+    "near_outlier": (NearOutlier, schema.NearOutlierRecord),
+}
+_RUNS = ("x", "y", "noise", "codes")
 
 
 def save(recipe: Recipe, runs: Runs, emulator: Emulator, path: str | os.PathLike[str]) -> None:
@@ -55,29 +71,50 @@ def save(recipe: Recipe, runs: Runs, emulator: Emulator, path: str | os.PathLike
 
 
 def read(path: str | os.PathLike[str], kernel: Any) -> tuple[Recipe, Runs, Emulator]:
-    with opened(path) as (header, arrays):
-        reader = _Reader(header, arrays, [] if kernel is None else user_code(as_kernel(kernel)))
-        recipe, runs = reader.recipe(), Runs(*(arrays[f"runs/{name}"] for name in _RUNS))
-        if not runs.y.shape == runs.noise.shape == (len(runs.x), len(recipe.outputs)):
-            raise ValueError("its arrays disagree in shape")
-        if kernel is not None and not ((used := recipe.options[0].kernel) and user_code(used)):
-            raise SurrogateError("It has no custom kernel, so it takes no kernel=.")
-        saved = enumerate(zip(header["outputs"], recipe.options, strict=True))
-        parts = (reader.part(each["model"], str(j), options) for j, (each, options) in saved)
-        return recipe, runs, IndependentOutputs(tuple(parts))
+    header, arrays = read_archive(path)
+    reader = _Reader(header, arrays, [] if kernel is None else user_code(as_kernel(kernel)))
+    recipe, runs = reader.recipe(), Runs(*(arrays[f"runs/{name}"] for name in _RUNS))
+    runs = replace(runs, groups=arrays.get("runs/groups"))
+    if (
+        not runs.y.shape
+        == runs.noise.shape
+        == runs.codes.shape
+        == (len(runs.x), len(recipe.outputs))
+    ):
+        raise ValueError("its arrays disagree in shape")
+    if kernel is not None and not ((used := recipe.options[0].kernel) and user_code(used)):
+        raise SurrogateError("It has no custom kernel, so it takes no kernel=.")
+    saved = enumerate(zip(header["outputs"], recipe.options, strict=True))
+    parts = (reader.part(each["model"], str(j), options) for j, (each, options) in saved)
+    return recipe, runs, IndependentOutputs(tuple(parts))
 
 
 def _options(options: Options) -> schema.OptionsRecord:
     noise: Any = options.noise
     noise = record(schema.ParameterRecord, noise) if isinstance(noise, Parameter) else noise
     kernel = options.kernel and kernel_to_json(options.kernel)
-    return record(schema.OptionsRecord, options, kernel=kernel, noise=noise)
+    bounds = options.bounds and [*_range(*options.bounds).values()]
+    return record(schema.OptionsRecord, options, kernel=kernel, noise=noise, bounds=bounds)
+
+
+def _range(low: float, high: float) -> schema.RangeRecord:
+    """JSON has no infinity."""
+    return {"low": low if low > -np.inf else None, "high": high if high < np.inf else None}
+
+
+def _discrepancy(each: Discrepancy) -> Any:
+    name, kind = next(
+        (name, kind) for name, (of, kind) in _DISCREPANCIES.items() if type(each) is of
+    )
+    own = {"hole": record(schema.HoleRecord, each.hole)} if isinstance(each, InHole) else {}
+    return name, record(kind, each, **own)
 
 
 def _calibration(calibration: Calibration) -> schema.CalibrationRecord:
     field = calibration.local
     local = field and record(schema.FieldRecord, field, kernel=kernel_to_json(field.kernel))
-    return record(schema.CalibrationRecord, calibration, local=local)
+    seen = calibration.seen and record(schema.SeenRecord, calibration.seen)
+    return record(schema.CalibrationRecord, calibration, local=local, seen=seen)
 
 
 def _package_of(backend: str) -> str | None:
@@ -88,6 +125,8 @@ def _package_of(backend: str) -> str | None:
 class _Writer:
     def __init__(self, runs: Runs) -> None:
         self.arrays = {f"runs/{name}": getattr(runs, name) for name in _RUNS}
+        if runs.groups is not None:
+            self.arrays["runs/groups"] = runs.groups
         self._probe = runs.x[:: -(-len(runs.x) // _PROBE_ROWS)]
 
     def part(self, part: OutputModel, key: str) -> schema.ModelRecord:
@@ -96,12 +135,18 @@ class _Writer:
             need(part.backend, Capability.SAVING)
             state = part.posterior.state()
         backend = (state and state.backend) or part.backend
-        is_log = isinstance(part.transform, Log)
+        outer: Any = part.transform
+        inner, self.arrays[f"{key}/rows"] = getattr(outer, "inner", outer), part.rows
         written: schema.ModelRecord = {
             "backend": backend,
             "package": _package_of(backend),
             "scaling": record(schema.ScalingRecord, part.scaling),
-            "log": record(schema.LogRecord, part.transform) if is_log else None,
+            "log_warps": [(i, *ends) for i, ends in part.encoding.log_warps.items()],
+            "log": record(schema.LogRecord, inner) if isinstance(inner, Log) else None,
+            "censored": _range(outer.low, outer.high) if isinstance(outer, Censored) else None,
+            "binary": _range(outer.low, outer.high) if isinstance(outer, Binary) else None,
+            "outliers": part.outliers.tolist(),
+            "discrepancies": list(map(_discrepancy, part.discrepancies)),
             "calibration": _calibration(part.calibration) if part.calibration else None,
             "log_noise": self.part(part.log_noise, f"{key}/log_noise") if part.log_noise else None,
         }
@@ -142,6 +187,7 @@ class _Reader:
             bool(header["is_vector"]),
             tuple(self._options(output["options"]) for output in header["outputs"]),
             int(header["seed"]),
+            bool(header["finds_groups"]),
         )
 
     def _kernel(self, described: Any) -> Kernel:
@@ -152,7 +198,12 @@ class _Reader:
         if isinstance(noise, dict):
             noise = Parameter(**fields(schema.ParameterRecord, noise))
         kernel = saved["kernel"] and self._kernel(saved["kernel"])
-        return Options(**fields(schema.OptionsRecord, saved, kernel=kernel, noise=noise))
+        own = {
+            "bounds": saved["bounds"] and read_range("The bounds", saved["bounds"]),
+            "labels": saved["labels"] and tuple(saved["labels"]),
+            "stages": tuple(saved["stages"]),
+        }
+        return Options(**fields(schema.OptionsRecord, saved, kernel=kernel, noise=noise, **own))
 
     def part(self, saved: schema.ModelRecord, key: str, options: Options) -> OutputModel:
         backend, scaling = saved["backend"], saved["scaling"]
@@ -162,7 +213,7 @@ class _Reader:
                 f"There is no backend {backend!r} here, which it was fitted with. Install "
                 f"{package or 'the plugin that provides that backend'}."
             )
-        info, log, log_noise = registry().find(backend), saved["log"], saved["log_noise"]
+        info, log_noise = registry().find(backend), saved["log_noise"]
         posterior, offered = ConstantPosterior(saved.get("constant_rows", 0)), info.capabilities
         if "constant_rows" not in saved:
             posterior = info.load().restore(self._state(saved["state"], key))
@@ -172,21 +223,40 @@ class _Reader:
         return OutputModel(
             backend,
             offered,
-            self._encoding,
+            self._encoding.warped({int(i): (low, high) for i, low, high in saved["log_warps"]}),
             Scaling(**fields(schema.ScalingRecord, scaling, x_shift=shift, x_scale=scale)),
             posterior,
+            self._arrays.get(f"{key}/rows", np.empty(0, np.intp)),
             self.part(log_noise, f"{key}/log_noise", PLAIN_GP) if log_noise else None,
-            Log(**fields(schema.LogRecord, log)) if log else Identity(),
+            self._transform(saved),
             self._calibration(saved["calibration"]) if saved["calibration"] else None,
+            np.array(saved["outliers"], np.intp),
+            tuple(self._discrepancy(*each) for each in saved["discrepancies"]),
         )
+
+    @staticmethod
+    def _transform(saved: schema.ModelRecord) -> Transform:
+        inner = Log(**fields(schema.LogRecord, saved["log"])) if saved["log"] else Identity()
+        if not (ends := saved["censored"] or saved["binary"]):
+            return inner
+        low, high = read_range("The bounds", (ends["low"], ends["high"]))
+        return Binary(low, high) if saved["binary"] else Censored(inner, low, high)
+
+    @staticmethod
+    def _discrepancy(name: str, saved: Any) -> Discrepancy:
+        make, kind = _DISCREPANCIES[name]
+        own = {"hole": Hole(**fields(schema.HoleRecord, saved["hole"]))} if make is InHole else {}
+        return make(**fields(kind, saved, **own))
 
     def _calibration(self, saved: schema.CalibrationRecord) -> Calibration:
         local = None
         if field := saved["local"]:
             arrays = np.array(field["sites"]), np.array(field["weights"])
             local = NoiseField(self._kernel(field["kernel"]), *arrays, field["offset"])
-        limits = tuple(saved["limits"])
-        return Calibration(**fields(schema.CalibrationRecord, saved, local=local, limits=limits))
+        own: dict[str, Any] = {"local": local, "limits": tuple(saved["limits"])}
+        if seen := saved["seen"]:
+            own["seen"] = SeenGroups(seen["columns"], np.array(seen["sites"]), seen["factor"])
+        return Calibration(**fields(schema.CalibrationRecord, saved, **own))
 
     def _state(self, saved: schema.StateRecord, key: str) -> State:
         kernels = {name: self._kernel(described) for name, described in saved["kernels"].items()}

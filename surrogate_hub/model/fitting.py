@@ -2,31 +2,40 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from surrogate_hub.arguments import read_seed
-from surrogate_hub.arrays import FloatArray, distinct_rows, nonzero_ranges
+from surrogate_hub.arrays import distinct_rows, nonzero_ranges
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
-from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.errors import RunsLeftOut, SurrogateError
+from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.kernels import Kernel, as_kernel
 from surrogate_hub.model.encoding import Encoding
+from surrogate_hub.model.groups import read_groups, split_off_groups
 from surrogate_hub.model.independent import IndependentOutputs
+from surrogate_hub.model.labels import as_numbers, find_labels
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import Options, read_log, read_mean, read_noise
+from surrogate_hub.model.options import Options, read_log, read_mean, read_noise, read_output_bounds
+from surrogate_hub.model.outliers import failure_codes
 from surrogate_hub.model.recipe import Recipe
-from surrogate_hub.model.runs import Runs, noise_by_output
+from surrogate_hub.model.runs import Runs, noise_by_output, row_names
 from surrogate_hub.model.stages import fit_output
 from surrogate_hub.progress import progress_bar
-from surrogate_hub.tables import InputSchema, paired, read_outputs
+from surrogate_hub.tables import InputSchema, Outputs, paired, read_outputs
+from surrogate_hub.tables.matching import whole_table
+from surrogate_hub.text import row_listing
 from surrogate_hub.threads import Result, parallel_map
 
 # Smaller fits spend their time in the interpreter; larger ones use every core by themselves.
 _ROWS_FOR_SIDE_BY_SIDE_FITS = range(400, 3000)
+_RUNS_PER_COEFFICIENT = 2
 
 
 def fit(
@@ -38,7 +47,10 @@ def fit(
     mean: str | float | None = None,
     noise: Any = None,
     log: Any = None,
-    log_inputs: Iterable[str | int] | None = None,
+    log_inputs: Any = None,
+    output_bounds: Any = None,
+    outliers: bool | str | None = None,
+    groups: Any = None,
     calibrate: bool | None = None,
     categories: Iterable[str | int] | None = None,
     seed: int | None = 0,
@@ -56,66 +68,134 @@ def fit(
         noise: "constant", "varying", a known variance, a known variance per row, or a Parameter
             to start and bound it; or a dict of those by output.
         log: The outputs to model on the log scale, by name or position; True for all;
-            "auto" to let the data choose.
-        log_inputs: The inputs to model on the log scale, such as those that span decades.
-        calibrate: Whether to set the intervals by held-out errors. This and "auto" for `log`
-            are the defaults of the `auto` backend.
+            "auto" to let the data choose, and "median" to do so whatever becomes of the mean.
+        log_inputs: The inputs to model on the log scale, such as those that span decades; "auto"
+            to let the data choose, and False for none.
+        output_bounds: The (low, high) that an output cannot pass, or a dict of those; "auto" to
+            infer floors, ceilings and pass/fail outputs, and False for none.
+        outliers: Whether to set aside outliers and failure codes; "codes" for only the latter.
+        groups: A column of x, or a label for each run: runs to hold out together. By default they
+            are found from the layout; False holds out each setting alone.
+        calibrate: Whether to set the intervals by held-out errors. The `auto` backend does this,
+            and makes each of the choices above, unless told otherwise.
         categories: Numeric inputs to treat as categories.
         progress: Whether long fits show a bar. By default, on a terminal or in a notebook.
     """
     backend = DEFAULT_BACKEND if backend is None else backend
     (info := registry().find(backend)).load()
-    if log is None:
-        log = "auto" if "choose_log" in info.stages else False
-    if np.iterable(calibrate) or calibrate not in (None, False, True):
-        raise SurrogateError(f"calibrate must be True or False, not {calibrate!r}.")
-    calibrate = "calibrate" in info.stages if calibrate is None else bool(calibrate)
-    x, y = paired(x, y)
-    encoding, outputs = Encoding(InputSchema.infer(x, categories), log_inputs), read_outputs(y)
-    bound = None if kernel is None else as_kernel(kernel).bind(encoding.layout())
-    noises, logged = noise_by_output(noise, outputs.names), read_log(log, outputs.names)
+    backend = info.name
+    # A kernel says what the model is, and a logarithm would change that.
+    default = info.stages - ({"choose_log", "choose_log_inputs"} if kernel is not None else set())
+    log = ("choose_log" in default and "auto") if log is None else log
+    outliers = _read_switch("outliers", outliers, "find_outliers" in default, "codes")
+    chosen = {
+        "choose_log_for_median": isinstance(log, str) and log == "median",
+        "choose_log_inputs": _is_left_open(log_inputs, "choose_log_inputs" in default),
+        "find_bounds": _is_left_open(output_bounds, "find_bounds" in default),
+        "find_outliers": outliers is True,
+    }
+    (x, y), stated_groups = paired(x, y), None
+    if isinstance(groups, str | Integral) and not isinstance(groups, bool):
+        x, stated_groups = split_off_groups(x, groups)  # type: ignore[arg-type]
+    encoding = Encoding(InputSchema.infer(x, categories), _stated(log_inputs))
+    rows, y = encoding.schema.read(x), whole_table(y, "y")
+    outputs = read_outputs(as_numbers(y, y.names, two_labels := find_labels(y)))
+    if stated_groups is None and groups is not None and not isinstance(groups, bool):
+        stated_groups = read_groups(groups, len(rows))
+    if stated_groups is not None and (count := len(np.unique(stated_groups))) < LEAST_SETTINGS:
+        raise SurrogateError(f"Holding out groups needs {LEAST_SETTINGS} or more, not {count}.")
+    names, noises = outputs.names, noise_by_output(noise, outputs.names)
+    shared = Options(
+        backend,
+        None if kernel is None else as_kernel(kernel).bind(encoding.layout()),
+        read_mean(mean),
+        None,
+        None,
+        bool(_read_switch("calibrate", calibrate, "calibrate" in default)),
+        backend_options,
+        stages=tuple(stage for stage, is_on in chosen.items() if is_on),
+    )
+    logs = read_log("auto" if chosen["choose_log_for_median"] else log, names)
+    bounds = read_output_bounds(_stated(output_bounds) or {}, names)
     options = tuple(
-        Options(
-            backend,
-            bound,
-            read_mean(mean),
-            read_noise(given),
-            is_logged,
-            calibrate,
-            backend_options,
-        )
-        for given, is_logged in zip(noises, logged, strict=True)
+        replace(shared, noise=read_noise(noises[j]), log=logs[j], bounds=bounds[j], labels=labels)
+        for j, labels in enumerate(two_labels)
     )
     for each in options:
         each.check()
     per_row = [given if isinstance(given, np.ndarray) else None for given in noises]
-    runs = Runs.checked(encoding.schema.read(x), outputs, logged, per_row)
-    if options[0].mean == "linear":
-        for j, name in enumerate(outputs.names):
-            rows, values, _ = runs.of_output(j)
-            _require_residuals(encoding.expand(rows), values, name)
-    recipe = Recipe(encoding, outputs.names, outputs.is_vector, options, read_seed(seed))
+    is_code = np.transpose([failure_codes(each) & bool(outliers) for each in outputs.values.T])
+    runs = replace(
+        Runs.checked(rows, outputs, options, per_row, is_code),
+        groups=stated_groups,
+        given_names=row_names(x, len(rows)),
+    )
+    recipe = Recipe(
+        encoding, names, outputs.is_vector, options, read_seed(seed), groups is not False
+    )
+    _require_runs_for_linear_mean(recipe, runs)
     with progress_bar("Fitting outputs", len(options), progress) as advance:
         model = fit_recipe(recipe, runs, advance)
-    if failed := [f"{n} for {name!r}" for name, n in model.failed_runs.items() if n]:
-        warnings.warn(
-            f"Of {len(runs.y)} runs, those with an empty output were left out as failed: "
-            f"{', '.join(failed)}.",
-            SurrogateWarning,
-            stacklevel=2,
-        )
+    for message in _left_out(model, outputs):
+        warnings.warn(message, RunsLeftOut, stacklevel=2)
     return model
 
 
-def _require_residuals(x: FloatArray, y: FloatArray, name: str) -> None:
-    """Refuse a linear mean that would fit any y, and so claim to be exact everywhere."""
-    x = x[distinct_rows(np.column_stack([x, y]))[0]]
-    is_few = 2 <= len(x) <= x.shape[1] + 1
-    if is_few and np.linalg.matrix_rank((x - x[0]) / nonzero_ranges(x)) == len(x) - 1:
+def _read_switch(name: str, given: Any, default: bool, word: str = "") -> bool | str:
+    if isinstance(given, str) and word and given == word:
+        return word
+    if np.iterable(given) or given not in (None, False, True):
         raise SurrogateError(
-            f"A linear mean passes through all {len(x)} distinct runs of {name!r}, which "
-            "leaves nothing to learn its error from. Use a constant mean, or more runs."
+            f"{name} must be True or False{word and f', or {word!r}'}, not {given!r}."
         )
+    return default if given is None else bool(given)
+
+
+def _is_left_open(given: Any, default: bool) -> bool:
+    """Say whether the data decide, beside anything that is stated."""
+    return given is not False and (default or (isinstance(given, str) and given == "auto"))
+
+
+def _stated(given: Any) -> Any:
+    if given is False or (isinstance(given, str) and given == "auto"):
+        return None
+    return given.tolist() if isinstance(given, np.ndarray) else given
+
+
+def _left_out(model: Model, outputs: Outputs) -> Iterator[str]:
+    empty = np.isnan(outputs.values).sum(axis=0)
+    if failed := [f"{n} for {name!r}" for name, n in zip(outputs.names, empty, strict=True) if n]:
+        yield (
+            f"Of {len(outputs.values)} runs, those with an empty output were left out as failed: "
+            f"{', '.join(failed)}."
+        )
+    for name, codes, wild in zip(
+        outputs.names, model.runs.codes.T, model.emulator.outliers(), strict=True
+    ):
+        for rows, what in ((np.flatnonzero(~np.isnan(codes)), "failure codes"), (wild, "outliers")):
+            if len(rows):
+                which = row_listing(model.runs.names[rows].tolist())
+                yield (
+                    f"Left out of the fit of {name!r} as {what}: {which}. "
+                    "To keep every run, fit with outliers=False (--keep-outliers)."
+                )
+
+
+def _require_runs_for_linear_mean(recipe: Recipe, runs: Runs) -> None:
+    """The textbook posterior takes the mean's coefficients as known, which needs runs to spare."""
+    for j, (name, options) in enumerate(zip(recipe.outputs, recipe.options, strict=True)):
+        if options.mean != "linear" or len(x := runs.of_output(j)[0]) < 2:
+            continue
+        x = recipe.encoding.expand(x[distinct_rows(np.column_stack(runs.of_output(j)[:2]))[0]])
+        sample = x[: 4 * x.shape[1] + 100]
+        terms = 1 + np.linalg.matrix_rank((sample - x[0]) / nonzero_ranges(x))
+        least = terms + 1 if options.calibrate else _RUNS_PER_COEFFICIENT * terms
+        if 2 <= len(x) < least:
+            raise SurrogateError(
+                f"A linear mean of {terms} coefficients needs {least} distinct runs, but {name!r} "
+                f"has {len(x)}, which leaves too little to learn its error from. Use a constant "
+                "mean, or more runs" + (", or the backend 'auto'." if len(x) > terms else ".")
+            )
 
 
 def fit_recipe(recipe: Recipe, runs: Runs, advance: Callable[[], object] = lambda: None) -> Model:

@@ -1,21 +1,23 @@
 """The emulator that models each output alone."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub.model.options import need
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
-from surrogate_hub.model.stages import fit_output
+from surrogate_hub.model.stages import condition_output
 from surrogate_hub.model.summary import describe_choices, describe_hyperparameters
 from surrogate_hub.model.transforms import Transform
+from surrogate_hub.model.unseen import layout_discrepancies
+from surrogate_hub.space.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -63,25 +65,30 @@ class IndependentOutputs:
     def leave_one_out(self, runs: Runs) -> Predictive:
         modelled = np.full((3, *runs.y.shape), np.nan)
         for j, part in enumerate(self.parts):
-            rows = ~np.isnan(runs.y[:, j])
-            modelled[:, rows, j] = part.leave_one_out(runs.x[rows])[:3]
+            modelled[:, part.rows, j] = part.leave_one_out(runs.x[part.rows])[:3]
+            others = np.setdiff1d(np.flatnonzero(~np.isnan(runs.y[:, j])), part.rows)
+            modelled[:, others, j] = part.predict(runs.x[others])[:3]
         return self._predictive(modelled)
 
     def log_likelihood(self, runs: Runs) -> FloatArray:
         parts = enumerate(self.parts)
-        return np.array([part.log_likelihood(runs.of_output(j)[1]) for j, part in parts])
+        return np.array([part.log_likelihood(runs.y[part.rows, j]) for j, part in parts])
 
-    def condition(self, new: Runs, runs: Runs, recipe: Recipe) -> "IndependentOutputs":
+    def condition(self, runs: Runs, first: int, recipe: Recipe) -> "IndependentOutputs":
         self.require(Capability.CONDITIONING)
-        parts = []
-        for j, part in enumerate(self.parts):
-            x, y, noise = new.of_output(j)
-            if not part.can_absorb(*runs.of_output(j)[:2]):
-                part = fit_output(recipe, runs, j)
-            elif len(y):
-                part = part.conditioned(x, y, noise)
-            parts.append(part)
+        parts = (
+            condition_output(part, recipe, runs, j, first) for j, part in enumerate(self.parts)
+        )
         return IndependentOutputs(tuple(parts))
+
+    def outliers(self) -> list[IntArray]:
+        return [part.outliers for part in self.parts]
+
+    def unresolved(self, layout: Layout, x: FloatArray) -> FloatArray:
+        return _stacked(
+            replace(part, discrepancies=tuple(layout_discrepancies(part, layout))).shapes(x)
+            for part in self.parts
+        )
 
     def hyperparameters(self) -> list[dict[str, Any]]:
         self.require(Capability.HYPERPARAMETERS)

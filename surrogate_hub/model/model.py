@@ -17,6 +17,8 @@ from surrogate_hub.model import files
 from surrogate_hub.model.archive import explaining
 from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.gradients import chained
+from surrogate_hub.model.groups import read_groups
+from surrogate_hub.model.labels import as_numbers
 from surrogate_hub.model.options import PER_ROW
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.model.predictive import Predictive
@@ -26,7 +28,8 @@ from surrogate_hub.model.runs import Runs, noise_by_output, row_variances
 from surrogate_hub.model.summary import summarise
 from surrogate_hub.model.transforms import Identity
 from surrogate_hub.seeds import stream
-from surrogate_hub.tables import InputSchema, paired, read_outputs, row_labels
+from surrogate_hub.space.layout import Layout
+from surrogate_hub.tables import InputSchema, Outputs, paired, read_outputs, row_labels
 from surrogate_hub.tables.matching import match_columns
 
 _CHUNK_ROWS = 16_384
@@ -74,8 +77,15 @@ class Model:
 
     @property
     def failed_runs(self) -> dict[str, int]:
-        """How many runs had no value, by output."""
+        """How many runs had no value, or a failure code, by output."""
         return dict(zip(self.outputs, np.isnan(self.runs.y).sum(axis=0).tolist(), strict=True))
+
+    @property
+    def outliers(self) -> dict[str, list[int]]:
+        """The positions of the runs that the fit set aside as outliers, by output."""
+        return dict(
+            zip(self.outputs, (rows.tolist() for rows in self.emulator.outliers()), strict=True)
+        )
 
     @property
     def log_likelihood(self) -> Any:
@@ -103,7 +113,7 @@ class Model:
 
     def summary(self) -> str:
         """Return a table, as text, of what was fitted and learned."""
-        return summarise(self.recipe, self.runs, self.emulator)
+        return summarise(self.recipe, self.runs, self.emulator, self.layout)
 
     def __repr__(self) -> str:
         return (
@@ -122,9 +132,12 @@ class Model:
     def predict(self, x: Any, *, noise: Any = None) -> Prediction:
         """Predict a new run at each row of x, whose noise variance `noise` gives if it is known."""
         rows, chunks = self._read_in_chunks(x)
-        parts, far = np.empty((3, rows, len(self.outputs))), np.zeros(len(self.inputs), dtype=bool)
+        parts, far = (
+            np.empty((3, rows, len(self.outputs))),
+            np.zeros((2, len(self.inputs)), dtype=bool),
+        )
         for span, chunk in chunks:
-            far |= self._range.outside(chunk, well=True).any(axis=0)
+            far |= self._unlike_runs(chunk).any(axis=1)
             modelled = self.emulator.predict(chunk)
             parts[:, span] = modelled[:3]
         if noise is not None:
@@ -163,6 +176,11 @@ class Model:
     def outside_range(self, x: Any) -> BoolArray:
         """Return (m, inputs): which values lie outside those of the training runs."""
         return np.concatenate([self._range.outside(c) for _, c in self._read_in_chunks(x)[1]])
+
+    def extrapolates(self, x: Any) -> BoolArray:
+        """Return (m,): which rows lie well outside the runs' ranges, or combine unlike any run."""
+        chunks = self._read_in_chunks(x)[1]
+        return np.concatenate([self._unlike_runs(chunk).any(axis=(0, 2)) for _, chunk in chunks])
 
     def far_inputs(self, x: FloatArray) -> list[str]:
         """Name the inputs in which some checked row lies well outside the training runs."""
@@ -224,11 +242,12 @@ class Model:
         """
         return self._prediction(self.emulator.leave_one_out(self.runs))
 
-    def condition(self, x: Any, y: Any, *, noise: Any = None) -> "Model":
+    def condition(self, x: Any, y: Any, *, noise: Any = None, groups: Any = None) -> "Model":
         """Return the model with further runs, keeping the kernel and noise that were learned.
 
-        An output is fitted afresh only if it, or an input, was constant until now, or if
-        a log that was chosen for it no longer applies.
+        An output is fitted afresh only if it, or an input, was constant until now, if a
+        scale that was chosen for it no longer applies, or if a run lies beside an outlier. If the
+        fit had `groups`, these label the new runs, which otherwise form one group.
         """
         given = noise_by_output(noise, self.outputs)
         for name, options, each in zip(self.outputs, self.recipe.options, given, strict=True):
@@ -238,28 +257,52 @@ class Model:
                     f"New runs of {name!r} {verb} noise=: give it only if the fit had it per row."
                 )
         x, y = paired(x, y, is_fitted=True)
-        asked = [options.log for options in self.recipe.options]
-        new = Runs.checked(self.schema.read(x), read_outputs(y, self.outputs), asked, given)
+        rows, outputs = self.schema.read(x), self.read_outputs(y)
+        is_code = self.runs.is_known_code(outputs.values)
+        new = Runs.checked(rows, outputs, self.recipe.options, given, is_code)
+        if groups is not None:
+            new = replace(new, groups=read_groups(groups, len(rows)))
         runs = self.runs.joined(new)
-        return Model(self.recipe, runs, self.emulator.condition(new, runs, self.recipe))
+        return Model(
+            self.recipe, runs, self.emulator.condition(runs, len(self.runs.x), self.recipe)
+        )
+
+    def read_outputs(self, y: Any) -> Outputs:
+        return read_outputs(
+            as_numbers(y, self.outputs, [o.labels for o in self.recipe.options]), self.outputs
+        )
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The structure of the runs that gave any value."""
+        return self.recipe.layout(
+            self.runs.take(np.flatnonzero(~np.isnan(self.runs.y).all(axis=1)))
+        )
 
     @cached_property
     def _range(self) -> TrainingRange:
         return TrainingRange(self.recipe.encoding, self.runs.x, ~np.isnan(self.runs.y))
 
-    def _warn_of(self, far: Any, stacklevel: int = 3) -> None:
-        if far.any():
-            warnings.warn(
-                "Predicting well outside the range of the training runs in "
-                f"{', '.join(repr(self.inputs[i]) for i in np.flatnonzero(far))}.",
-                SurrogateWarning,
-                stacklevel=stacklevel,
-            )
+    def _warn_of(self, marks: Any, stacklevel: int = 3) -> None:
+        """Take the (2, inputs) marks of those far outside, and of those in an unrun combination."""
+        places = "well outside the range of the training runs in", "at unrun combinations of"
+        found = [
+            f"{place} {', '.join(repr(self.inputs[i]) for i in np.flatnonzero(inputs))}"
+            for place, inputs in zip(places, marks, strict=True)
+            if inputs.any()
+        ]
+        if found:
+            warnings.warn(f"Predicting {', and '.join(found)}.", SurrogateWarning, stacklevel)
+
+    def _unlike_runs(self, x: FloatArray) -> BoolArray:
+        """Return (2, m, inputs): the values far outside, and those in a combination never run."""
+        far = self._range.outside(x, well=True)
+        return np.array([far, self.layout.in_holes(x) & ~far])
 
     def _read(self, x: Any) -> FloatArray:
         if not len(rows := self.schema.read(x)):
             raise SurrogateError("x has no rows.")
-        self._warn_of(self._range.outside(rows, well=True).any(axis=0), stacklevel=4)
+        self._warn_of(self._unlike_runs(rows).any(axis=1), stacklevel=4)
         return rows
 
     def _read_in_chunks(self, x: Any) -> tuple[int, Iterator[tuple[slice, FloatArray]]]:

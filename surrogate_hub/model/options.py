@@ -12,8 +12,9 @@ from surrogate_hub.contract import MEANS, Capability
 from surrogate_hub.contract.registry import EXACT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.kernels import Fixed, Kernel, Parameter
-from surrogate_hub.model.runs import known_variance
+from surrogate_hub.kernels.catalogue import user_code
 from surrogate_hub.tables import find_column
+from surrogate_hub.text import quote
 
 PER_ROW = "per row"
 VARYING = "varying"
@@ -29,6 +30,9 @@ class Options:
         noise: A Parameter, VARYING or PER_ROW.
         log: Whether to take the logarithm. None leaves the choice to the core.
         own: The backend's own options.
+        bounds: The output's, if they were stated.
+        labels: Those of an output that is text, for 0 and 1.
+        stages: The core's other automatic choices that are turned on.
     """
 
     backend: str
@@ -38,6 +42,26 @@ class Options:
     log: bool | None
     calibrate: bool
     own: Mapping[str, Any]
+    bounds: tuple[float, float] | None = None
+    labels: tuple[str, ...] | None = None
+    stages: tuple[str, ...] = ()
+
+    @property
+    def _kernel_has_units(self) -> bool:
+        slots = self.kernel.slots if self.kernel else ()
+        is_own = self.kernel is not None and user_code(self.kernel)
+        return bool(is_own) or any(slot.parameter != Parameter() for slot in slots)
+
+    @property
+    def chooses_log(self) -> bool:
+        """Whether that is left to the fit, and would change the units of nothing stated."""
+        is_stated = self._kernel_has_units or (self.noise, self.known_mean) != (None, None)
+        return self.log is None and not is_stated
+
+    @property
+    def chooses_log_inputs(self) -> bool:
+        is_stated = self._kernel_has_units or self.mean == "linear"
+        return "choose_log_inputs" in self.stages and not is_stated
 
     @property
     def known_mean(self) -> float | None:
@@ -101,6 +125,38 @@ def read_noise(noise: Any) -> Parameter | str | None:
             f"noise must be 'constant', 'varying', a variance or one per row, not {noise!r}."
         )
     return Fixed(known_variance(noise))
+
+
+def known_variance(given: Any) -> float:
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= float(given) < np.inf:
+        raise SurrogateError(f"noise must be a finite variance, zero or more, not {given!r}.")
+    return float(given)
+
+
+def read_output_bounds(given: Any, names: Sequence[str]) -> list[tuple[float, float] | None]:
+    """Take one (low, high) for every output, or a dict of them. None leaves an end open."""
+    by_position = dict.fromkeys(range(len(names)), given)
+    if isinstance(given, Mapping):
+        by_position = {find_column(name, names, "y"): each for name, each in given.items()}
+    found: list[tuple[float, float] | None] = [None] * len(names)
+    for j, pair in by_position.items():
+        found[j] = read_range(f"The bounds of {quote(names[j])}", pair)
+    return found
+
+
+def read_range(what: str, pair: Any) -> tuple[float, float]:
+    is_pair = isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2
+    if not is_pair or not all(end is None or isinstance(end, Real) for end in pair):
+        raise SurrogateError(
+            f"{what} must be (low, high), with None for an open end, not {pair!r}."
+        )
+    low, high = (
+        side * math.inf if end is None else float(end)
+        for side, end in zip((-1, 1), pair, strict=True)
+    )
+    if not low < high:
+        raise SurrogateError(f"{what} must not be empty, but {low:g} is not below {high:g}.")
+    return low, high
 
 
 def read_log(log: Any, names: Sequence[str]) -> list[bool | None]:

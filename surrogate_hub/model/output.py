@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, is_constant
+from surrogate_hub.arrays import FloatArray, IntArray, is_constant
 from surrogate_hub.contract import Capability, Moments, mean_basis
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.model.calibration import Calibration
 from surrogate_hub.model.constant import ConstantPosterior
+from surrogate_hub.model.discrepancy import Discrepancy
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.options import need
 from surrogate_hub.model.predictive import Predictive
@@ -26,6 +27,7 @@ class OutputModel:
 
     Attributes:
         backend, capabilities: Whose posterior this is, and what it offers.
+        rows, outliers: The runs that the posterior holds, in its order, and those set aside.
         log_noise: A smooth fit of the scaled log variances, if each row came with its own.
     """
 
@@ -34,9 +36,12 @@ class OutputModel:
     encoding: Encoding
     scaling: Scaling
     posterior: Any
+    rows: IntArray
     log_noise: "OutputModel | None" = None
     transform: Transform = field(default_factory=Identity)
     calibration: Calibration | None = None
+    outliers: IntArray = field(default_factory=lambda: np.empty(0, np.intp))
+    discrepancies: tuple[Discrepancy, ...] = ()
 
     @property
     def is_constant(self) -> bool:
@@ -78,7 +83,29 @@ class OutputModel:
         moments = self._uncalibrated(scaled := self.scaled(x))
         if self.log_noise is not None:
             moments = moments._replace(noise_variance=self.log_noise._exponential_mean(x))
-        return self._predictive(scaled, moments)
+        predictive = self._predictive(scaled, moments)
+        if not self.discrepancies:
+            return predictive
+        return predictive._replace(
+            latent_std=np.hypot(predictive.latent_std, self._unseen_std(x, predictive.location))
+        )
+
+    def shapes(self, x: FloatArray, mean: FloatArray | None = None) -> FloatArray:
+        """Return the discrepancies' (terms, m) shapes."""
+        encoded, shapes = (
+            self.encoding.expand(x, warped=False),
+            np.empty((len(self.discrepancies), len(x))),
+        )
+        mean = self.mean(x) if mean is None else mean
+        for shape, each in zip(shapes, self.discrepancies, strict=True):
+            shape[:] = each.shape(encoded, mean)
+        if self.calibration is not None and self.calibration.ceiling is not None:
+            most = self.scaling.y_scale * self.calibration.ceiling**0.5
+            shapes *= most / np.maximum(np.hypot.reduce(shapes, initial=0), most)
+        return shapes
+
+    def _unseen_std(self, x: FloatArray, mean: FloatArray | None = None) -> FloatArray:
+        return np.hypot.reduce(self.shapes(x, mean), initial=0)
 
     def mean(self, x: FloatArray) -> FloatArray:
         return self.scaling.unscaled(self._mean(self.scaled(x)))
@@ -94,7 +121,7 @@ class OutputModel:
         return np.exp(np.minimum(log.location + log.noise_std**2 / 2, 200))
 
     def leave_one_out(self, x: FloatArray) -> Predictive:
-        """Take the training rows."""
+        """Take the rows that the posterior holds."""
         need(self.backend, Capability.LEAVE_ONE_OUT)
         return self._predictive(self.scaled(x), self._moments("leave_one_out", (len(x),)))
 
@@ -111,7 +138,23 @@ class OutputModel:
             level = self.log_noise._exponential_mean(x)[:, None]
             slopes[2] = level * self.log_noise.gradients(x).mean
         slopes[1:] *= scaling.y_scale
-        return Moments(*(slopes * scaling.y_scale))
+        slopes *= scaling.y_scale
+        if self.discrepancies:
+            slopes[1] += self._unseen_slopes(x, slopes[0])
+        return Moments(*slopes)
+
+    def _unseen_slopes(self, x: FloatArray, of_mean: FloatArray) -> FloatArray:
+        """Return the (m, inputs) slopes of the discrepancies' variance, by central differences."""
+        slopes, mean = np.zeros(x.shape), self.mean(x)
+        for column, scale in zip(self.scaling.kept, self.scaling.x_scale, strict=True):
+            if self.encoding.is_number[column]:
+                j, step = self.encoding.inputs[column], np.zeros(x.shape)
+                step[:, j] = 1e-6 * (x[:, j] if j in self.encoding.log_inputs else scale)
+                up, down = (
+                    self._unseen_std(x + h, mean + h[:, j] * of_mean[:, j]) for h in (step, -step)
+                )
+                slopes[:, j] = (up - down) * (up + down) / (2 * step[:, j])
+        return slopes
 
     def _widening(self, scaled: FloatArray, mean: FloatArray, latent: FloatArray) -> FloatArray:
         """Return what calibration multiplies the latent standard deviation by."""
@@ -132,7 +175,10 @@ class OutputModel:
 
     def covariance(self, x: FloatArray) -> FloatArray:
         need(self.backend, Capability.COVARIANCE)
-        return self._scaled_covariance(self.scaled(x)) * self.scaling.y_scale**2
+        covariance = self._scaled_covariance(self.scaled(x)) * self.scaling.y_scale**2
+        return (
+            covariance + (shapes := self.shapes(x)).T @ shapes if self.discrepancies else covariance
+        )
 
     def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
         need(self.backend, Capability.DRAWS, Capability.COVARIANCE)
@@ -143,8 +189,12 @@ class OutputModel:
         else:
             errors = draw_centred(self._scaled_covariance(self.scaled(x)), count, rng)
         predictive = self.transform.shaped(self.predict(x))
-        errors = predictive.with_tails(self.scaling.y_scale * errors, rng, jointly=True)
-        return predictive.location + errors
+        errors *= self.scaling.y_scale
+        if self.discrepancies:
+            errors += rng.standard_normal((count, len(self.discrepancies))) @ self.shapes(
+                x, predictive.location
+            )
+        return predictive.location + predictive.with_tails(errors, rng, jointly=True)
 
     def sample_prior(self, x: FloatArray, count: int, seed: int) -> FloatArray:
         need(self.backend, Capability.HYPERPARAMETERS)
@@ -161,15 +211,24 @@ class OutputModel:
 
     def can_absorb(self, x: FloatArray, y: FloatArray) -> bool:
         """Say whether this model could describe all these runs without learning anything anew."""
-        if self.is_constant or not np.isfinite(self.transform.forward(y)).all():
+        back = self.transform.inverse(z := self.transform.forward(y))
+        if (
+            self.is_constant
+            or not np.isfinite(z).all()
+            or np.abs(back - y).max() > 1e-6 * np.ptp(y)
+        ):
             return False
         unused = np.delete(self.encoding.expand(x), self.scaling.kept, axis=1)
         return bool(is_constant(unused).all())
 
-    def conditioned(self, x: FloatArray, y: FloatArray, noise: FloatArray | None) -> "OutputModel":
-        y, noise = self.scaling.y(self.transform.forward(y)), self.scaling.variance(noise)
+    def conditioned(
+        self, x: FloatArray, z: FloatArray, noise: FloatArray | None, rows: IntArray
+    ) -> "OutputModel":
+        """Add the runs `rows`, at x and with the modelled values z."""
+        z, noise = self.scaling.y(z), self.scaling.variance(noise)
         with blaming(self.backend, "condition"):
-            return replace(self, posterior=self.posterior.condition(self.scaled(x), y, noise))
+            posterior = self.posterior.condition(self.scaled(x), z, noise)
+        return replace(self, posterior=posterior, rows=np.r_[self.rows, rows])
 
 
 @contextmanager

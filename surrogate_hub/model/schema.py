@@ -5,6 +5,8 @@ A field is written only if it stands here. docs/model-files.md says what each me
 
 from typing import Any, NotRequired, TypedDict
 
+import numpy as np
+
 FORMAT = "surrogate-hub model"
 FORMAT_VERSION = 2
 KernelRecord = dict[str, Any]  # As `kernel_to_json` writes it.
@@ -24,6 +26,9 @@ class OptionsRecord(TypedDict):
     log: bool | None
     calibrate: bool
     own: dict[str, Any]
+    bounds: list[float | None] | None
+    labels: list[str] | None
+    stages: list[str]
 
 
 class ScalingRecord(TypedDict):
@@ -40,6 +45,51 @@ class LogRecord(TypedDict):
     sign: int
 
 
+class RangeRecord(TypedDict):
+    low: float | None
+    high: float | None
+
+
+class HoleRecord(TypedDict):
+    columns: list[int]
+    centres: list[float]
+    scales: list[float]
+    terms: list[list[int]]
+    coefficients: list[float]
+
+
+class InHoleRecord(TypedDict):
+    hole: HoleRecord
+    size: float
+
+
+class BetweenLevelsRecord(TypedDict):
+    column: int
+    levels: list[float]
+    size: float
+
+
+class NearShiftRecord(TypedDict):
+    edge: float
+    sign: int
+    size: float
+
+
+class NearOutlierRecord(TypedDict):
+    centre: list[float]
+    radii: list[float]
+    size: float
+
+
+DiscrepancyRecord = BetweenLevelsRecord | InHoleRecord | NearShiftRecord | NearOutlierRecord
+
+
+class SeenRecord(TypedDict):
+    columns: list[int]
+    sites: list[list[float]]
+    factor: float
+
+
 class FieldRecord(TypedDict):
     kernel: KernelRecord
     sites: list[list[float]]
@@ -54,6 +104,7 @@ class CalibrationRecord(TypedDict):
     local: FieldRecord | None
     limits: list[float]
     ceiling: float | None
+    seen: SeenRecord | None
 
 
 class StateRecord(TypedDict):
@@ -66,7 +117,12 @@ class ModelRecord(TypedDict):
     backend: str
     package: str | None
     scaling: ScalingRecord
+    log_warps: list[tuple[int, float, float]]
     log: LogRecord | None
+    censored: RangeRecord | None
+    binary: RangeRecord | None
+    outliers: list[int]
+    discrepancies: list[tuple[str, DiscrepancyRecord]]
     calibration: CalibrationRecord | None
     log_noise: "ModelRecord | None"
     state: NotRequired[StateRecord]
@@ -93,6 +149,7 @@ class Header(TypedDict):
     log_inputs: list[int]
     is_vector: bool
     seed: int
+    finds_groups: bool
     outputs: list[OutputRecord]
 
 
@@ -108,30 +165,31 @@ def fields(kind: type, saved: Any, **own: Any) -> dict[str, Any]:
     return {name: own[name] if name in own else saved[name] for name in kind.__annotations__}
 
 
-def migrated(header: Any) -> Header:
-    """Bring a header of any earlier format up to this one."""
+def migrate(header: Any, arrays: dict[str, Any]) -> None:
+    """Bring the header and arrays of any earlier format up to this one."""
     if header["format_version"] == 1:
-        header.setdefault("log_inputs", [])
-        for output in header["outputs"]:
-            output["options"]["log"] = output["options"]["logged"]
+        header |= {"log_inputs": header.get("log_inputs", []), "finds_groups": True}
+        y = arrays["runs/y"]
+        arrays["runs/codes"] = np.full(y.shape, np.nan)
+        for j, output in enumerate(header["outputs"]):
+            options = output["options"]
+            # Format 1 did not act on a choice of the log beside a kernel.
+            log = bool(options["logged"]) if options["kernel"] else options["logged"]
+            options |= {"log": log, "bounds": None, "labels": None, "stages": []}
             output["model"] = _from_version_1(output["model"])
-    return header
+            arrays[f"{j}/rows"] = np.flatnonzero(~np.isnan(y[:, j]))
 
 
-def _from_version_1(model: Any) -> ModelRecord:
+def _from_version_1(model: Any) -> Any:
     calibration, log_noise = model.get("calibration"), model.get("log_noise")
-    if calibration:
-        calibration.setdefault("ceiling", None)
-    new: ModelRecord = {
+    new: dict[str, Any] = dict.fromkeys(("package", "censored", "binary")) | {
         "backend": model["backend"],
-        "package": None,
         "scaling": model["scaling"],
         "log": {"shift": 0.0, "sign": 1} if model["logged"] else None,
-        "calibration": calibration,
+        "calibration": calibration and {"ceiling": None, "seen": None, **calibration},
         "log_noise": log_noise and _from_version_1(log_noise),
+        **{name: [] for name in ("log_warps", "outliers", "discrepancies")},
     }
     if "flat_rows" in model:
-        new["constant_rows"] = model["flat_rows"]
-    else:
-        new["state"] = fields(StateRecord, model)  # type: ignore[typeddict-item]
-    return new
+        return new | {"constant_rows": model["flat_rows"]}
+    return new | {"state": fields(StateRecord, model)}

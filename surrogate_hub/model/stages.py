@@ -1,130 +1,171 @@
-"""One output's fit with the stages around any backend: choosing the log, then calibrating."""
+"""One output's fit, with the stages around any backend.
+
+In order: bounds, scales and outliers are settled by pilot GPs; the backend fits what is left; the
+intervals are calibrated; and discrepancies allow for what the runs cannot show.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows
-from surrogate_hub.contract import Capability, Moments
-from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds, without_near_duplicates
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, is_constant
+from surrogate_hub.contract import Capability
+from surrogate_hub.contract.registry import registry
+from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.model.backend_fit import fit_backend
-from surrogate_hub.model.calibration import calibrate
+from surrogate_hub.model.bounds import Binary, Censored
+from surrogate_hub.model.censoring import find_bounds, is_pass_or_fail, with_censored_runs
+from surrogate_hub.model.discrepancy import NearOutlier
 from surrogate_hub.model.encoding import Encoding
-from surrogate_hub.model.options import PLAIN_GP, Options
+from surrogate_hub.model.held_out import calibrated
+from surrogate_hub.model.options import Options
+from surrogate_hub.model.outliers import find_outliers
 from surrogate_hub.model.output import OutputModel
-from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.pilot import LEAST_PILOT_SETTINGS, pilot_rows
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
-from surrogate_hub.model.transforms import Identity, Log
+from surrogate_hub.model.scales import Scales, ScaleSearch
+from surrogate_hub.model.transforms import Identity, Log, Transform
+from surrogate_hub.model.unseen import (
+    layout_discrepancies,
+    outlier_discrepancies,
+    shift_discrepancies,
+)
 from surrogate_hub.seeds import stream
-from surrogate_hub.threads import serial_blas
+from surrogate_hub.threads import serial_blas, taking_turns
 
-_SETTINGS_TO_CHOOSE_LOG = 250
-# In log likelihood. The log rules out negative values, which a few runs may lack by chance.
-FIRM_EVIDENCE = 4.0
-# A log-scale spread that puts the mean a third above the median.
-_DIVERGING_LOG_STD = 0.75
+_UNBOUNDED = (-np.inf, np.inf)
+_MOST_SETTINGS_SCREENED = 1500
 
 
 def fit_output(recipe: Recipe, runs: Runs, j: int) -> OutputModel:
-    options, encoding, rng = recipe.options[j], recipe.encoding, stream(recipe.seed, j)
-    (x, y, noise), (log_rng, calibration_rng) = runs.of_output(j), rng.spawn(2)
-    logged = _prefers_log(options, encoding, x, y, log_rng) if options.log is None else options.log
-    transform = Log() if logged else Identity()
-    z = transform.forward(y)
-    part = replace(fit_backend(options, encoding, x, z, noise, rng), transform=transform)
+    options, rng, runs = recipe.options[j], stream(recipe.seed, j), runs.only(j)
+    pilot_rng, calibration_rng = rng.spawn(2)
+    rows = np.flatnonzero(~np.isnan(runs.y[:, 0]))
+    x, y, _ = runs.of_output(0)
+    with serial_blas(), taking_turns(len(x)):
+        encoding, transform, censored, outliers = _prepare(
+            recipe.encoding, options, x, y, pilot_rng
+        )
+    fitted = runs.take(used := np.delete(rows, np.r_[censored, outliers]))
+    x, y, noise = fitted.of_output(0)
+    z, groups = transform.forward(y), None
+    if options.calibrate or Capability.GROUPS in registry().find(options.backend).capabilities:
+        groups = recipe.layout(fitted).groups
+    groups = groups if groups and groups.size >= LEAST_SETTINGS else None
+    part = fit_backend(options, encoding, x, z, noise, rng, groups and groups.labels)
+    part = replace(part, transform=transform, rows=used, outliers=rows[outliers])
     if options.calibrate and not part.is_constant:
-        return _calibrated(part, options, x, z, noise, calibration_rng)
-    return part
+        part = calibrated(part, options, x, z, noise, groups, calibration_rng)
+    return _completed(part, recipe, options, runs, rows[censored])
 
 
-def may_be_logged(options: Options, y: FloatArray) -> bool:
-    """Say whether the log is possible, and could make a difference."""
-    stated = options.kernel, options.noise, options.known_mean  # The log would change their units.
-    if any(each is not None for each in stated) or y.min() <= 0:
-        return False
-    return bool(y.max() >= 1.2 * y.min())  # Over a shorter range the log is a straight line.
-
-
-def _prefers_log(
-    options: Options, encoding: Encoding, x: FloatArray, y: FloatArray, rng: np.random.Generator
-) -> bool:
-    """Compare plain GPs of y and of its logarithm, by left-out CRPS in the user's units."""
-    if not may_be_logged(options, y):
-        return False
-    first, setting = distinct_rows(x)
-    if len(first) < 8:
-        return False
-    rows = rng.permutation(len(first))[setting] < _SETTINGS_TO_CHOOSE_LOG
-    rows[rows] = without_near_duplicates(x[rows], y[rows])
-    # Between the runs the spread is at its widest.
-    pairs = x[rng.integers(len(x), size=(2, 200))]
-    between = pairs[0] + rng.random((200, 1)) * (pairs[1] - pairs[0])
-    between = np.where([levels is None for levels in encoding.schema.levels], between, pairs[0])
-    x, y, losses, likelihoods = x[rows], y[rows], [], []
-    for transform in (Identity(), Log()):
-        part = fit_backend(PLAIN_GP, encoding, x, transform.forward(y), None, rng)
-        losses.append(transform.crps(part.leave_one_out(x), y).mean())
-        likelihoods.append(replace(part, transform=transform).log_likelihood(y))
-    widest = part.predict(np.vstack([x, between])).spread.max()
-    better = losses[1] < losses[0] and likelihoods[1] > likelihoods[0] + FIRM_EVIDENCE
-    return bool(better and widest < _DIVERGING_LOG_STD)
-
-
-def _calibrated(
-    part: OutputModel,
-    options: Options,
-    x: FloatArray,
-    y: FloatArray,
-    noise: FloatArray | None,
-    rng: np.random.Generator,
+def condition_output(
+    part: OutputModel, recipe: Recipe, runs: Runs, j: int, first: int
 ) -> OutputModel:
-    scaling, scaled = part.scaling, part.scaled(x)
-    folds = split_into_folds(scaled, y, rng)
-    if folds.max() + 1 < LEAST_SETTINGS:
-        return part
-    if Capability.HELD_OUT in part.capabilities:
-        rows, held_out = part.posterior.held_out()
-    else:
-        rows = np.flatnonzero(without_near_duplicates(scaled, y))
-        runs, folds = (x[rows], y[rows], None if noise is None else noise[rows]), folds[rows]
-        predicted = np.empty((3, len(rows)))
-        for fold in np.unique(folds):
-            predicted[:, folds == fold] = _predict_held(
-                options, part.encoding, *runs, folds == fold, rng
-            )[:3]
-        held_out = Moments(scaling.y(predicted[0]), *(predicted[1:] / scaling.y_scale) ** 2)
-    if noise is not None:
-        held_out = held_out._replace(noise_variance=scaling.variance(noise[rows]))
-    with serial_blas():
-        learned = calibrate(scaled[rows], scaling.y(y[rows]), held_out, options.states_noise, rng)
-    if part.transform.is_logarithmic:
-        # The mean grows as exp(variance / 2), so one vague corner would make it astronomical.
-        widest = max(1.0, float(y.std()))
-        learned = replace(learned, ceiling=(widest / scaling.y_scale) ** 2)
-    return replace(part, calibration=learned)
+    """Take in the runs from `first` on, and fit afresh only if the part cannot hold them."""
+    own = runs.only(j)
+    new = first + np.flatnonzero(~np.isnan(own.y[first:, 0]))
+    x, y, noise = own.take(new).of_output(0)
+    is_beside_outlier = any(
+        np.abs(each.shape(recipe.encoding.expand(x), y)).max(initial=0) > 0.02 * abs(each.size)
+        for each in part.discrepancies
+        if isinstance(each, NearOutlier)
+    )
+    if is_beside_outlier or not part.can_absorb(*own.of_output(0)[:2]):
+        return fit_output(recipe, runs, j)
+    on_bound = np.zeros(len(y), dtype=bool)
+    if isinstance(part.transform, Censored) and noise is None:
+        on_bound = (y == part.transform.low) | (y == part.transform.high)
+    if not on_bound.all():
+        z = part.transform.forward(y[~on_bound])
+        part = part.conditioned(x[~on_bound], z, noise, new[~on_bound])
+    return _completed(part, recipe, recipe.options[j], own, new[on_bound])
 
 
-def _predict_held(
-    options: Options,
+def _completed(
+    part: OutputModel, recipe: Recipe, options: Options, runs: Runs, censored: IntArray
+) -> OutputModel:
+    """Add the runs that lie on a bound, and size the discrepancies. `runs` are of one output."""
+    part, y = replace(part, discrepancies=()), runs.y[:, 0]
+    if len(censored):
+        part = with_censored_runs(part, runs.x, y, censored)
+    found = outlier_discrepancies(part, runs.x, y)
+    if part.calibration is not None:
+        usual = runs.take(np.setdiff1d(np.flatnonzero(~np.isnan(y)), part.outliers))
+        with serial_blas():
+            found += layout_discrepancies(part, recipe.layout(usual))
+        if options.log is None:
+            found += shift_discrepancies(part, usual.y[:, 0])
+    return replace(part, discrepancies=tuple(found))
+
+
+def _prepare(
+    encoding: Encoding, options: Options, x: FloatArray, y: FloatArray, rng: np.random.Generator
+) -> tuple[Encoding, Transform, IntArray, IntArray]:
+    """Return the scales, and the rows that the backend does not fit: the censored, and outliers."""
+    none, encoded, bounds = np.empty(0, np.intp), encoding.expand(x), options.bounds or _UNBOUNDED
+    transform: Transform = Log() if options.log else Identity()
+    if not options.log and options.bounds is None and "find_bounds" in options.stages:
+        if is_pass_or_fail(encoded, y):
+            return encoding, Binary(float(y.min()), float(y.max())), none, none
+        bounds = find_bounds(encoded, y, rng)
+    if options.labels:
+        return encoding, Binary(0.0, 1.0), none, none
+    free = np.flatnonzero((bounds[0] < y) & (y < bounds[1]))
+    is_ample = len(distinct_rows(x[free][:10_000])[0]) >= LEAST_PILOT_SETTINGS
+    outliers = none
+    if is_ample and not is_constant(y[free]):
+        found = _scales_and_outliers(encoding, transform, options, x, y, free, rng)
+        encoding, transform, outliers = found
+    offered = registry().find(options.backend).offered(options.own)
+    # Otherwise a run on a bound is fitted as any other, and predictions are only clipped.
+    is_censored = is_ample and Capability.CONDITIONING in offered and not options.states_noise
+    censored = np.delete(np.arange(len(y)), free) if is_censored else none
+    if bounds != _UNBOUNDED:
+        transform = Censored(transform, *bounds)
+    return encoding, transform, censored, outliers
+
+
+def _scales_and_outliers(
     encoding: Encoding,
+    transform: Transform,
+    options: Options,
     x: FloatArray,
     y: FloatArray,
-    noise: FloatArray | None,
-    held: BoolArray,
+    free: IntArray,
     rng: np.random.Generator,
-) -> Predictive:
-    """Predict the held rows from a fit without them.
+) -> tuple[Encoding, Transform, IntArray]:
+    """An outlier can pass for a long tail, and a tail for outliers, so each checks the other."""
+    inputs, output = options.chooses_log_inputs, options.chooses_log
+    screens = "find_outliers" in options.stages and not options.states_noise
+    outliers = np.empty(0, np.intp)
+    if not (inputs or output or screens):
+        return encoding, transform, outliers
+    order = int(rng.integers(2**63))
 
-    Where the backend can, each still sees the other held rows, since the final model will have
-    them and its errors are the ones to match.
-    """
-    rest, own = ((x[r], y[r], None if noise is None else noise[r]) for r in (~held, held))
-    fitted = fit_backend(options, encoding, *rest, rng)
-    if {
-        Capability.CONDITIONING,
-        Capability.LEAVE_ONE_OUT,
-    } <= fitted.capabilities and fitted.can_absorb(x, y):
-        left_out = fitted.conditioned(*own).leave_one_out(np.vstack([rest[0], own[0]]))
-        return left_out.take(slice(len(rest[0]), None))
-    return fitted.predict(own[0])
+    def sample(most: int | None) -> IntArray:
+        return free[pilot_rows(x[free], y[free], stream(order), most)]
+
+    def scales_without(left_out: IntArray) -> Scales:
+        rows = np.setdiff1d(tuned, left_out)
+        search = ScaleSearch(x[rows], y[rows], x, y, "choose_log_for_median" in options.stages)
+        return search.best(search.fit(encoding, transform), inputs=inputs, output=output)
+
+    def outliers_on(scales: Scales) -> IntArray:
+        encoded, z = scales.encoding.expand(x[screened]), scales.transform.forward(y[screened])
+        own = np.flatnonzero(np.isin(screened, tuned))
+        return screened[find_outliers(encoded, z, own, scales.pilot)]
+
+    tuned = sample(None)
+    if len(tuned) < LEAST_PILOT_SETTINGS or is_constant(y[tuned]):
+        return encoding, transform, outliers
+    scales = scales_without(outliers)
+    if screens:
+        screened = np.union1d(tuned, sample(_MOST_SETTINGS_SCREENED))
+        outliers = outliers_on(scales)
+        if len(outliers) and not is_constant(y[np.setdiff1d(tuned, outliers)]):
+            cleaner = scales_without(outliers)
+            if len(outliers := outliers_on(cleaner)):
+                scales = cleaner
+    return scales.encoding, scales.transform, outliers

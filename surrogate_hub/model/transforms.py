@@ -22,6 +22,10 @@ class Transform(ABC):
         """Whether errors are better shown as ratios."""
         return False
 
+    @property
+    def is_two_valued(self) -> bool:
+        return False
+
     @abstractmethod
     def forward(self, y: FloatArray) -> FloatArray:
         """Return z, which is infinite for a y that cannot occur."""

@@ -12,7 +12,6 @@ from surrogate_hub.model.model import Model
 from surrogate_hub.planning.belief import Belief
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.improvement import Improvement
-from surrogate_hub.planning.modelling import suited_to
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 
@@ -82,7 +81,7 @@ def best(
     wanted = Goal.read(model.outputs, goal, output, None, limits)
     if not wanted.optimises:
         raise SurrogateError(f"There is a best setting only to minimize or maximize, not {goal}.")
-    if (found := find_best(suited_to(wanted, space, model), space, wanted)) is None:
+    if (found := find_best(model, space, wanted)) is None:
         raise SurrogateError("No run that succeeded lies within the bounds.")
     return found
 

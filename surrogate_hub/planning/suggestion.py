@@ -19,7 +19,6 @@ from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.ground import Ground
 from surrogate_hub.planning.improvement import Improvement
 from surrogate_hub.planning.learning import most_informative
-from surrogate_hub.planning.modelling import suited_to
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.threads import serial_blas
@@ -63,9 +62,7 @@ def suggest(
     """
     space = read_space(model, bounds)
     wanted = Goal.read(model.outputs, goal, output, threshold, limits)
-    return space.table(
-        suggest_rows(suited_to(wanted, space, model), space, count, wanted, pending, seed)
-    )
+    return space.table(suggest_rows(model, space, count, wanted, pending, seed))
 
 
 def check_count(count: int, pending: int = 0) -> None:

@@ -14,7 +14,7 @@ from surrogate_hub.contract.registry import registry
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.summary import summary_columns, summary_rows
 from surrogate_hub.report.findings import Findings, Origin
-from surrogate_hub.text import listing, significant
+from surrogate_hub.text import listing, row_listing, significant
 
 _MOST_ROWS_NAMED = 20
 _NOTABLE_INDEX = 0.05
@@ -75,14 +75,11 @@ def outputs(model: Model) -> Grid:
 
 def left_out(findings: Findings, origin: Origin) -> list[str]:
     model, sentences = findings.model, list(origin.left_out)
-    numbers = np.arange(len(model.runs.y)) if origin.rows is None else origin.rows
+    numbers = model.runs.names if origin.rows is None else origin.rows
     for name, failed in zip(model.outputs, np.isnan(model.runs.y).T, strict=True):
-        if count := int(failed.sum()):
-            rows = ", ".join(map(str, numbers[failed][:_MOST_ROWS_NAMED]))
-            more = f" and {count - _MOST_ROWS_NAMED:,} more" if count > _MOST_ROWS_NAMED else ""
-            sentences.append(
-                f"Failed, with no value of {name}: row{'s' * (count > 1)} {rows}{more}."
-            )
+        if failed.any():
+            rows = row_listing(numbers[failed].tolist(), _MOST_ROWS_NAMED)
+            sentences.append(f"Failed, with no value of {name}: {rows}.")
     if findings.diagnostics is not None and findings.diagnostics.is_test:
         for each in findings.diagnostics:
             if count := len(findings.diagnostics.x) - len(each.x):

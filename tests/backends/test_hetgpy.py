@@ -78,14 +78,14 @@ def motorcycle_crashes():
 def test_bounded_lengthscales_give_the_fit_of_hetgpy_itself():
     (x, y), new = motorcycle_crashes(), np.linspace(0, 60, 31)[:, None]
     theirs = hetgpy.hetGP().mle(x, y, np.array([0.1]), np.array([50.0]), covtype="Matern5_2")
-    kernel = k.ProductMatern52(Parameter(bounds=(0.1, 50))).bind(1)
-    backend = sh.backends()["hetgpy"].load()(kernel, noise="varying")
-    ours = backend.fit(x, y, rng=np.random.default_rng(0))
+    kernel = k.ProductMatern52(Parameter(bounds=(0.1, 50)))
+    ours = sh.fit(x, y, backend="hetgpy", kernel=kernel, noise="varying")
     assert_array_equal(ours.native.theta, theirs.theta)
     theirs.trendtype = "SK"  # Every backend takes the estimated mean as known.
-    expected = theirs.predict(new)
-    for found, name in zip(ours.predict(new), ("mean", "sd2", "nugs"), strict=True):
-        assert_allclose(found, expected[name], rtol=1e-3, atol=1e-3)
+    found, expected = ours.predict(new), theirs.predict(new)
+    assert_allclose(found.mean, expected["mean"], atol=1e-3)
+    assert_allclose(found.latent_std**2, expected["sd2"], rtol=1e-3, atol=1e-3)
+    assert_allclose(found.noise_std**2, expected["nugs"])
 
 
 @pytest.mark.parametrize("bounds", [(1e-3, 1e3), (0.05, 5)])

@@ -171,9 +171,9 @@ def test_predict_writes_inputs_results_and_the_range_mark(folder, model):
     table = predictions("predict model.npz points.csv --level 0.5")
     with pytest.warns(sh.SurrogateWarning):
         expected = model.predict(points).columns(0.5)
-    assert list(table) == [*model.inputs, *expected, "outside_range"]
+    assert list(table) == [*model.inputs, *expected, "outside_range", "extrapolates"]
     assert_allclose(table[list(expected)].T, list(expected.values()), rtol=1e-6)
-    assert_array_equal(table["outside_range"], [0, 0, 1])
+    assert_array_equal(table[["outside_range", "extrapolates"]].T, [[0, 0, 1]] * 2)
     result = succeed("predict model.npz points.csv --level 0.5 --output out.csv")
     assert (result.stdout, result.stderr.count("Warning:")) == ("", 1)
     assert pd.read_csv(folder / "out.csv").equals(table)

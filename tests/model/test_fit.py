@@ -216,7 +216,7 @@ X, Y = noisy_runs(10)
         ({"backend": "nunpy"}, "Did you mean 'numpy'"),
         ({"backend": "numpy", "start": 2}, "no option 'start'. Did you mean 'starts'"),
         ({"seed": -1}, "seed must be"),
-        ({"x": X[:3], "y": Y[:3], "mean": "linear"}, "passes through all 3 distinct runs"),
+        ({"x": X[:3], "y": Y[:3], "mean": "linear"}, "needs 4 distinct runs"),
         ({"y": np.exp(Y), "log": {"y": False}}, "log must be"),
         ({"log": 1.5}, "log must be"),
     ],

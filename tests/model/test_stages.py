@@ -106,7 +106,7 @@ def test_the_log_is_chosen_only_where_it_helps_and_is_safe():
     model = sh.fit(x, outputs, backend="numpy", log="auto")
     assert model.logged == (True, False, False, False)
     assert "log (chosen)" in model.summary()
-    for stated in ({"kernel": "rbf"}, {"noise": 0.1}, {"mean": "zero"}):
+    for stated in ({"kernel": sh.kernels.RBF(0.3)}, {"noise": 0.1}, {"mean": "zero"}):
         assert sh.fit(x, outputs[:, 0], backend="numpy", log="auto", **stated).logged == (False,)
 
 

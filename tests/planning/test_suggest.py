@@ -169,11 +169,11 @@ def test_equal_results_send_runs_to_the_gaps(goal):
     assert new[:, 0].min() > 0.55 and pdist(new).min() > 0.3
 
 
-def test_log_bounds_put_the_model_on_the_log_scale():
+def test_the_default_model_finds_an_optimum_among_decades():
     bounds = {"rate": sh.Range(1e-8, 1, log=True), "metal": ["a", "b"]}
     x = sh.design(bounds, 14)
     y = (np.log10(x["rate"]) + 6.1) ** 2 + 3 * (x["metal"] == "a")
-    new = sh.suggest(sh.fit(x, y, backend="numpy"), bounds, goal="minimize")
+    new = sh.suggest(sh.fit(x, y), bounds, goal="minimize")
     assert isinstance(new, pd.DataFrame) and new["metal"][0] == "b"
     assert np.log10(new["rate"][0]) == pytest.approx(-6.1, abs=0.1)
 

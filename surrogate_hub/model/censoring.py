@@ -1,0 +1,79 @@
+"""Finding an output's floor or ceiling, and fitting to runs that lie on one."""
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
+from surrogate_hub.model.bounds import Censored
+from surrogate_hub.model.output import OutputModel
+from surrogate_hub.model.pilot import LEAST_PILOT_SETTINGS, Pilot, pilot_rows
+
+# Settings that tie at an extreme: at least these, and this many times those that tie elsewhere.
+_LEAST_TIES, _MORE_TIES = 4, 3
+# The fit to the others passes a bound by this share of their spread, at the usual run on it.
+_CROSSING = 0.03
+# A run on a bound joins the fit if the latent function is not this many deviations beyond it.
+_SETTLED = 2.0
+_MOST_ROUNDS = 12
+
+
+def is_pass_or_fail(x: FloatArray, y: FloatArray) -> bool:
+    """Say whether y has two values, and not merely because the inputs that matter have two."""
+    if len(np.unique(y)) != 2 or len(distinct_rows(x)[0]) < LEAST_PILOT_SETTINGS:
+        return False
+    switches = x[:, ((x == x.min(axis=0)) | (x == x.max(axis=0))).all(axis=0)]
+    if not switches.size:
+        return True
+    first, combination = distinct_rows(switches)
+    return bool((y != y[first][combination]).any())
+
+
+def find_bounds(x: FloatArray, y: FloatArray, rng: np.random.Generator) -> tuple[float, float]:
+    """Return the extremes at which the encoded runs tie, and that a fit to the others crosses.
+
+    Rounding, replicates and an inert input make ties too, but as many at other values.
+    """
+    bounds = [-np.inf, np.inf]
+    if max(np.count_nonzero(y == y.min()), np.count_nonzero(y == y.max())) < _LEAST_TIES:
+        return bounds[0], bounds[1]
+    distinct = distinct_rows(np.column_stack([x, y]))[0]
+    x, y = x[distinct], y[distinct]
+    values, ties = np.unique(y, return_counts=True)
+    if len(values) < LEAST_PILOT_SETTINGS + 2:
+        return bounds[0], bounds[1]
+    least = max(_LEAST_TIES, _MORE_TIES * np.quantile(ties[1:-1], 0.9))
+    if tied := [end for end in (0, -1) if ties[end] >= least]:
+        others = np.flatnonzero(~np.isin(y, values[tied]))
+        rows = others[pilot_rows(x[others], y[others], rng)]
+        pilot = Pilot(x[rows], y[rows])
+        for end in tied:
+            predicted = pilot.at(x[y == values[end]][:1000])
+            beyond = (predicted.location - values[end]) * (1 if end else -1)
+            if np.median(beyond) > _CROSSING * pilot.scale:
+                bounds[end] = float(values[end])
+    return bounds[0], bounds[1]
+
+
+def with_censored_runs(
+    part: OutputModel, x: FloatArray, y: FloatArray, rows: IntArray
+) -> OutputModel:
+    """Condition on the `rows` that lie on a bound, as far as the fit does not yet explain them.
+
+    Such a run says only that the latent function is beyond the bound. It enters at the mean of
+    its prediction cut off there, the least explained first, since each moves its neighbours.
+    """
+    transform = part.transform
+    assert isinstance(transform, Censored)
+    for round in range(_MOST_ROUNDS):
+        predicted, side = part.predict(x[rows]), np.where(y[rows] == transform.low, -1, 1)
+        spread = predicted.spread + 1e-9 * part.scaling.y_scale
+        beyond = side * (predicted.location - transform.forward(y[rows])) / spread
+        count = min(np.count_nonzero(beyond < _SETTLED), 1 + round + len(rows) * round // 40)
+        if not count:
+            break
+        taken = np.argsort(beyond)[:count]
+        shift = np.exp(-(beyond**2) / 2 - log_ndtr(beyond)) / np.sqrt(2 * np.pi)
+        latent = predicted.location + side * spread * shift
+        part = part.conditioned(x[rows[taken]], latent[taken], None, rows[taken])
+        rows = np.delete(rows, taken)
+    return part
