@@ -15,8 +15,8 @@ _NINES = 10.0 ** np.arange(3, 10) - 1
 _LEAST_FOR_OUTLIERS, _MOST_OUTLIERS = 15, 0.1
 # In robust standard deviations: a residual worth a look, and an outlier's. Its residual is also
 # `_APART` times that of every run that stays, both standardised and not.
-_SUSPECT, _WILD, _APART = 3.5, 8.0, 3.0
-_NEIGHBOURS = 3
+_SUSPECT, _WILD, _APART = 3.5, 6.0, 2.3
+_NEIGHBOURS, _SUMMIT = 3, 0.05
 
 
 def failure_codes(y: FloatArray) -> BoolArray:
@@ -74,21 +74,28 @@ def find_outliers(x: FloatArray, z: FloatArray, tuned: IntArray, pilot: Pilot) -
         return none
     for _ in range(2):
         errors, scores, pilot = residuals(np.argsort(-scores)[:count], pilot, True)
-    for confirming in (False, True):
-        wild = _standing_apart(np.abs(errors), scores, count)
-        if confirming or not len(wild):
-            break
+    # Trimming makes a kink stand out too, so candidates are judged again with all others back in.
+    wild = _standing_apart(np.abs(errors), scores, count, 1.5)
+    if len(wild):
         errors, scores, pilot = residuals(wild, pilot, True)
+        # Where the others already rise to a summit, a run that tops it is likelier real.
+        fitted = z - errors
+        low, high = np.quantile(fitted, [_SUMMIT, 1 - _SUMMIT])
+        scores[wild] /= np.where(np.where(errors > 0, fitted >= high, fitted <= low), 4, 1)[wild]
+        wild = _standing_apart(np.abs(errors), scores, count, _APART)
     return _lone(pilot.unit(x), wild, errors) if len(wild) else none
 
 
-def _standing_apart(errors: FloatArray, scores: FloatArray, most: int) -> IntArray:
+def _standing_apart(errors: FloatArray, scores: FloatArray, most: int, ratio: float) -> IntArray:
     """Return the largest set of runs whose residuals are all far beyond every other's."""
     order = np.argsort(-scores)
     for size in range(most, 0, -1):
         wild, rest = order[:size], order[size:]
-        is_apart = scores[wild[-1]] > max(_WILD, _APART * scores[rest[0]])
-        if is_apart and errors[wild].min() > _APART * np.quantile(errors[rest], 0.97):
+        # If the rest could be normal errors, to be wild is enough.
+        is_apart = scores[wild[-1]] > max(
+            _WILD, ratio * scores[rest[0]] * (scores[rest[0]] > _SUSPECT)
+        )
+        if is_apart and errors[wild].min() > ratio * np.quantile(errors[rest], 0.97):
             return np.sort(wild)
     return order[:0]
 

@@ -16,7 +16,7 @@ from surrogate_hub.folds import without_near_duplicates
 from surrogate_hub.gp import ExactPosterior, Likelihood, TrainingData
 from surrogate_hub.gp.newton import minimise
 from surrogate_hub.gp.tuning import fitted_noise, search_space, tune
-from surrogate_hub.kernels import Matern52, Parameter
+from surrogate_hub.kernels import RBF, Matern52, Parameter
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.seeds import stream
 
@@ -37,15 +37,22 @@ def pilot_rows(
 
 
 class Pilot(ExactPosterior):
-    """A Matern 5/2 GP of z on the encoded rows x, both of which it standardises.
+    """A GP of z on the encoded rows x, both of which it standardises.
 
     Args:
         start: Another pilot, from whose hyperparameters the search begins.
         tunes: Whether to search at all, or to keep those hyperparameters.
+        smooth: Whether the kernel is RBF, and not Matern 5/2.
     """
 
     def __init__(
-        self, x: FloatArray, z: FloatArray, start: "Pilot | None" = None, *, tunes: bool = True
+        self,
+        x: FloatArray,
+        z: FloatArray,
+        start: "Pilot | None" = None,
+        *,
+        tunes: bool = True,
+        smooth: bool = False,
     ) -> None:
         self._low, self._ranges = x.min(axis=0), nonzero_ranges(x)
         self._centre, self.scale = z.mean(), float(root_mean_square(z - z.mean())) or 1.0
@@ -53,7 +60,10 @@ class Pilot(ExactPosterior):
             self.scale = start.scale
         # The search amplifies the last bits, in which the same table differs between units.
         data = TrainingData(self.unit(x), ((z - self._centre) / self.scale).round(11), None)
-        settings, kernel = data.settings_for_tuning(), Matern52().bind(x.shape[1])
+        settings, kernel = (
+            data.settings_for_tuning(),
+            (RBF() if smooth else Matern52()).bind(x.shape[1]),
+        )
         space = search_space(kernel, Parameter(), settings, 1)
         if start is None:
             values = space.values(tune(space, settings, 1, 2, stream(0)))

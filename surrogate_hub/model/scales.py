@@ -18,6 +18,7 @@ _DIVERGING_LOG_STD = 0.75
 _LEAST_RATIO = 1.2
 # Up to this ratio an input's logarithm bends it mildly. Beyond, the runs must be spread by decades.
 _MILD_RATIO = 12
+_TRIFLING = 0.05  # A shift of this share of the run nearest zero.
 _MOST_ROUNDS = 4
 
 
@@ -54,10 +55,10 @@ class ScaleSearch:
         encoding: Encoding,
         transform: Transform,
         start: Scales | None = None,
-        tunes: bool = True,
+        **how: bool,
     ) -> Scales:
         z = transform.forward(self._y)
-        pilot = Pilot(encoding.expand(self._x), z, start and start.pilot, tunes=tunes)
+        pilot = Pilot(encoding.expand(self._x), z, start and start.pilot, **how)
         evidence = pilot.profile(z[:, None])[0] + transform.log_jacobian(self._y).sum()
         return Scales(encoding, transform, pilot, float(evidence))
 
@@ -85,7 +86,20 @@ class ScaleSearch:
             revised = trial if trial.evidence > revised.evidence + _PLAUSIBLE else revised
         if revised is not best:
             revised = self.fit(revised.encoding, revised.transform, revised)
-        return revised if self._beats(revised, best) else best
+            revised = (
+                self._shifted_log(revised)
+                if output and best.transform != plain.transform
+                else revised
+            )
+        best = revised if self._beats(revised, best) else best
+        if best is plain or self._for_median:
+            return best
+        # A rough kernel gains by any straightening, even of what a smooth one fits exactly.
+        rival = self.fit(plain.encoding, plain.transform, smooth=True)
+        is_better = self._beats(best, rival) or self._beats(
+            self.fit(best.encoding, best.transform, smooth=True), rival
+        )
+        return best if is_better else plain
 
     def _beats(self, ours: Scales, theirs: Scales) -> bool:
         if ours.evidence <= theirs.evidence + _FIRM_EVIDENCE:
@@ -125,6 +139,9 @@ class ScaleSearch:
         what the runs rule out.
         """
         logs, start = self._logs(), scales
+        for log in {Log(), Log(0.0, -1)}.intersection(logs):  # Power laws are the usual case.
+            scales = max(scales, self.fit(scales.encoding, log, scales), key=lambda s: s.evidence)
+            logs = logs if scales is start else [*self._logs(log), *logs]
         likelihoods = self._likelihoods(scales, logs)
         for _ in range(_MOST_ROUNDS):
             if likelihoods.max() < scales.evidence + 0.5:
@@ -133,15 +150,18 @@ class ScaleSearch:
             scales = self.fit(scales.encoding, log, scales)
             logs = [*self._logs(log), *self._logs()]
             likelihoods = self._likelihoods(scales, logs)
-        if scales.evidence <= start.evidence:
+        if not isinstance(own := scales.transform, Log) or scales.evidence <= start.evidence:
             return start
         plausible = [
             each
             for each, likelihood in zip(logs, likelihoods, strict=True)
-            if each.sign == log.sign and likelihood > likelihoods.max() - _PLAUSIBLE
+            if each.sign == own.sign and likelihood > likelihoods.max() - _PLAUSIBLE
         ]
-        farthest = min(plausible or [log], key=lambda each: each.sign * each.shift)
-        if farthest == log:
+        farthest = min(plausible or [own], key=lambda each: each.sign * each.shift)
+        unshifted = Log(0.0, own.sign)
+        if unshifted in plausible and abs(farthest.shift) < _TRIFLING * np.abs(self._y).min():
+            farthest = unshifted
+        if farthest == own:
             return scales
         doubting = self.fit(scales.encoding, farthest, scales, tunes=False)
         return doubting._replace(evidence=max(doubting.evidence, scales.evidence))

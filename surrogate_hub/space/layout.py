@@ -243,4 +243,7 @@ def _levels_of(column: FloatArray) -> FloatArray | None:
         return None
     if not is_jitter.any():
         return values
-    return np.bincount(level, values * counts) / sizes if np.median(sizes) >= 3 else None
+    widest = np.bincount(level[1:], gaps * is_jitter).max()
+    if np.median(sizes) < 3 or gaps[~is_jitter].min(initial=1) < 2 * widest:
+        return None
+    return np.bincount(level, values * counts) / sizes
