@@ -24,7 +24,7 @@ class BetweenLevels:
 
     column: int
     levels: list[float]
-    size: float
+    sizes: list[float]
 
     def shape(self, x: FloatArray, mean: FloatArray) -> FloatArray:
         values, levels, gaps = x[:, self.column], np.array(self.levels), np.diff(self.levels)
@@ -32,7 +32,7 @@ class BetweenLevels:
         along = (values - levels[gap]) / gaps[gap]
         inside = along.clip(0, 1)
         wave = np.sin(np.pi * inside) - np.pi * np.abs(along - inside)
-        return self.size * (-1.0) ** gap * wave * (along != 1)
+        return np.take(self.sizes, gap) * (-1.0) ** gap * wave * (along != 1)
 
 
 @dataclass(frozen=True)

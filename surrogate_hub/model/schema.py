@@ -66,7 +66,7 @@ class InHoleRecord(TypedDict):
 class BetweenLevelsRecord(TypedDict):
     column: int
     levels: list[float]
-    size: float
+    sizes: list[float]
 
 
 class NearShiftRecord(TypedDict):

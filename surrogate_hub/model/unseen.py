@@ -1,8 +1,9 @@
 """Sizing the discrepancies: by holding out whole levels where that can be done, else by a prior."""
 
 import numpy as np
+from numpy.polynomial.polynomial import polyfit
 
-from surrogate_hub.arrays import FloatArray, IntArray, nonzero_ranges, root_mean_square
+from surrogate_hub.arrays import FloatArray, nonzero_ranges, root_mean_square
 from surrogate_hub.model.discrepancy import (
     BetweenLevels,
     Discrepancy,
@@ -11,20 +12,20 @@ from surrogate_hub.model.discrepancy import (
     NearShift,
 )
 from surrogate_hub.model.output import OutputModel
-from surrogate_hub.model.pilot import Pilot, pilot_rows
 from surrogate_hub.model.transforms import Log
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.layout import Layout
 from surrogate_hub.space.spacing import distance_to
 
-_MOST_SETTINGS, _POINTS = 600, 256
+_POINTS, _LINES, _HIGHEST_DEGREE = 256, 48, 5
 # Second-order effects over first-order ones. Li, Sudarsanam and Frey (2006) found about a fifth
 # in 113 published factorial experiments.
 _SECOND_ORDER = 0.25
+# Interactions that no run saw at all get this much more. With less, intervals missed them on
+# products of the inputs.
+_INTERACTIONS = 1.6
 # The share of each such effect's variance that does not follow the inputs' own effects.
 _POOLED = 0.2
-# Halving a gap divides the error of interpolation by 2 at a kink, and by 5.7 under a Matern 5/2.
-_HALVED = 0.3
 # Of the shift's distance from the nearest run. No run shows whether the logarithm holds beyond it.
 _SHIFT_DOUBT = 0.3
 
@@ -36,17 +37,8 @@ def layout_discrepancies(part: OutputModel, layout: Layout) -> list[Discrepancy]
     effects = _effects(part, layout)
     effects = (1 - _POOLED) * effects + _POOLED * effects.mean()
     found: list[Discrepancy] = []
-    z, pilot = part.transform.forward(layout.y[:, 0]), None
-    rows = pilot_rows(layout.x, z, stream(0), _MOST_SETTINGS)
     for j in layout.coarse_inputs:
-        column, levels = int(np.argmax(layout.owners == j)), layout.levels[j]
-        size = part.scaling.y_scale * _SECOND_ORDER * np.sqrt(2 * effects[j])
-        if len(levels) > 2:
-            pilot = pilot or Pilot(part.encoding.expand(layout.x[rows]), z[rows])
-            size = _HALVED * _error_without_level(pilot, z[rows], layout.level_of(j, rows))
-        places = np.tile(layout.x[0], (len(levels), 1))
-        places[:, j] = levels
-        found.append(BetweenLevels(column, layout.encode(places)[:, column].tolist(), float(size)))
+        found.append(_between_levels(part, layout, j, _SECOND_ORDER * np.sqrt(2 * effects[j])))
     if layout.holes:
         shares = [effects[layout.owners[each.columns]] for each in layout.holes]
         variances = np.array([2 * np.exp(np.log(share + 1e-300).mean()) for share in shares])
@@ -54,6 +46,11 @@ def layout_discrepancies(part: OutputModel, layout: Layout) -> list[Discrepancy]
         new = layout.encode(layout.new_points(_POINTS, between_levels=False))
         for each, variance in zip(layout.holes, variances, strict=True):
             usual = root_mean_square(each.hole.depth(new)) / np.sqrt(each.share) + 1e-9
+            if each.kind == "one at a time":  # From a baseline in a corner, more of it is unseen.
+                usual = (
+                    abs(each.hole.coefficients[each.hole.terms.index([1, 2])]) / _INTERACTIONS
+                    + 1e-9
+                )
             size = part.scaling.y_scale * _SECOND_ORDER * np.sqrt(variance) / usual
             found.append(InHole(each.hole, float(size)))
     return found
@@ -69,15 +66,41 @@ def _effects(part: OutputModel, layout: Layout) -> FloatArray:
     return np.array(effects)
 
 
-def _error_without_level(pilot: Pilot, z: FloatArray, level: IntArray) -> float:
-    """Return by how much an inner level's runs are missed more when the whole level is held out."""
-    if not (is_inner := (level.min() < level) & (level < level.max())).any():
-        return 0.0
-    whole, alone = (
-        np.mean(((z - each.location)[is_inner] / pilot.scale) ** 2)
-        for each in (pilot.groups_left_out(level), pilot.left_out)
-    )
-    return float(pilot.scale * np.sqrt(max(whole - alone, 0)))
+def _between_levels(part: OutputModel, layout: Layout, j: int, prior: float) -> BetweenLevels:
+    """Interpolate the fit's values at ever more levels by polynomials, to the middle of each gap.
+
+    The last level's contribution is what holding it out would cost, and the next would add a share
+    of that, as they have been shrinking. To this comes the fit's own distance from the polynomial.
+    """
+    levels, scaling = layout.levels[j], part.scaling
+    is_geometric = levels[0] > 0 and _unevenness(np.log(levels)) < _unevenness(levels) / 2
+    places = np.log(levels) if is_geometric else levels / np.ptp(levels)
+    middles = (places[1:] + places[:-1]) / 2
+    values = np.r_[levels, np.exp(middles) if is_geometric else middles * np.ptp(levels)]
+    rows = np.tile(layout.x[stream(0).permutation(len(layout.x))[:_LINES]], (len(values), 1, 1))
+    rows[..., j] = values[:, None]
+    fitted = part.mean(np.concatenate(rows)).reshape(len(values), -1) / scaling.y_scale
+    sizes = []
+    for middle, own in zip(middles, fitted[len(levels) :], strict=True):
+        near = np.argsort(np.abs(places - middle), kind="stable")[: _HIGHEST_DEGREE + 1]
+        estimates = [  # The value at the middle is the constant term.
+            polyfit(places[near[:k]] - middle, fitted[near[:k]], k - 1)[0]
+            for k in range(1, len(near) + 1)
+        ]
+        *_, before, last = np.r_[0, root_mean_square(np.diff(estimates, axis=0).T)]
+        remainder = (
+            prior if len(near) == 2 else last * np.clip(2 * last / (before + 1e-300), 0.2, 1)
+        )
+        sizes.append(
+            float(scaling.y_scale * np.hypot(remainder, root_mean_square(own - estimates[-1])))
+        )
+    column = int(np.argmax(layout.owners == j))
+    return BetweenLevels(column, layout.encode(rows[: len(levels), 0])[:, column].tolist(), sizes)
+
+
+def _unevenness(levels: FloatArray) -> float:
+    gaps = np.diff(levels / np.ptp(levels))
+    return float(gaps.std())
 
 
 def shift_discrepancies(part: OutputModel, y: FloatArray) -> list[Discrepancy]:

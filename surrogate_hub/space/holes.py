@@ -16,7 +16,7 @@ from surrogate_hub.seeds import stream
 
 _MOST_ROWS, _MOST_PAIRS = 400, 600
 # The log odds against independent inputs at which a hole counts, beside those for the search.
-_EVIDENCE = 11.0
+_EVIDENCE = 7.0
 _LEAST_SHARE = 0.08
 # The runs' range of the polynomial is widened by this share, and by the rounding of a typed value.
 _MARGIN, _ROUNDING = 0.15, 0.02
@@ -81,7 +81,7 @@ def find_holes(x: FloatArray, new: FloatArray, independent: IntArray) -> list[Fo
     linear = np.column_stack([np.zeros(runs.shape[1], int), np.arange(runs.shape[1])])[None]
     found: list[FoundHole] = []
     for bases in (linear, _quadratic_bases(runs)):
-        relations = [{*each.columns} for each in found]
+        linear_holes = list(found)
         for terms, coefficients, ratio, rank in _near_zero(bases, runs, asked, bases is linear):
             used, local = np.unique(terms, return_inverse=True)
             own, columns = used[1:] - 1, varied[used[1:] - 1]
@@ -92,11 +92,16 @@ def find_holes(x: FloatArray, new: FloatArray, independent: IntArray) -> list[Fo
                 columns = columns[sizes > min(0.2, 2 * ratio**0.5 + 0.01) * sizes.max()]
             share, spare = np.mean(hole.depth(new) != 0), independent[columns].max() - rank
             evidence = -spare * np.log1p(-min(share, 0.999)) - np.log(len(bases) * len(terms) / 6)
-            is_firm = evidence > _EVIDENCE or (ratio < _NIL and spare > 0)
-            if is_firm and share > _LEAST_SHARE and not any(map({*columns}.issubset, relations)):
-                kind = "relation" if bases is linear and ratio < _ROUNDED else "region"
-                if bases is not linear and _never_vary_together(sample[:, columns]):
-                    kind = "one at a time"
+            kind = "relation" if bases is linear and ratio < _ROUNDED else "region"
+            if bases is not linear and _never_vary_together(sample[:, columns]):
+                kind = "one at a time"
+            # A study of a baseline and a few steps from it has too few runs for that test.
+            is_firm = evidence > _EVIDENCE or (kind != "region" and ratio < _NIL and spare > 0)
+            is_told = any(
+                {*columns} <= {*each.columns} and (each.kind == "relation" or kind == "region")
+                for each in linear_holes
+            )
+            if is_firm and share > _LEAST_SHARE and not is_told:
                 found.append(FoundHole(hole, columns.tolist(), float(share), kind))
     return found
 

@@ -97,7 +97,8 @@ class Layout:
         0 and 1, or -1, 0 and 1, are how the levels of a continuous input are coded.
         """
         values = self.levels.get(j, np.zeros(1))
-        is_count = values[-1] >= 2 and not (values % 1).any() and (np.diff(values) == 1).all()
+        is_count = values[-1] >= 2 and not (values % 1).any() and np.diff(values).min() == 1
+        is_count = is_count and np.ptp(values) <= len(values)  # One may be missing by chance.
         return bool(self.is_category[j] or is_count)
 
     @cached_property
@@ -163,7 +164,7 @@ class Layout:
             j: self._roughness(j)
             for j, values in self.levels.items()
             if len(values) >= LEAST_GROUPS and not self.is_discrete(j)
-            if np.median(self._sizes([i for i in self._keys if i != j])) >= 3
+            if np.median(self._sizes([i for i in self._keys if i != j])) >= max(3, len(values) / 3)
         }
         if not roughness:
             return None
