@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from surrogate_hub_conformance.oracle import Oracle, prior_covariance
 
 EDGE = 3**0.5  # Inputs uniform within this distance of 0 have unit variance.
 FRESH_ROWS = 200
+NUDGE = 2.0
 PER_ROW = "per row"
 VARYING = "varying"
 CONSTANT = "constant"
@@ -49,6 +50,7 @@ LAYOUTS: dict[str, _Arrange] = {
     "near duplicates": lambda x, rng: _in_turn(x, len(x) // 2) + 1e-6 * rng.random(x.shape),
     "grid": _grid,
     "outlier": lambda x, _: np.concatenate([x[1:] / 2, np.copysign(5, x[:1]) + x[:1] / 2]),
+    "sorted": lambda x, _: x[np.argsort(x[:, 0])],
     "twenty settings": lambda x, _: _in_turn(x, 20),
 }
 
@@ -58,10 +60,13 @@ class Case:
     """A table to fit, and what the backend is told about it.
 
     Attributes:
-        output: "smooth", "step", "white" (no signal), or "prior" (a draw from the true kernel).
+        output: "smooth", "linear", "step", "white" (no signal), or "prior" (a draw from the true
+            kernel).
         noise: The true noise variance, over the prior's (which is about `variance`).
         kernel: A formula. None leaves it to the backend, as for `mean` and `noise_model`.
         lengthscale, variance: The true kernel's values are drawn around these.
+        anisotropy: How many times longer the other inputs' lengthscales are than the first's.
+        nudged: A row whose output is moved by NUDGE standard deviations of the noise.
         noise_model: CONSTANT, PER_ROW or VARYING. Under the last two the true noise varies.
         told: What is said of the true values: "nothing", "fixed", "started", or "bounded"
             (to a range that leaves them out).
@@ -81,6 +86,8 @@ class Case:
     noise_model: str | None = None
     told: str = "nothing"
     about: str | None = None
+    anisotropy: float = 1.0
+    nudged: int | None = None
 
     def to_json(self) -> str:
         usual = asdict(Case())
@@ -127,7 +134,9 @@ class Case:
             return self.variance
         if slot.kind is Kind.PERIOD:
             return 2 * self.lengthscale
-        return 1.0 if slot.kind in (Kind.WIDTH, Kind.SHAPE) else self.lengthscale
+        if slot.kind in (Kind.WIDTH, Kind.SHAPE):
+            return 1.0
+        return self.lengthscale * (1.0 if 0 in slot.columns else self.anisotropy)
 
     @cached_property
     def noise_level(self) -> float:
@@ -156,6 +165,7 @@ class Case:
         along = x @ weights / np.linalg.norm(weights)
         return {
             "smooth": 0.8 * along + 0.4 * np.sin(1.5 * x[:, 0] + rng.uniform(0, 2 * np.pi)),
+            "linear": 0.8 * along,
             "step": np.sign(along),
             "white": rng.standard_normal(len(x)),
         }[self.output]
@@ -175,7 +185,11 @@ class Case:
 
     @cached_property
     def y(self) -> FloatArray:
-        return self._observed("y", self.x, self.f)
+        y = self._observed("y", self.x, self.f)
+        if self.nudged is not None:  # Across the function, so that the row becomes no outlier.
+            side = np.sign((self.f - y)[self.nudged])
+            y[self.nudged] += side * NUDGE * self.noise_level**0.5
+        return y
 
     @cached_property
     def y_fresh(self) -> FloatArray:
@@ -208,6 +222,10 @@ class Case:
         elif self.noise_model == VARYING:
             options["noise"] = VARYING
         return options
+
+    def siblings(self, count: int) -> list["Case"]:
+        """Return other draws of the same problem: one's errors are too correlated to judge by."""
+        return [replace(self, seed=count * self.seed + i) for i in range(count)]
 
     def oracle(self, kernel: Kernel | None = None, noise: float | None = None) -> Oracle:
         """Return the textbook posterior, at the true kernel and noise unless given others."""

@@ -56,6 +56,10 @@ def check(families: Families, *needs: Capability | str, examples: int) -> Callab
     return lambda verify: Check(verify, families, examples, needs)
 
 
+def mean_square(values: Any) -> float:
+    return float(np.mean(np.square(values)))
+
+
 def require(holds: Any, otherwise: str) -> None:
     if not holds:
         raise Broken(otherwise)

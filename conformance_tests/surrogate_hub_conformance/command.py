@@ -47,7 +47,10 @@ def check(
     outcomes = []
     for each in checks:
         outcomes.append(run_check(each, subject, Profile(seed, thorough), case))
-        show(report.table_row(outcomes[-1]))
+        if outcomes[-1].status is not Status.SKIPPED:
+            show(report.table_row(outcomes[-1]))
+    if skipped := [outcome for outcome in outcomes if outcome.status is Status.SKIPPED]:
+        show(report.skipped_row(skipped))
     failures = [outcome for outcome in outcomes if outcome.status is Status.FAILED]
     for failure in failures:
         show(f"\n{report.explanation(failure, subject)}")

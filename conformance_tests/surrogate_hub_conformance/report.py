@@ -28,6 +28,13 @@ def table_row(outcome: Outcome) -> str:
     return _row(outcome.check.name, outcome.status, outcome.detail)
 
 
+def skipped_row(outcomes: Sequence[Outcome]) -> str:
+    """Return one line for all the checks that did not apply."""
+    reasons = dict.fromkeys(need for outcome in outcomes for need in outcome.lacking)
+    name = outcomes[0].check.name if len(outcomes) == 1 else f"{len(outcomes)} checks"
+    return _row(name, Status.SKIPPED, f"does not declare {', '.join(reasons)}")
+
+
 def _options(case: Case) -> str:
     """Show the options as a user would have written them."""
     given = [f"{name}={value!r}" for name, value in case.options().items()]

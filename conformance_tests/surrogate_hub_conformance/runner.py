@@ -4,7 +4,7 @@ import io
 import time
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -38,12 +38,14 @@ class Outcome:
     Attributes:
         detail: What broke, why nothing was checked, or how many examples were.
         example: The simplest failing case found.
+        lacking: What the backend would have to declare, if the check was skipped.
     """
 
     check: Check
     status: Status
     detail: str
     example: Case | None = None
+    lacking: Sequence[str] = ()
 
 
 def run_check(
@@ -51,7 +53,9 @@ def run_check(
 ) -> Outcome:
     """Search for a case that breaks the check's promise, or try only `example`."""
     if lacking := check.lacking(subject):
-        return Outcome(check, Status.SKIPPED, f"does not declare {', '.join(lacking)}")
+        return Outcome(
+            check, Status.SKIPPED, f"does not declare {', '.join(lacking)}", None, lacking
+        )
     trials = _Trials(check, subject)
     if example is not None:
         with suppress(Broken):
@@ -127,7 +131,8 @@ class _Trials:
         if refused:
             reason = next(iter(self._refused.values()))
             return Outcome(check, Status.REFUSED, f"every example was refused: {reason}")
-        return Outcome(check, Status.SKIPPED, "declares no kernel that this check can use")
+        lacking = "a kernel that the check can use"
+        return Outcome(check, Status.SKIPPED, f"does not declare {lacking}", None, [lacking])
 
 
 @contextmanager

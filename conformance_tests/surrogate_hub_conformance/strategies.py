@@ -5,7 +5,7 @@ shape) and Hypothesis varies the rest. So every declared kernel is tried, at a b
 In each list of choices the first is the one that a failure shrinks towards.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +49,16 @@ def family(profile: Profile, **fields: Any) -> Family:
 def fixed_family(**fields: Any) -> Families:
     """Return one family that is the same for every backend."""
     return lambda _, profile: [family(profile, **fields)]
+
+
+def each_of(
+    *variants: dict[str, Any], thorough: Sequence[dict[str, Any]] = (), **fields: Any
+) -> Families:
+    """Return a family for each variant, so that even the quick profile tries them all."""
+    return lambda _, profile: [
+        family(profile, **fields | each)
+        for each in (*variants, *(thorough if profile.thorough else ()))
+    ]
 
 
 def _leaves(info: BackendInfo) -> list[str]:

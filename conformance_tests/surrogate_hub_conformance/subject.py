@@ -12,7 +12,7 @@ from surrogate_hub.contract.registry import registry
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub_conformance.case import Case
 
-FEWEST_ROWS = 8  # A backend may refuse a smaller table.
+FEWEST_ROWS, MOST_COLUMNS = 8, 9  # A backend may refuse a smaller table, or a wider one.
 DRAWS = 5
 _SET_BY_THE_SUITE = {"kernel", "mean", "noise"}
 
@@ -56,19 +56,21 @@ class Subject:
         case: Case,
         arrays: tuple[FloatArray, FloatArray, FloatArray | None] | None = None,
         surrogate: Any = None,
+        purpose: str = "fit",
     ) -> Any:
         """Fit afresh: the case's rows unless given other (x, y, noise), by a new surrogate."""
         x, y, noise = arrays or (case.x.copy(), case.y.copy(), case.known_noise(case.x))
         try:
             surrogate = surrogate or self.build(case)
-            return surrogate.fit(x, y, rng=case.rng("fit"), noise_variance=noise)
+            return surrogate.fit(x, y, rng=case.rng(purpose), noise_variance=noise)
         except BackendError as error:
-            if case.options() or noise is not None or len(x) < FEWEST_ROWS:
+            is_ordinary = len(x) >= FEWEST_ROWS and x.shape[1] <= MOST_COLUMNS
+            if case.options() or noise is not None or not is_ordinary:
                 raise Refused(str(error)) from error
             raise
 
-    def build(self, case: Case) -> Any:
-        return self.info.build({**self.options, **case.options()})
+    def build(self, case: Case, **changed: Any) -> Any:
+        return self.info.build({**self.options, **case.options(), **changed})
 
     def fitted(self, case: Case) -> Any:
         """Return a fit that the checks share, since fits can be slow."""

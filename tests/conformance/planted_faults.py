@@ -6,12 +6,14 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+from conformance.sound_models import BaggedNetworks, BaggedTrees, Ensemble
 from surrogate_hub_backends.numpy_gp.backend import NumpyGP
 
 from surrogate_hub import BackendInfo, Capability, Fixed, Moments, Parameter, kernels
 from surrogate_hub.contract import MEANS
 
 FAULTS = {}
+INEXACT = frozenset(Capability) - {Capability.EXACT}
 
 
 class Sound:
@@ -396,3 +398,189 @@ class TakesSortedRowsForAGrid(Sound):
 class ApproximatesLargeTables(Sound):
     def learn(self, x, y, rng, noise):
         return super().learn(x[:800], y[:800], rng, noise)
+
+
+@caught_by("uses_every_input")
+class IgnoresLaterInputs(Sound):
+    def learn(self, x, y, rng, noise):
+        self.options = {"kernel": kernels.RBF(inputs=range(min(x.shape[1], 6)))} | self.options
+        return super().learn(x, y, rng, noise)
+
+
+# The same backend, without its claim to be exact. No oracle then judges its predictions.
+for name, checks in {
+    "IgnoresStarts": ["starts_are_used"],
+    "NeverTunesLengthscales": ["maximises_likelihood", "tuning_finds_the_scales"],
+    "ReportsNoiseStd": ["reports_what_it_uses"],
+}.items():
+    FAULTS[f"Inexact{name}"] = described(FAULTS[name][0].target, INEXACT), checks
+
+
+def inexact(plant_it, name, *arguments):
+    plant_it(name, *arguments)
+    info, checks = FAULTS[name]
+    FAULTS[name] = replace(info, capabilities=INEXACT), checks
+
+
+def _one_lengthscale(gp, self, x, y, rng, noise):
+    kernel = gp.hyperparameters().kernel
+    if self.options["kernel"].slots[0].parameter.fixed:
+        return gp
+    values = kernel.values()
+    values[:-1] = np.exp(np.log(values[:-1]).mean())
+    return NumpyGP(kernel.fixed_at(values)).fit(x, y, rng=rng, noise_variance=noise)
+
+
+def _reported_squared(reported, _):
+    values = reported.kernel.values()
+    return reported._replace(kernel=reported.kernel.fixed_at([*values[:-1] ** 2, values[-1]]))
+
+
+def _never_tuned(parameter):
+    return parameter if parameter != Parameter() else Fixed(0.1)
+
+
+inexact(plant, "SharesOneLengthscale", "learn", _one_lengthscale, "maximises_likelihood")
+inexact(
+    plant,
+    "ReportsSquaredLengthscales",
+    "hyperparameters",
+    _reported_squared,
+    "reports_what_it_uses",
+)
+inexact(
+    plant_in_options,
+    "NeverTunesTheNoise",
+    lambda options: in_parameters(_never_tuned, "noise")({"noise": Parameter()} | options),
+    "recovers_noise",
+    "tuning_finds_the_scales",
+)
+inexact(
+    plant_in_options,
+    "NeverTunesTheVariance",
+    in_parameters(_never_tuned, "variance"),
+    "maximises_likelihood",
+)
+inexact(
+    plant,
+    "TunesOnAFewRows",
+    "learn",
+    lambda _, self, x, y, rng, noise: (
+        NumpyGP(**self.options).fit(x[:6], y[:6], rng=rng).condition(x[6:], y[6:])
+    ),
+    "maximises_likelihood",
+)
+inexact(
+    plant,
+    "ConditionsWithTheUsualNoise",
+    "condition",
+    lambda _, self, x, y, noise: self.gp.condition(x, y, np.full(len(y), 0.02)),
+    "conditioning_weighs_rows_by_noise",
+)
+inexact(
+    plant,
+    "TunesAgainWhenConditioned",
+    "condition",
+    lambda _, self, x, y, noise: self.fit(
+        np.vstack([self.x, x]), np.append(self.y, y), rng=np.random.default_rng(0)
+    ),
+    "conditioning_narrows",
+)
+inexact(
+    plant,
+    "HeldOutRowsLeak",
+    "held_out",
+    lambda held, self: (
+        held[0],
+        held[1]._replace(mean=(held[1].mean + 2 * self.predict(self.x).mean) / 3),
+    ),
+    "held_out_rows_do_not_leak",
+)
+inexact(
+    plant,
+    "LeavesOutOnlyTheMean",
+    "leave_one_out",
+    lambda left_out, self: self.predict(self.x)._replace(mean=left_out.mean),
+    "leave_one_out_does_not_leak",
+)
+
+
+def plant_in_ensembles(name, check, models=(BaggedTrees, BaggedNetworks), **methods):
+    """Add a forest and an ensemble of networks, each with these methods for its own."""
+    for model in models:
+        faulty = type(f"{model.__name__}{name}", (model,), methods)
+        declared = frozenset(map(Capability, model.capabilities))
+        FAULTS[faulty.__name__] = BackendInfo(faulty.__name__, faulty, "", declared), [check]
+
+
+def _on_columns(chosen):
+    def train(self, x, y, weights, rng):
+        each = super(type(self), self).train(x[:, chosen], y, weights, rng)
+        return lambda new: each(new[:, chosen])
+
+    return train
+
+
+def _keeping_the_variance(self, x, y, noise):
+    updated, predict = Ensemble.condition(self, x, y), self.predict
+    updated.predict = lambda new: predict(new)._replace(mean=updated.each(new).mean(axis=0))
+    return updated
+
+
+def _from_the_first_fit(self, x, y, noise):
+    updated = Ensemble.condition(first := getattr(self, "first", self), x, y)
+    updated.first = first
+    return updated
+
+
+def _spoiling(method, spoil):
+    return {method: lambda self, *rows: spoil(getattr(Ensemble, method)(self, *rows), self)}
+
+
+plant_in_ensembles("IgnoreInputsAfterTheSixth", "uses_every_input", train=_on_columns(slice(6)))
+plant_in_ensembles("IgnoreInputsAfterThe20th", "uses_every_input", train=_on_columns(slice(20)))
+plant_in_ensembles("IgnoreTheLastInput", "uses_every_input", train=_on_columns(slice(-1)))
+plant_in_ensembles(
+    "IgnoreLaterRows",
+    "uses_every_row",
+    fit=lambda self, x, y, *, rng, noise_variance: Ensemble.fit(self, x[:256], y[:256], rng=rng),
+)
+for members in (60, 10):
+    plant_in_ensembles(
+        f"DivideTheVarianceBy{members}Members",
+        "latent_variance_covers_the_error",
+        members=members,
+        **_spoiling("predict", lambda p, self: p._replace(latent_variance=p[1] / self.members)),
+    )
+for name, condition in {
+    "ForgetTheOldRows": lambda self, x, y, _: self.trained(x, y, self.seed, self.noise),
+    "AddRowsAtTheWrongPlaces": lambda self, x, y, _: Ensemble.condition(self, x, y[::-1]),
+    "ForgetRowsAddedEarlier": _from_the_first_fit,
+}.items():
+    plant_in_ensembles(name, "conditioning_weighs_rows_alike", condition=condition)
+plant_in_ensembles(
+    "CountAddedRowsTwice",
+    "conditioning_weighs_rows_alike",
+    models=[BaggedNetworks],  # A deep tree predicts the same.
+    condition=lambda self, x, y, _: Ensemble.condition(self, np.r_[x, x], np.r_[y, y]),
+)
+plant_in_ensembles(
+    "DropTheLastAddedRow",
+    "conditioning_uses_every_row",
+    condition=lambda self, x, y, _: Ensemble.condition(self, x[:-1], y[:-1]),
+)
+plant_in_ensembles("KeepTheOldVariance", "conditioning_narrows", condition=_keeping_the_variance)
+for name, spoil in {
+    "LeaveOutInAnotherOrder": lambda p, _: Moments(*(part[::-1] for part in p)),
+    "LeaveOutTheNoise": lambda p, _: p._replace(noise_variance=0 * p.noise_variance),
+    "LeaveOutWithNoiseInTheLatent": lambda p, _: p._replace(latent_variance=p[1] + p[2]),
+    "LeaveOutWithAStandardError": lambda p, _: p._replace(latent_variance=p[1] / 20),
+}.items():
+    plant_in_ensembles(name, "leave_one_out_is_held_out", **_spoiling("leave_one_out", spoil))
+plant_in_ensembles(
+    "LeaveHalfOut",
+    "leave_one_out_does_not_leak",
+    **_spoiling(
+        "leave_one_out", lambda p, self: p._replace(mean=(p.mean + self.predict(self.x).mean) / 2)
+    ),
+)

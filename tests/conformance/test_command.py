@@ -53,6 +53,12 @@ def test_the_table_has_a_row_for_each_chosen_check_and_a_reason_for_a_skip(check
     assert " ".join(summary) == "numpy: 1 passed, 1 skipped"
 
 
+def test_the_skipped_checks_share_one_line(check):
+    only = ["--only", "draws_are_joint", "--only", "shapes", "--only", "held_out_rows_are_honest"]
+    (line,) = (line for line in check("numpy", *only).stdout.splitlines() if "declare" in line)
+    assert " ".join(line.split()) == "2 checks skipped does not declare draws, held_out"
+
+
 def test_a_failure_states_its_promise_and_replays(check):
     faulty = FAULTS["AveragesRowNoise"][0]
     result = check(faulty, "--only", "exact_mean", "--option", "starts=2", "--seed", "3")

@@ -1,13 +1,13 @@
 import pytest
-from conformance.planted_faults import FAULTS, Sound, described
-from conformance.sound_models import BayesianFeatures, Forest, NearestNeighbours
+from conformance import sound_models
+from conformance.planted_faults import FAULTS, INEXACT, Sound, described
 from surrogate_hub_conformance import runner
-from surrogate_hub_conformance.checks import CHECKS
+from surrogate_hub_conformance.checks import CHECKS, GROUPS
 from surrogate_hub_conformance.runner import Status, run_check
 from surrogate_hub_conformance.strategies import Profile
 from surrogate_hub_conformance.subject import Subject
 
-from surrogate_hub import BackendInfo
+from surrogate_hub import BackendInfo, Capability
 
 CATCHES = [(fault, check) for fault, (_, checks) in FAULTS.items() for check in checks]
 
@@ -19,6 +19,8 @@ def outcomes(info, seed=0):
 
 @pytest.mark.parametrize(("fault", "check"), CATCHES)
 def test_a_planted_fault_is_caught(fault, check, monkeypatch):
+    if fault.startswith("BaggedTrees"):
+        pytest.importorskip("sklearn")
     monkeypatch.setattr(runner, "_SHRINKING_SECONDS", 0.0)
     outcome = run_check(CHECKS[check], Subject.of(FAULTS[fault][0]), Profile())
     assert outcome.status is Status.FAILED
@@ -35,11 +37,28 @@ def test_without_a_fault_the_same_backend_passes_every_check():
     assert {o.check.name: o.detail for o in found if o.status is not Status.PASSED} == {}
 
 
+def test_it_passes_without_its_claim_to_be_exact_too():
+    subject = Subject.of(described(Sound, INEXACT))
+    found = [run_check(check, subject, Profile()) for check in GROUPS["tuning"]]
+    assert {o.check.name: o.detail for o in found if o.status is not Status.PASSED} == {}
+
+
 @pytest.mark.parametrize("seed", [0, 1])
-@pytest.mark.parametrize("model", [NearestNeighbours, BayesianFeatures, Forest])
-def test_an_ordinary_model_passes(model, seed):
-    if model is Forest:
+@pytest.mark.parametrize(
+    ("name", "applicable"),
+    [
+        *(
+            (name, 16)
+            for name in ("NearestNeighbours", "BayesianFeatures", "Forest", "DeepEnsemble")
+        ),
+        *((name, 22) for name in ("BaggedTrees", "BaggedNetworks")),
+    ],
+)
+def test_an_ordinary_model_passes(name, applicable, seed):
+    if name in ("Forest", "BaggedTrees"):
         pytest.importorskip("sklearn")
-    found = outcomes(BackendInfo(model.__name__, model), seed)
+    model = getattr(sound_models, name)
+    declared = frozenset(map(Capability, getattr(model, "capabilities", ())))
+    found = outcomes(BackendInfo(name, model, "", declared), seed)
     assert {o.check.name: o.detail for o in found if o.status is Status.FAILED} == {}
-    assert sum(o.status is Status.PASSED for o in found) == 13
+    assert sum(o.status is Status.PASSED for o in found) == applicable

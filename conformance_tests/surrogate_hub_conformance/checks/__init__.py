@@ -4,11 +4,19 @@ from collections.abc import Sequence
 
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub_conformance.check import Check
-from surrogate_hub_conformance.checks import contract, exactness, methods, statistical, tuning
+from surrogate_hub_conformance.checks import (
+    conditioning,
+    contract,
+    exactness,
+    held_out,
+    methods,
+    statistical,
+    tuning,
+)
 
 GROUPS = {
     module.__name__.rpartition(".")[2]: [c for c in vars(module).values() if isinstance(c, Check)]
-    for module in (contract, methods, statistical, exactness, tuning)
+    for module in (contract, methods, statistical, conditioning, held_out, exactness, tuning)
 }
 CHECKS = {check.name: check for group in GROUPS.values() for check in group}
 

@@ -17,7 +17,6 @@ from surrogate_hub.kernels.catalogue import kernel_from_json, kernel_to_json
 from surrogate_hub_conformance.case import CONSTANT, PER_ROW, Case
 from surrogate_hub_conformance.check import (
     REORDERED,
-    REPEATED,
     check,
     require_between,
     require_close,
@@ -105,19 +104,6 @@ def gradients_match_differences(subject: Subject, case: Case) -> None:
     actual = parts("gradients", stated)
     for label, slope in parts("gradients", closest).items():
         require_close(label, actual[label], slope, 1e-6 + 2e-3 * np.abs(slope).max())
-
-
-@check(with_options, Capability.CONDITIONING, examples=1)
-def conditioning_learns(subject: Subject, case: Case) -> None:
-    """Conditioning returns a posterior that moves towards the new rows, and keeps the old one."""
-    posterior, x = subject.fit(case), case.x_fresh[:12]
-    before = posterior.predict(x)
-    kept = {label: part.copy() for label, part in parts("predict", before).items()}
-    surprise = 2 * np.sqrt(before.latent_variance + before.noise_variance)
-    after = posterior.condition(x, before.mean + surprise, case.known_noise(x)).predict(x)
-    require_same("In the old posterior", parts("predict", posterior.predict(x)), kept, REPEATED)
-    moved = np.mean((after.mean - before.mean) / surprise)
-    require_between("The share of the way that the mean moved", moved, 0.02, 1.2)
 
 
 @check(

@@ -4,16 +4,21 @@ The limits are wide enough for any sound model, such as a forest or nearest neig
 seed. They catch a wrong convention, not a mediocre fit.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import ndtri
 
-from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub_conformance.case import CONSTANT, EDGE, PER_ROW, VARYING, Case
-from surrogate_hub_conformance.check import KERNELS, check, require, require_between, require_close
-from surrogate_hub_conformance.strategies import drawn_gps, fixed_family, plain_table
+from surrogate_hub_conformance.check import (
+    KERNELS,
+    check,
+    mean_square,
+    require,
+    require_between,
+    require_close,
+)
+from surrogate_hub_conformance.strategies import drawn_gps, each_of, fixed_family, plain_table
 from surrogate_hub_conformance.subject import Subject
 
 _ROWS = 120
@@ -25,20 +30,54 @@ def _on_fresh_rows(subject: Subject, case: Case) -> Moments:
     return subject.fitted(case).predict(case.x_fresh)
 
 
-def _mean_square(values: FloatArray) -> float:
-    return float(np.mean(values**2))
-
-
-def _siblings(case: Case, count: int) -> list[Case]:
-    """Return other draws of the same problem: one draw's errors are too correlated to judge by."""
-    return [replace(case, seed=count * case.seed + i) for i in range(count)]
-
-
 @check(_NOISY, examples=2)
 def learns_a_signal(subject: Subject, case: Case) -> None:
     """On a smooth signal, the mean's error is well below the signal's spread."""
-    error = _mean_square(_on_fresh_rows(subject, case).mean - case.f_fresh) ** 0.5
+    error = mean_square(_on_fresh_rows(subject, case).mean - case.f_fresh) ** 0.5
     require_between("The RMSE over the signal's spread", error / case.f_fresh.std(), 0, 0.6)
+
+
+def _responses(subject: Subject, case: Case, weights: FloatArray) -> FloatArray:
+    """Fit a linear signal, and return how far the mean moves as each input alone changes."""
+    y = case.x @ weights / np.linalg.norm(weights) + case.y - case.f
+    posterior, x = subject.fit(case, (case.x.copy(), y, None)), case.x[:40]
+    changed = np.where(np.eye(case.columns, dtype=bool)[:, None], case.x_fresh[:40], x)
+    means = posterior.predict(np.concatenate([x, *changed])).mean.reshape(-1, len(x))
+    return np.sqrt(np.mean((means[1:] - means[0]) ** 2, axis=1))
+
+
+@check(
+    each_of({"columns": 8}, {"columns": 24}, thorough=[{"columns": 70}], rows=60, noise=0.01),
+    examples=1,
+)
+def uses_every_input(subject: Subject, case: Case) -> None:
+    """On a wide table, the mean follows whichever input the output depends on.
+
+    Where all inputs matter a sound model may pass one over, so that one is then tried alone.
+    """
+    weakest = _responses(subject, case, np.ones(case.columns)).argmin()
+    responses = _responses(subject, case, np.eye(case.columns)[weakest])
+    require(
+        responses[weakest] > 0.3 * responses.max(),
+        f"The output depends on the input at position {weakest} alone, but changing that input "
+        f"moves the mean by {responses[weakest]:.3g}. Others move it by up to "
+        f"{np.delete(responses, weakest).max():.3g}.",
+    )
+
+
+@check(each_of({"rows": 300}, thorough=[{"rows": 1200}], layout="sorted", noise=0.01), examples=1)
+def uses_every_row(subject: Subject, case: Case) -> None:
+    """The first and the last rows of a long table count, like the others."""
+    # Only the ends of the table show that the output rises there.
+    rise = 4 * np.maximum(np.abs(case.x[:, 0]) / EDGE - 0.7, 0) / 0.3
+    posterior = subject.fit(case, (case.x.copy(), (rise + case.y - case.f - rise.mean()), None))
+    mean, tenth = posterior.predict(case.x).mean, case.rows // 10
+    first, last = (
+        mean[end].mean() - np.median(mean) for end in (slice(tenth), slice(-tenth, None))
+    )
+    # A model that is too stiff for the shape misses both ends alike.
+    what = "Of a rise at both ends of a sorted table, the mean's at the first less that at the last"
+    require_between(what, first - last, -1.5, 1.5)
 
 
 def _growth(subject: Subject, case: Case, distance: float) -> float:
@@ -63,13 +102,45 @@ def uncertainty_grows(subject: Subject, case: Case) -> None:
     require_between("The latent variance far away over inside", growth, 3, np.inf)
 
 
-@check(_NOISY, examples=2)
+@check(fixed_family(rows=24, output="linear"), examples=1)
+def latent_variance_covers_the_error(subject: Subject, case: Case) -> None:
+    """The latent variance is of the size of the mean's squared error, on a linear signal.
+
+    An ensemble's members may agree more than they should. But if its variance is also no more than
+    another `rng` moves the mean by, it is that of the members' average and not of the function.
+    """
+    cases, (latent, error) = case.siblings(4), np.zeros((2, 2))
+    for each in cases:
+        # Networks agree most between the runs, and trees err most beyond them. The better counts.
+        for i, reach in enumerate((1, 2)):
+            mean, variance, _ = subject.fitted(each).predict(reach * each.x_fresh)
+            latent[i] += variance.mean()
+            error[i] += mean_square(mean - reach * each.f_fresh)
+    if (ratio := max(latent / error)) > 0.6:
+        return
+    spread = chance = 0.0
+    for each in cases:
+        fits = [subject.fitted(each), *(subject.fit(each, purpose=other) for other in "abc")]
+        means, variances, _ = np.stack([fit.predict(each.x_fresh) for fit in fits], axis=1)
+        spread, chance = spread + variances.mean(), chance + means.var(axis=0, ddof=1).mean()
+    # The spread of M members is M - 1 times the variance of their average.
+    is_members = spread > 3 * chance > 1e-6 * spread
+    require(
+        ratio > (0.015 if is_members else 0.06) and spread > 1.6 * chance,
+        f"The latent variance is {ratio:.2g} of the mean's squared error. Another rng alone moves "
+        f"the mean by {chance / spread:.2g} of it. Is it divided by the number of members?",
+    )
+
+
+@check(each_of({"noise": 0.1}, {"noise": 0.004}, {"noise": 0.6}, rows=_ROWS), examples=1)
 def recovers_noise(subject: Subject, case: Case) -> None:
     """The noise variance is about the true one, plus at most the model's own error."""
     moments = _on_fresh_rows(subject, case)
-    most = case.noise + _mean_square(moments.mean - case.f_fresh)
+    error = mean_square(moments.mean - case.f_fresh)
+    # On quiet runs, a local average takes the signal's own slope for noise.
+    most = (1.6 if error < case.noise else 4) * (case.noise + error)
     what = f"With a true noise variance of {case.noise}, the predicted one"
-    require_between(what, moments.noise_variance.mean(), case.noise / 2, 1.6 * most)
+    require_between(what, moments.noise_variance.mean(), case.noise / 2, most)
 
 
 @check(
@@ -102,7 +173,7 @@ def weighs_rows_by_noise(subject: Subject, case: Case) -> None:
 def intervals_cover(subject: Subject, case: Case) -> None:
     """On functions drawn from a GP prior, intervals for new runs cover about as stated."""
     errors = []
-    for each in _siblings(case, 3):
+    for each in case.siblings(3):
         mean, latent, noise = _on_fresh_rows(subject, each)
         errors.append(np.abs(each.y_fresh - mean) / np.sqrt(latent + noise))
     for level, low, high in ((0.95, 0.85, 1.0), (0.5, 0.3, 0.75)):
@@ -119,7 +190,7 @@ def intervals_cover(subject: Subject, case: Case) -> None:
 def latent_variance_is_calibrated(subject: Subject, case: Case) -> None:
     """Given the true prior, the latent variance matches the mean's squared error."""
     ratios = []
-    for each in _siblings(case, 10):
+    for each in case.siblings(10):
         mean, latent, _ = _on_fresh_rows(subject, each)
         ratios.append(np.mean((mean - each.f_fresh) ** 2 / latent))
     require_between("The squared error over the latent variance", np.mean(ratios), 0.55, 1.8)
@@ -132,52 +203,6 @@ def likelihood_is_a_total(subject: Subject, case: Case) -> None:
     # Learning the function costs some density, and fitting the noise gains very little.
     low, high = true - 0.6 * case.rows, true + 0.08 * case.rows
     require_between("The log likelihood", subject.fitted(case).log_likelihood(), low, high)
-
-
-def _require_unseen(subject: Subject, case: Case, rows: IntArray, mean: FloatArray) -> None:
-    """Require that `mean` errs on these training rows as it would on new ones."""
-    as_trained = subject.fitted(case).predict(case.x[rows]).mean
-    error, training_error = (_mean_square(case.y[rows] - each) for each in (mean, as_trained))
-    require(error > 1.001 * training_error, "Left-out rows are fitted as closely as training rows.")
-    new_error = _mean_square(_on_fresh_rows(subject, case).mean - case.y_fresh)
-    require_between("The squared error left out over that on new rows", error / new_error, 0.3, 3)
-
-
-@check(fixed_family(rows=_ROWS, layout="replicated"), Capability.LEAVE_ONE_OUT, examples=2)
-def leave_one_out_is_held_out(subject: Subject, case: Case) -> None:
-    """A left-out row is predicted about as well as a new one, without the runs at its setting."""
-    held_out = subject.fitted(case).leave_one_out().mean
-    first = (case.x[:, None] == case.x).all(axis=2).argmax(axis=1)
-    require_close("Between runs at one setting, the mean", held_out, held_out[first], 1e-6)
-    _require_unseen(subject, case, np.arange(case.rows), held_out)
-
-
-@check(_NOISY, Capability.HELD_OUT, examples=2)
-def held_out_rows_are_honest(subject: Subject, case: Case) -> None:
-    """Held-out rows are predicted about as well as new ones, with variances to match."""
-    rows, (mean, latent, noise) = subject.fitted(case).held_out()
-    require(0 < len(rows) == len(set(rows) & set(range(case.rows))), f"The rows are {rows}.")
-    require(mean.shape == latent.shape == noise.shape == rows.shape, "It needs a value per row.")
-    _require_unseen(subject, case, rows, mean)
-    ratio = np.mean((case.y[rows] - mean) ** 2 / (latent + noise))
-    require_between("The squared error over the variance", ratio, 0.4, 2.5)
-
-
-@check(
-    fixed_family(rows=60, output="white", noise=1e-4),
-    Capability.HELD_OUT,
-    Capability.GROUPS,
-    examples=2,
-)
-def groups_are_held_out_whole(subject: Subject, case: Case) -> None:
-    """A held-out row learns nothing from the other rows of its group."""
-    # Tight clusters, each with a value of its own that the others say nothing about.
-    groups = np.arange(case.rows) % 15
-    x, y = case.x[groups] + 0.02 * case.x, case.f[groups] + case.y - case.f
-    posterior = subject.build(case).fit(x, y, rng=case.rng("fit"), groups=groups)
-    rows, held_out = posterior.held_out()
-    error = _mean_square(y[rows] - held_out.mean) / y.var()
-    require_between("On unrelated groups, the squared error over the variance", error, 0.3, np.inf)
 
 
 @check(plain_table, Capability.DRAWS, examples=2)
@@ -201,5 +226,5 @@ def draws_are_joint(subject: Subject, case: Case) -> None:
     pairs = np.concatenate([x, x + 1e-6])
     draws, others = (posterior.sample(pairs, _MANY_DRAWS, case.rng(name)) for name in "ab")
     require(not np.array_equal(draws, others), "Two generators gave the same draws.")
-    gap = _mean_square(draws[:, :6] - draws[:, 6:]) / draws.var(axis=0).mean()
+    gap = mean_square(draws[:, :6] - draws[:, 6:]) / draws.var(axis=0).mean()
     require_between("The squared gap between neighbours over the draws' variance", gap, 0, 0.1)
