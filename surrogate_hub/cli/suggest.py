@@ -9,7 +9,6 @@ import click
 import numpy as np
 
 import surrogate_hub as sh
-from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.bounds import Ranges, bounds_option, read_ranges
 from surrogate_hub.cli.console import note
@@ -20,7 +19,7 @@ from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.planning.goals import GOALS, Goal, check_goal
 from surrogate_hub.planning.incumbent import find_best
 from surrogate_hub.planning.modelling import fit_for
-from surrogate_hub.planning.suggestion import check_count, suggest_rows
+from surrogate_hub.planning.suggestion import check_count, search_space, suggest_rows
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables import Table, read_table
 
@@ -44,6 +43,7 @@ from surrogate_hub.tables import Table, read_table
 )
 @click.option("--pending", metavar="TABLE", help="Runs that were started, and have no result yet.")
 @click.option("--pending-sheet", metavar="NAME", help="The sheet that holds the pending runs.")
+@click.option("--no-mixture", is_flag=True, help="Let inputs that have a constant sum leave it.")
 @model_options
 @backend_options
 @seed_option("Seeds the fit and the search.")
@@ -58,6 +58,7 @@ def suggest(
     limits: Ranges,
     pending: str | None,
     pending_sheet: str | None,
+    no_mixture: bool,
     backend_options: dict[str, Any],
     seed: int,
     output: str | None,
@@ -100,7 +101,9 @@ def suggest(
     else:
         model = _saved_model(options, fit_options)
         wanted, started = read_goal(model.outputs), read_pending(model.inputs)
-    space = read_space(model, bounds)
+    space = search_space(model, bounds, not no_mixture)
+    for each in space.constraints:
+        note(f"Note: in every run {each.describe(model.inputs)}, and so they do in the new ones.")
     for name in space.assumed:
         note(f"Note: {name} has no --bounds, so it is as in the runs: {space.describe()[name]}.")
     refuse_lost_columns(output, space.schema.names)

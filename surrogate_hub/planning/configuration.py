@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
@@ -16,7 +15,7 @@ from surrogate_hub.planning.goals import OPTIMISING, Goal
 from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub.planning.simulator import Outcome
-from surrogate_hub.planning.suggestion import NothingLeft, suggest_rows
+from surrogate_hub.planning.suggestion import NothingLeft, search_space, suggest_rows
 from surrogate_hub.space.design import design_rows
 from surrogate_hub.space.spacing import distance_to
 from surrogate_hub.tables.cells import is_number
@@ -35,6 +34,7 @@ class LoopConfiguration:
 
     bounds: Any
     asked: tuple[str, Any, Any, Any]
+    mixture: bool
     seed: int
     fit_options: dict[str, Any]
 
@@ -108,19 +108,24 @@ class LoopConfiguration:
 
     def next_rows(self, journal: Journal, initial: int, count: int) -> FloatArray:
         space = journal.space
+        is_designing = not self._usable(journal) or not _has_tried_every_level(journal)
+        if self.mixture and journal.outputs and (is_designing or len(journal) < initial):
+            space = space.with_mixtures(
+                journal.x[np.isfinite([*journal.outputs.values()]).any(axis=0)]
+            )
         if len(journal) < initial:
             rows = design_rows(space, initial, "lhs", None, self.seed, repeats=False)
             rows = rows[distance_to(space.positions(journal.x), space.positions(rows)) > 1e-6]
             if len(rows):
                 return rows[: initial - len(journal)]
-        if not self._usable(journal) or not _has_tried_every_level(journal):
+        if is_designing:
             made = space.table(journal.x)
             rows = design_rows(space, 1, "lhs", made, self.seed + len(journal), repeats=False)
             if not len(rows):
                 raise NothingLeft
             return rows
         model = self.fit(journal)
-        within = read_space(model, self.bounds)
+        within = search_space(model, self.bounds, self.mixture)
         rows = suggest_rows(model, within, count, self.goal(model.outputs), None, self.seed)
         return space.schema.read(within.columns(rows))
 

@@ -58,6 +58,11 @@ class Goal:
         return self.name in OPTIMISING
 
     @property
+    def sign(self) -> int:
+        """What to multiply the target by, so that lower is better."""
+        return -1 if self.name == "maximize" else 1
+
+    @property
     def outputs(self) -> list[int]:
         """Every output that has a say."""
         return [*dict.fromkeys([*self.targets, *self.limits])]

@@ -9,9 +9,10 @@ from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
-from surrogate_hub.planning.belief import Belief
+from surrogate_hub.planning.acquisition.improvement import ExpectedImprovement
+from surrogate_hub.planning.fantasy import posteriors_for
 from surrogate_hub.planning.goals import Goal
-from surrogate_hub.planning.improvement import Improvement
+from surrogate_hub.planning.selection_bias import interval_of_best
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 
@@ -23,7 +24,8 @@ class Best:
     Attributes:
         output: The name of the output that was optimised.
         value: The model's estimate of the output there; for a logged output, of its median.
-        interval: For that estimate, at 95%. One more run would scatter by the noise as well.
+        interval: For the response there, at 95%, allowing for the luck that made it the best.
+            One more run would scatter by the noise as well.
         observed: What the runs at this setting gave.
         chance_within_limits: Under a half only if no run is likely to keep to the limits.
     """
@@ -87,17 +89,18 @@ def best(
 
 
 def find_best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
-    beliefs = {j: Belief(model, j, stream(model.seed)) for j in goal.outputs}
-    rows, _, chances = Improvement(goal, beliefs, space).ranking(model.runs.x[:0])
+    posteriors = posteriors_for(goal, model, stream(model.seed))
+    improvement = ExpectedImprovement(goal, posteriors, space)
+    rows, losses, chances = improvement.ranking(model.runs.x[:0])
     if not len(rows):
         return None
-    estimate = model.only(target := goal.targets[0]).predict_checked(rows[:1])
-    (low,), (high,) = estimate.latent_interval(0.95)
+    alone = model.only(target := goal.targets[0])
+    contenders = rows[: max(1, np.isfinite(losses).sum())]
     x, y, _ = model.runs.of_output(target)
     return Best(
         model.outputs[target],
-        float(estimate.median[0]),
-        (float(low), float(high)),
+        float(alone.predict_checked(rows[:1]).median[0]),
+        interval_of_best(alone, posteriors[target], contenders, goal.sign),
         y[(x == rows[0]).all(axis=1)],
         float(chances[0]),
         space,

@@ -16,8 +16,8 @@ from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
-from surrogate_hub.planning.belief import require_joint
 from surrogate_hub.planning.configuration import LoopConfiguration
+from surrogate_hub.planning.fantasy import require_joint
 from surrogate_hub.planning.goals import OPTIMISING, check_goal
 from surrogate_hub.planning.incumbent import Best, find_best
 from surrogate_hub.planning.journal import Journal
@@ -75,6 +75,7 @@ def loop(
     limits: Any = None,
     initial: int | None = None,
     batch: int = 1,
+    mixture: bool = True,
     seed: int | None = 0,
     progress: bool | None = None,
     **fit_options: Any,
@@ -85,7 +86,8 @@ def loop(
         function: Takes named inputs as keywords or as one dict, and unnamed ones as an array.
             Returns a number, several, or a dict by output. If it raises or returns NaN, the run
             is recorded as failed.
-        bounds: As for `design`. `goal`, `output`, `threshold` and `limits` are those of `suggest`.
+        bounds: As for `design`. `goal`, `output`, `threshold`, `limits` and `mixture` are those
+            of `suggest`.
         initial: The size of the first design. By default it grows with the inputs and `runs`.
         batch: How many runs each fit chooses.
         fit_options: For `fit`.
@@ -97,7 +99,9 @@ def loop(
         initial = usual if goal in OPTIMISING else max(usual, runs // 3)
     initial, seed = min(read_count("initial", initial), runs), read_seed(seed)
     _check_backend(fit_options)
-    configuration = LoopConfiguration(bounds, (goal, output, threshold, limits), seed, fit_options)
+    configuration = LoopConfiguration(
+        bounds, (goal, output, threshold, limits), mixture, seed, fit_options
+    )
     simulator = Simulator(function, space)
     journal = Journal(path, space, configuration.named_outputs)
     failures = _Failures(journal, initial)

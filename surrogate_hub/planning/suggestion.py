@@ -1,8 +1,6 @@
 """`suggest`: the next runs for a goal."""
 
 import warnings
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +11,14 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
-from surrogate_hub.planning.belief import Belief
-from surrogate_hub.planning.crossing import most_telling
+from surrogate_hub.planning.acquisition import Acquisition
+from surrogate_hub.planning.acquisition.contour import Contour
+from surrogate_hub.planning.acquisition.improvement import ExpectedImprovement
+from surrogate_hub.planning.acquisition.imspe import Imspe
+from surrogate_hub.planning.acquisition.space_filling import SpaceFilling
+from surrogate_hub.planning.domain import SearchDomain
+from surrogate_hub.planning.fantasy import FantasyPosterior, posteriors_for
 from surrogate_hub.planning.goals import Goal
-from surrogate_hub.planning.ground import Ground
-from surrogate_hub.planning.improvement import Improvement
-from surrogate_hub.planning.learning import most_informative
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.threads import serial_blas
@@ -46,6 +46,7 @@ def suggest(
     threshold: float | None = None,
     limits: Any = None,
     pending: Any = None,
+    mixture: bool = True,
     seed: int | None = 0,
 ) -> Any:
     """Return the next `count` runs: a data frame, or an array if the model was fitted to one.
@@ -59,10 +60,17 @@ def suggest(
         limits: When optimising, the (low, high) that outputs must keep to, by name. None leaves
             an end open.
         pending: Runs that were started, and have no result yet.
+        mixture: Whether inputs that have a constant sum in every run keep it.
     """
-    space = read_space(model, bounds)
+    space = search_space(model, bounds, mixture)
     wanted = Goal.read(model.outputs, goal, output, threshold, limits)
     return space.table(suggest_rows(model, space, count, wanted, pending, seed))
+
+
+def search_space(model: Model, bounds: Any, mixture: bool) -> InputSpace:
+    space = read_space(model, bounds)
+    succeeded = ~np.isnan(model.runs.y).all(axis=1)
+    return space.with_mixtures(model.runs.x[succeeded]) if mixture else space
 
 
 def check_count(count: int, pending: int = 0) -> None:
@@ -82,13 +90,16 @@ def suggest_rows(
     # Keyed by the runs, so that a loop with one seed does not try the same candidates each time.
     rng = stream(read_seed(seed), len(model.runs.x))
     model.emulator.require(Capability.COVARIANCE, Capability.DRAWS)
-    beliefs = {j: Belief(model, j, rng) for j in goal.outputs}
-    ground = Ground(model, space, beliefs, started, count)
+    posteriors = posteriors_for(goal, model, rng)
+    is_noisy = any(each.is_noisy for each in posteriors.values())
+    domain = SearchDomain(model, space, goal.outputs, started, count, is_noisy)
     with serial_blas():
-        choose = _chooser(goal, beliefs, ground, count, rng)
-        while len(ground.planned) < len(started) + count and (row := choose()) is not None:
-            ground.plan(row)
-    rows = ground.planned[len(started) :]
+        acquisition = _acquisition(goal, model, posteriors, domain, count, rng)
+        for _ in range(count):
+            if (row := domain.argmax(acquisition.given(domain.planned), rng)) is None:
+                break
+            domain.plan(row)
+    rows = domain.planned[len(started) :]
     if not len(rows):
         raise NothingLeft
     if len(rows) < count:
@@ -97,14 +108,18 @@ def suggest_rows(
     return rows
 
 
-def _chooser(
-    goal: Goal, beliefs: dict[int, Belief], ground: Ground, count: int, rng: np.random.Generator
-) -> Callable[[], FloatArray | None]:
-    """Return a function that gives the next row after those planned, or None if none is open."""
-    if not any(np.ptp(belief.y) for belief in beliefs.values()):  # The results give no hint.
-        return partial(ground.emptiest, rng)
+def _acquisition(
+    goal: Goal,
+    model: Model,
+    posteriors: dict[int, FantasyPosterior],
+    domain: SearchDomain,
+    count: int,
+    rng: np.random.Generator,
+) -> Acquisition:
+    if not any(np.ptp(each.y) for each in posteriors.values()):
+        return SpaceFilling(model.runs.x, domain)
     if goal.name == "learn":
-        return partial(next, most_informative(list(beliefs.values()), ground, count, rng), None)
+        return Imspe([*posteriors.values()], domain, count, rng)
     if goal.threshold is not None:
-        return partial(most_telling, beliefs[goal.targets[0]], goal.threshold, ground, rng)
-    return partial(Improvement(goal, beliefs, ground.space).next_run, ground, rng)
+        return Contour(posteriors[goal.targets[0]], goal.threshold)
+    return ExpectedImprovement(goal, posteriors, domain.space)

@@ -10,6 +10,7 @@ from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.marginals import MOST_LISTED
 from surrogate_hub.space.sequences import unit_points
 from surrogate_hub.space.spacing import distance_to
 
@@ -113,14 +114,22 @@ def _crowding(taken: FloatArray, new: FloatArray) -> float:
 def _spread_over_settings(
     space: InputSpace, existing: FloatArray, new: FloatArray, rng: np.random.Generator
 ) -> tuple[FloatArray, IntArray]:
-    """Replace repeats, which integers and categories bring, and say which rows still are."""
+    """Replace rows that repeat or miss a constraint, as discrete ones can. Say which repeat."""
     first = distinct_rows(np.vstack([existing, new]))[0] - len(existing)
-    repeats = np.delete(np.arange(len(new)), first[first >= 0])
+    first = first[first >= 0]
+    repeats = np.delete(np.arange(len(new)), first[space.is_feasible(new[first])])
     if not len(repeats):
         return new, repeats
     grid = space.grid()
-    unit = rng.random((4 * (len(new) + len(existing)), new.shape[1])) if grid is None else grid
+    unit = (
+        rng.random(
+            (4 * (len(new) + len(existing)) + MOST_LISTED * len(space.constraints), new.shape[1])
+        )
+        if grid is None
+        else grid
+    )
     others = space.at(rng.permutation(unit))
+    others = others[space.is_feasible(others)]
     kept = np.vstack([existing, np.delete(new, repeats, axis=0)])
     first = distinct_rows(np.vstack([kept, others]))[0] - len(kept)
     unused = others[first[first >= 0]]

@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.space.bounds import Levels, by_position, labels_in, names_in, read_marginal
+from surrogate_hub.space.constraints import Constraint
 from surrogate_hub.space.marginals import MOST_LISTED, Choice, Distribution, Marginal, Range
+from surrogate_hub.space.mixtures import find_mixtures
 from surrogate_hub.tables import InputSchema
 from surrogate_hub.tables.categories import find_levels
 from surrogate_hub.tables.matching import match_columns
@@ -19,15 +22,17 @@ from surrogate_hub.tables.names import matching_columns
 
 @dataclass(frozen=True)
 class InputSpace:
-    """Independent inputs. Rows are those of `schema.read`: a category is its level's index.
+    """Where inputs lie. Rows are those of `schema.read`: a category is its level's index.
 
     Attributes:
         assumed: The inputs that were not stated, and so follow the training runs.
+        constraints: Relations that `at` keeps. Without any, the inputs are independent.
     """
 
     schema: InputSchema
     marginals: tuple[Marginal, ...]
     assumed: tuple[str, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
 
     @classmethod
     def of(cls, stated: Any) -> "InputSpace":
@@ -70,11 +75,32 @@ class InputSpace:
         )
         return replace(self, schema=replace(schema, levels=levels))
 
+    def with_mixtures(self, x: FloatArray) -> "InputSpace":
+        """Return the space within which every constant sum of the runs x is kept."""
+        numeric = [i for i, levels in enumerate(self.schema.levels) if levels is None]
+        space = replace(self, constraints=tuple(find_mixtures(x, numeric)))
+        for each in space.constraints:
+            alone = replace(self, constraints=(each,))
+            probes = np.random.default_rng(0).random((MOST_LISTED // 8, len(self.marginals)))
+            if not each.holds(alone.at(probes)).any():
+                raise SurrogateError(
+                    f"In every run {each.describe(self.schema.names)}, but no values within their "
+                    "bounds do. Change the bounds or, to let the sum vary, pass mixture=False "
+                    "(--no-mixture)."
+                )
+        return space
+
+    def is_feasible(self, rows: FloatArray) -> BoolArray:
+        """Say which rows meet the constraints. With whole numbers or sets, `at` may miss them."""
+        return np.all([np.ones(len(rows), bool), *(c.holds(rows) for c in self.constraints)], 0)
+
     def at(self, unit: FloatArray, tail: float = 0.0) -> FloatArray:
         """Map (m, inputs) points of the unit cube to rows, short of each distribution's `tail`."""
         if tail:
             margin = np.array([tail * isinstance(each, Distribution) for each in self.marginals])
             unit = unit.clip(margin, 1 - margin)
+        for constraint in self.constraints:
+            unit = constraint.repaired(unit, self.marginals)
         return np.column_stack([m.at(u) for m, u in zip(self.marginals, unit.T, strict=True)])
 
     def positions(self, rows: FloatArray) -> FloatArray:
@@ -90,7 +116,8 @@ class InputSpace:
         axes = [axis for each in self.marginals if (axis := each.grid()) is not None]
         if len(axes) < len(self.marginals) or math.prod(map(len, axes)) > MOST_LISTED:
             return None
-        return np.array(list(product(*axes)))
+        unit = np.array(list(product(*axes)))
+        return unit[self.is_feasible(replace(self, constraints=()).at(unit))]
 
     def columns(self, rows: FloatArray) -> dict[str, Any]:
         """Return rows by input, with labels for categories and integers where those were asked."""
@@ -114,7 +141,8 @@ class InputSpace:
 
     def extremes(self) -> FloatArray:
         """Return two rows that bracket the space, or 98% of each distribution."""
-        return self.at(np.repeat([[0.0], [1.0]], len(self.marginals), axis=1), 0.01)
+        corners = np.repeat([[0.0], [1.0]], len(self.marginals), axis=1)
+        return replace(self, constraints=()).at(corners, 0.01)
 
     def describe(self) -> dict[str, str]:
         return dict(zip(self.schema.names, map(str, self.marginals), strict=True))

@@ -1,5 +1,7 @@
 """Distances between points of the unit cube."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
@@ -12,8 +14,15 @@ def nearest(known: FloatArray, points: FloatArray, count: int) -> tuple[FloatArr
     return KDTree(known).query(points, range(1, count + 1))
 
 
-def distance_to(known: FloatArray, points: FloatArray, neighbour: int = 1) -> FloatArray:
-    """Return each point's distance to the nearest known one, or the second nearest, and so on."""
+def distance_from(known: FloatArray, neighbour: int = 1) -> Callable[[FloatArray], FloatArray]:
+    """Return a function that gives points' distances to the nearest known one, or the next."""
     if len(known) < neighbour:
-        return np.full(len(points), np.inf)
-    return nearest(known, points, neighbour)[0][:, -1]
+        return lambda points: np.full(len(points), np.inf)
+    from scipy.spatial import KDTree
+
+    tree = KDTree(known)
+    return lambda points: tree.query(points, [neighbour])[0][:, 0]
+
+
+def distance_to(known: FloatArray, points: FloatArray, neighbour: int = 1) -> FloatArray:
+    return distance_from(known, neighbour)(points)

@@ -75,6 +75,31 @@ def test_the_best_under_noise_is_not_the_luckiest_and_its_interval_holds():
     assert held >= 16 and ours < luckiest / 2
 
 
+@pytest.mark.parametrize("goal, sign", [("minimize", 1), ("maximize", -1)])
+def test_the_interval_of_the_best_allows_for_luck_and_is_no_wider_than_the_errors(goal, sign):
+    held, plain, widths, errors = 0, 0, [], []
+    for seed in range(40):
+        x = sh.design([(0, 1)] * 3, 32, method="sobol", seed=seed)
+        model = fit(x, sign * (bowl(x[:, :2]) + np.random.default_rng(seed).normal(0, 0.25, 32)))
+        best = sh.best(model, goal=goal)
+        truth = sign * bowl(best.inputs[:, :2])[0]
+        low, high = np.ravel(model.predict(best.inputs).latent_interval())
+        held += best.interval[0] < truth < best.interval[1]
+        plain += low < truth < high
+        widths.append(np.ptp(best.interval))
+        errors.append(best.value - truth)
+    assert held >= 35 and plain <= 30
+    assert np.mean(widths) < 2 * 1.96 * np.sqrt(np.mean(np.square(errors)))
+
+
+@pytest.mark.parametrize("function, noise", [(bowl, None), (lambda x: np.sin(99 * x[:, 0]), 0)])
+def test_the_best_of_deterministic_runs_keeps_its_narrow_interval(function, noise):
+    model = fit(x := sh.design(SQUARE, 20), function(x), noise=noise)
+    best = sh.best(model)
+    assert_allclose(best.interval, np.ravel(model.predict(best.inputs).latent_interval()))
+    assert np.ptp(best.interval) < 0.01
+
+
 def test_the_best_lies_within_the_bounds():
     model = fit(x := sh.design(SQUARE, 20), bowl(x))
     assert sh.best(model, [(0.6, 1), (0, 1)]).setting["x1"] >= 0.6
@@ -223,15 +248,14 @@ def test_mistakes_are_named(options, message):
 
 
 @pytest.mark.parametrize("goal", [{"goal": "minimize", "limits": {"g": (None, 0)}}, GOALS[2]])
-def test_a_log_that_was_chosen_gives_way_to_a_goal_at_zero(goal):
+@pytest.mark.parametrize("offset", [0, 1.5])
+def test_a_log_that_was_chosen_does_not_hide_a_goal_at_zero(goal, offset):
     goal = goal | {"threshold": 0, "output": "g"} if "threshold" in goal else goal
     x = sh.design([(0, 0.8)] * 2, 16)
-    y = {"cost": x[:, 0], "g": np.exp(4 * (2 - x.sum(axis=1))) - 1.5}
-    chosen, plain = (sh.fit(x, y, backend="numpy", log=log) for log in ("auto", False))
+    y = {"cost": x[:, 0], "g": np.exp(4 * (2 - x.sum(axis=1))) - offset}
+    chosen = sh.fit(x, y, backend="numpy", log="auto")
     assert chosen.logged[1]
-    assert_allclose(
-        sh.suggest(chosen, SQUARE, **goal), sh.suggest(plain, SQUARE, **goal), atol=0.05
-    )
+    assert sh.suggest(chosen, SQUARE, **goal).sum() > 1.85  # With the offset, g is zero at 1.9.
     with pytest.raises(sh.SurrogateError, match="'g' is modelled on the log scale"):
         sh.suggest(fit(x, y, log=["g"]), SQUARE, **goal)
 

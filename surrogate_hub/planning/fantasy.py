@@ -1,7 +1,7 @@
-"""What is known of one output, and would be once the planned runs were in.
+"""The fantasy posterior: what would be known of one output once the planned runs were in.
 
-Everything is on the modelled scale, less the runs' mean and over their spread. The value of a
-planned run is taken to be its prediction, so planning shrinks variances and moves no mean.
+Everything is on the modelled scale, less the runs' mean and over their spread. A planned run is
+taken to give its prediction (kriging believer), so planning shrinks variances and moves no mean.
 """
 
 from functools import cached_property
@@ -10,23 +10,25 @@ from typing import NamedTuple
 import numpy as np
 
 from surrogate_hub.analysis.sampling import locations
-from surrogate_hub.arrays import FloatArray, distinct_rows, spans
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, spans
 from surrogate_hub.contract import Capability
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Fixed
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import PER_ROW, need
 from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.planning.goals import Goal
 
 LEAST_VARIANCE = 1e-20
 # Added to a planned run's variance, as a share of it, so that runs close together can be solved.
-_JITTER = 1e-6
+JITTER = 1e-6
 _DRAWS = 512
 _CHUNK_ROWS, _NOISE_ROWS = 128, 100
 # Replicates that differ by less than this share of the spread were only rounded differently.
 _ROUNDING = 1e-3
 
 
-class Forecast(NamedTuple):
+class Normals(NamedTuple):
     """Each part is (m,). `variance` is of the average response, and `noise` of a run about it."""
 
     mean: FloatArray
@@ -34,7 +36,7 @@ class Forecast(NamedTuple):
     noise: FloatArray
 
     @property
-    def shift(self) -> FloatArray:
+    def update_std(self) -> FloatArray:
         """How far one run would move the mean, as a standard deviation."""
         return self.variance / np.sqrt(self.variance + self.noise)
 
@@ -44,12 +46,13 @@ def require_joint(backend: str) -> None:
     need(backend, Capability.COVARIANCE, Capability.DRAWS)
 
 
-class Belief:
+class FantasyPosterior:
     """One output of a model.
 
     Attributes:
         x, y: The runs that gave it a value.
         first, setting: Each distinct setting's first run, and each run's setting.
+        states_noise: Whether the fit was told anything of the noise.
     """
 
     def __init__(self, model: Model, output: int, rng: np.random.Generator) -> None:
@@ -57,10 +60,11 @@ class Belief:
         self._emulator = model.emulator.only(output)
         self._transform = model.emulator.transforms[output]
         self.x, y, _ = model.runs.of_output(output)
+        self.states_noise = model.recipe.options[output].noise is not None
         self.first, self.setting = distinct_rows(self.x)
         y = self._transform.forward(y)
-        self._centre, self._spread = y.mean(), y.std() or abs(y[0]) or 1.0
-        self.y = (y - self._centre) / self._spread
+        self._centre, self.spread = y.mean(), y.std() or abs(y[0]) or 1.0
+        self.y = (y - self._centre) / self.spread
 
     @cached_property
     def noise_share(self) -> float:
@@ -85,39 +89,45 @@ class Belief:
         first, setting = distinct_rows(np.vstack([self.x, rows]))
         return np.r_[self.y, np.full(len(rows), np.nan)][first[setting[len(self.x) :]]]
 
-    def standardised(self, value: float) -> float:
-        """Convert from the user's units."""
-        return float((self._transform.forward(np.array(value)) - self._centre) / self._spread)
+    def standardised(self, value: float, open_end: float = 0.0) -> float:
+        """Convert from the user's units.
 
-    def _forecast(self, predictive: Predictive) -> Forecast:
+        What the scale cannot reach becomes a value well beyond the runs, so that a search heads
+        that way; but the infinity that is an interval's `open_end` stays.
+        """
+        z = float((self._transform.forward(np.array(value)) - self._centre) / self.spread)
+        if np.isfinite(z) or z == open_end:
+            return z
+        return float(self.y.min() - 3 if z < 0 else self.y.max() + 3)
+
+    def _normals(self, predictive: Predictive) -> Normals:
         location, latent, noise = (part[:, 0] for part in predictive[:3])
-        variances = ((std / self._spread) ** 2 + LEAST_VARIANCE for std in (latent, noise))
-        return Forecast((location - self._centre) / self._spread, *variances)
+        variances = ((std / self.spread) ** 2 + LEAST_VARIANCE for std in (latent, noise))
+        return Normals((location - self._centre) / self.spread, *variances)
 
-    def now(self, rows: FloatArray) -> Forecast:
-        return self._forecast(self._emulator.predict(rows))
+    def now(self, rows: FloatArray) -> Normals:
+        return self._normals(self._emulator.predict(rows))
 
     def mean(self, rows: FloatArray) -> FloatArray:
         if not len(rows):
             return np.empty(0)
-        return (locations(self._model, self._output, rows) - self._centre) / self._spread
+        return (locations(self._model, self._output, rows) - self._centre) / self.spread
 
-    def left_out(self) -> Forecast | None:
+    def leave_one_out(self) -> Normals | None:
         """Predict each run from the others, if the backend can."""
         if Capability.LEAVE_ONE_OUT not in self._emulator.capabilities:
             return None
         runs = self._model.runs.only(self._output)
-        return self._forecast(self._emulator.leave_one_out(runs).take(~np.isnan(runs.y[:, 0])))
+        return self._normals(self._emulator.leave_one_out(runs).take(~np.isnan(runs.y[:, 0])))
 
     def covariance(self, rows: FloatArray) -> FloatArray:
         if Capability.COVARIANCE in self._emulator.capabilities:
-            return self._emulator.covariance(rows)[..., 0] / self._spread / self._spread
-        draws = (self._emulator.sample(rows, _DRAWS, self._rng) - self._emulator.mean(rows))[
-            ..., 0
-        ] / self._spread
+            return self._emulator.covariance(rows)[..., 0] / self.spread / self.spread
+        draws = self._emulator.sample(rows, _DRAWS, self._rng) - self._emulator.mean(rows)
+        draws = draws[..., 0] / self.spread
         return draws.T @ draws / _DRAWS
 
-    def after(self, planned: FloatArray, rows: FloatArray) -> Forecast:
+    def after(self, planned: FloatArray, rows: FloatArray) -> Normals:
         if not len(planned):
             return self.now(rows)
         count = len(planned)
@@ -125,18 +135,30 @@ class Belief:
         remaining = np.empty(len(rows))
         for span in spans(0, len(rows), max(_CHUNK_ROWS, count)):
             joint = self.covariance(np.vstack([planned, rows[span]]))
-            explained = explained_by_first(joint, noise[:count])[:, count:]
+            explained = explained_by(joint, np.arange(count), noise[:count])[:, count:]
             own = joint.diagonal()[count:] + LEAST_VARIANCE
             remaining[span] = 1 - np.einsum("pm,pm->m", explained, explained) / own
         variance = variance[count:] * np.maximum(remaining, 0) + LEAST_VARIANCE
-        return Forecast(mean[count:], variance, noise[count:])
+        return Normals(mean[count:], variance, noise[count:])
 
 
-def explained_by_first(covariance: FloatArray, noise: FloatArray) -> FloatArray:
-    """Return E such that runs at the first len(noise) points leave the covariance less E'E."""
-    count = len(noise)
-    own = covariance[:count, :count]
-    values, vectors = np.linalg.eigh(own + np.diag(noise + _JITTER * np.abs(own.diagonal())))
+def posteriors_for(
+    goal: Goal, model: Model, rng: np.random.Generator
+) -> dict[int, FantasyPosterior]:
+    """Return those of the outputs that have a say, by position."""
+    for j in goal.outputs:
+        if model.recipe.options[j].log is True and goal.needs_negatives(j):
+            raise SurrogateError(
+                f"{model.outputs[j]!r} is modelled on the log scale, so it never reaches a "
+                "limit or threshold of zero or less. Fit it without the log."
+            )
+    return {j: FantasyPosterior(model, j, rng) for j in goal.outputs}
+
+
+def explained_by(covariance: FloatArray, points: IntArray, noise: FloatArray) -> FloatArray:
+    """Return E such that runs at some of the points leave the covariance less E'E."""
+    own = covariance[np.ix_(points, points)]
+    values, vectors = np.linalg.eigh(own + np.diag(noise + JITTER * np.abs(own.diagonal())))
     # Rounding can leave directions with no variance, or less, which explain nothing.
     kept = values > 1e-12 * values[-1] + 10 * max(-values[0], 0) + LEAST_VARIANCE
-    return (vectors[:, kept] / np.sqrt(values[kept])).T @ covariance[:count]
+    return (vectors[:, kept] / np.sqrt(values[kept])).T @ covariance[points]

@@ -5,8 +5,8 @@ from samples import inner_points, noisy_runs
 from scipy import stats
 
 import surrogate_hub as sh
-from surrogate_hub.planning.belief import Belief, Forecast
-from surrogate_hub.planning.improvement import log_chance_within, log_improvement
+from surrogate_hub.planning.acquisition.improvement import log_chance_within, log_improvement
+from surrogate_hub.planning.fantasy import FantasyPosterior, Normals
 from surrogate_hub.planning.search import maximise
 
 
@@ -22,16 +22,16 @@ def test_log_improvement_is_botorchs_far_into_the_tail():
 def test_the_chance_within_limits_keeps_its_digits_in_both_tails(low, high):
     chance = stats.norm.logpdf(middle := np.clip(0, low, high))
     chance -= stats.truncnorm(low, high).logpdf(middle)
-    standard = Forecast(np.zeros(1), np.ones(1), np.ones(1))
+    standard = Normals(np.zeros(1), np.ones(1), np.ones(1))
     assert_allclose(log_chance_within(standard, low, high), chance, rtol=1e-9)
 
 
 def test_planning_runs_leaves_the_variance_that_making_them_would():
     x, y = noisy_runs()
     model, planned, rows = sh.fit(x, y, backend="numpy"), inner_points(4), inner_points(300)[4:]
-    forecast = Belief(model, 0, None).after(planned, rows)
+    predicted = FantasyPosterior(model, 0, None).after(planned, rows)
     made = model.condition(planned, np.zeros(4)).predict(rows)
-    assert_allclose(np.sqrt(forecast.variance) * y.std(), made.latent_std, rtol=1e-5)
+    assert_allclose(np.sqrt(predicted.variance) * y.std(), made.latent_std, rtol=1e-5)
 
 
 @pytest.mark.parametrize("width, tolerance", [(2, 0.005), (6, 0.03), (15, 0.1)])

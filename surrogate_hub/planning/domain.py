@@ -1,0 +1,115 @@
+"""The search domain: where a new run may go, given those that were made, failed or are planned."""
+
+import numpy as np
+
+from surrogate_hub.arrays import BoolArray, FloatArray, nonzero_ranges
+from surrogate_hub.model.model import Model
+from surrogate_hub.planning.search import Criterion, maximise
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.spacing import distance_from
+
+# Distances in the unit cube: below the first two runs are one, and a batch keeps the second.
+_SAME, _APART = 1e-3, 0.02
+# How far a spreadsheet's rounding may have moved a pending run that stands in the table too.
+_ROUNDED = 5e-3
+# Log penalties for lying nearer a failure than any success, and too near a planned run.
+_PROBABLY_FAILS, _CROWDED = 1e3, 1e9
+# The share of a distribution, at each end, that a search keeps out of.
+_TAIL = 1e-3
+_STARTS = 32
+
+
+class SearchDomain:
+    """The space, with the runs in it.
+
+    Attributes:
+        planned: The rows that are pending, and those suggested so far.
+        is_noisy: Whether a setting is known to be worth running twice.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        space: InputSpace,
+        outputs: list[int],
+        pending: FloatArray,
+        count: int,
+        is_noisy: bool,
+    ) -> None:
+        self.space, self.is_noisy, self._model = space, is_noisy, model
+        self.planned = pending[:0]
+        self.plan(pending)
+        x, extremes = model.runs.x, space.extremes()
+        self._ranges = nonzero_ranges(self._coordinates(np.vstack([x, extremes])))
+        varied = max(1, int(np.count_nonzero(np.ptp(extremes, axis=0))))
+        self._apart = min(_APART, 0.25 * (count + len(pending)) ** (-1 / varied))
+        self._same = min(_SAME, self._apart / 2, 0.1 / len(x))
+        positions, succeeded = self._positions(x), ~np.isnan(model.runs.y[:, outputs]).any(axis=1)
+        failed = ~succeeded & (self._to_planned(positions) >= _ROUNDED)
+        self._to_closed = distance_from(positions[failed if is_noisy else failed | succeeded])
+        kinds = (succeeded, failed) if succeeded.any() and failed.any() else ()
+        self._to_success_and_failure = [distance_from(self.scaled(x[kind])) for kind in kinds]
+
+    def plan(self, rows: FloatArray) -> None:
+        self.planned = np.vstack([self.planned, rows])
+        self._to_planned = distance_from(self._positions(self.planned))
+
+    def _positions(self, rows: FloatArray) -> FloatArray:
+        """Return points for telling runs apart, with the levels of a category all one apart."""
+        unit, levels = self.space.positions(rows), self.space.schema.levels
+        if not any(levels):
+            return unit
+        columns = [
+            unit[:, i] if labels is None else (rows[:, [i]] == np.arange(len(labels))) * 0.5**0.5
+            for i, labels in enumerate(levels)
+        ]
+        return np.column_stack(columns)
+
+    def _coordinates(self, rows: FloatArray) -> FloatArray:
+        return np.column_stack([*self._model.coordinates(rows).values()])
+
+    def scaled(self, rows: FloatArray) -> FloatArray:
+        """Return points for finding alike runs, in which narrow bounds do not stretch an input."""
+        return self._coordinates(rows) / self._ranges
+
+    def _open_and_gaps(self, rows: FloatArray) -> tuple[BoolArray, FloatArray]:
+        gaps = self._to_planned(positions := self._positions(rows))
+        is_new = (self._to_closed(positions) > self._same) & (self.is_noisy | (gaps > self._same))
+        return is_new & self.space.is_feasible(rows), gaps
+
+    def is_open(self, rows: FloatArray) -> BoolArray:
+        """Say which rows meet the constraints, and repeat no run that must not be repeated."""
+        return self._open_and_gaps(rows)[0]
+
+    def log_success(self, rows: FloatArray) -> FloatArray:
+        """Return the log chance that a run succeeds, from which kind of run lies nearer."""
+        if not self._to_success_and_failure:
+            return np.zeros(len(rows))
+        scaled = self.scaled(rows)
+        to_success, to_failure = (distance(scaled) for distance in self._to_success_and_failure)
+        ratio = to_success / (to_failure + 1e-12)
+        return -2 * np.log1p(ratio**2) - _PROBABLY_FAILS * (ratio > 1)
+
+    def argmax(self, criterion: Criterion, rng: np.random.Generator) -> FloatArray | None:
+        """Return the open row of highest value, if any is open."""
+
+        def penalised(rows: FloatArray) -> FloatArray:
+            value, (is_open, gaps) = criterion.log_value(rows), self._open_and_gaps(rows)
+            # Far below zero only the order matters, and the penalties must be able to outweigh it.
+            value = np.where(value < -50, -50 - np.log1p(np.abs(value + 50)), value)
+            is_crowded = (gaps < self._apart) & ~(criterion.is_finite & (gaps == 0))
+            return np.where(
+                is_open, value + self.log_success(rows) - _CROWDED * is_crowded, -np.inf
+            )
+
+        space = self.space
+        if criterion.is_finite:
+            rows = criterion.rows
+        elif (unit := space.grid()) is not None:
+            rows = space.at(unit)
+        else:
+            starts = space.positions(criterion.rows[:_STARTS]).clip(0, 1)
+            unit, value = maximise(lambda unit: penalised(space.at(unit, _TAIL)), starts, rng)
+            return None if value == -np.inf else space.at(unit[None], _TAIL)[0]
+        values = np.where(space.holds(rows, 1e-12), penalised(rows), -np.inf)
+        return None if values.max() == -np.inf else rows[values.argmax()]
