@@ -62,7 +62,11 @@ def lack_of_fit(
     weights, is_lone = counts / len(y), counts == 1
     biases = means**2 - np.where(is_lone, noise, variances) / counts
     # Chance often takes the estimate below zero, which shows no more than zero would.
-    bias, squared_error, of_mean = max(weights @ biases, 0), np.mean(errors**2), noise / counts
+    bias, squared_error, of_mean = (
+        max(float(weights @ biases), 0.0),
+        np.mean(errors**2),
+        noise / counts,
+    )
     variance = weights**2 @ (
         2 * of_mean**2 * counts / np.maximum(counts - 1, 1) + 4 * bias * of_mean
     )

@@ -53,7 +53,7 @@ def _tilted(
     """
 
     def excess(unit: FloatArray) -> FloatArray:
-        return sum(each.at(u) for each, u in zip(marginals, unit.T, strict=True)) - total
+        return np.sum([m.at(u) for m, u in zip(marginals, unit.T, strict=True)], axis=0) - total
 
     side = np.where(excess(unit) < 0, -1, 1)
     is_mirrored = side[:, None] < 0

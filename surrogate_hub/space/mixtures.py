@@ -8,7 +8,8 @@ from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, is_constan
 from surrogate_hub.space.constraints import ConstantSum
 
 _WHOLES = (1.0, 100.0)
-_LEAST_SETTINGS, _SCREENED_ROWS = 4, 500
+_LEAST_SETTINGS = 4
+_SCREENED_ROWS, _MOST_REGRESSIONS = 500, 16  # These bound the cost on a large table.
 # The most that chance may explain a sum, and that rounding may spread it (over the standard
 # deviation that it would have if the inputs were independent): for a whole, and for other totals.
 _WHOLE, _OTHER = (1e-2, 0.6), (1e-4, 0.1)
@@ -33,7 +34,7 @@ def find_mixtures(x: FloatArray, numeric: list[int]) -> list[ConstantSum]:
     weights = nnls(np.vstack([z, np.ones(len(varied))]), target, maxiter=iterations)[0]
     if np.linalg.norm(z @ weights) > 0.35 * np.linalg.norm(weights):
         return []
-    for anchor in np.argsort(-weights)[: np.count_nonzero(weights)]:
+    for anchor in np.argsort(-weights)[: min(np.count_nonzero(weights), _MOST_REGRESSIONS)]:
         # Regressed on the others, one fraction has a slope of -1 on each of its fellows.
         others = np.arange(len(varied)) != anchor
         slopes = nnls(z * others, -z[:, anchor], maxiter=iterations)[0] * lengths[anchor] / lengths
