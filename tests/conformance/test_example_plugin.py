@@ -63,7 +63,7 @@ def test_the_guides_program_fits_saves_and_loads_with_it(python):
 
 def test_it_passes_check_and_leaves_no_files(python, tmp_path):
     table = python("-m", "surrogate_hub", "check", "cubic", folder=tmp_path)
-    assert table.endswith(f"cubic: 17 passed, {len(CHECKS) - 14} skipped\n")
+    assert table.endswith(f"cubic: 17 passed, {len(CHECKS) - 17} skipped\n")
     assert list(tmp_path.iterdir()) == []
 
 

@@ -111,13 +111,15 @@ def latent_variance_covers_the_error(subject: Subject, case: Case) -> None:
     """
     cases, (latent, error) = case.siblings(4), np.zeros((2, 2))
     for each in cases:
-        # Networks agree most between the runs, and trees err most beyond them. The better counts.
+        # Networks agree most between the runs, and trees err most beyond them.
         for i, reach in enumerate((1, 2)):
             mean, variance, _ = subject.fitted(each).predict(reach * each.x_fresh)
             latent[i] += variance.mean()
             error[i] += mean_square(mean - reach * each.f_fresh)
-    if (ratio := max(latent / error)) > 0.6:
+    inside, outside = latent / error
+    if inside > 0.6:
         return
+    ratio = max(inside, np.sqrt(inside * outside))
     spread = chance = 0.0
     for each in cases:
         fits = [subject.fitted(each), *(subject.fit(each, purpose=other) for other in "abc")]
