@@ -12,7 +12,7 @@ description = "Does a rough kernel pay where the response jumps?"
 problems = ["sine", "jump"]
 methods = ["smooth", "rough", "scikit-learn"]
 sizes = [100]
-seeds = 1  # Use five or more for a table that others will rely on.
+seeds = 1  # With five or more, each gain gets an interval.
 timing = "first"
 
 [method]
@@ -22,4 +22,5 @@ rough = { backend = "numpy", kernel = "matern12" }
 
 Path("kernels.toml").write_text(SUITE)
 command = "bench kernels.toml --report kernels.md --report kernels.tex --report kernels.csv"
+command += " --reference smooth --column crps --column rank --column crps_gain"
 subprocess.run([sys.executable, "-m", "surrogate_hub", *command.split()], check=True)

@@ -24,6 +24,7 @@ class Cell:
         memory_limit: GB of resident memory.
         repeat_below: A fit that takes more seconds than this is not repeated.
         task: Its problem's, which decides what is measured.
+        published_r2: What others have reached on this problem, for the report.
     """
 
     group: str
@@ -37,6 +38,7 @@ class Cell:
     memory_limit: float = 8
     repeat_below: float = 10
     task: str = "fit"
+    published_r2: float | None = None
 
     def describe(self) -> Row:
         """Return the part of its row that is known before it runs."""
@@ -48,10 +50,12 @@ class Cell:
             **{name: getattr(self, name) for name in _LIMIT_BY_STATUS.values()},
         }
 
-    def is_answered_by(self, row: Row | None) -> bool:
-        """Say whether a stored row with this cell's key makes running it needless."""
-        if row is None or row["status"] == "unavailable":
-            return False
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return key_of(self.describe())
+
+    def is_described_by(self, row: Row) -> bool:
+        """Say whether a stored row with this cell's key was run with this cell's options."""
         limit = [_LIMIT_BY_STATUS[row["status"]]] if row["status"] in _LIMIT_BY_STATUS else []
         wanted = self.describe()
         return all(row.get(name) == wanted[name] for name in (*_CONDITIONS, *limit))

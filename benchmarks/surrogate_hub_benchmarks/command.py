@@ -12,6 +12,7 @@ from surrogate_hub.cli.destination import check_destination, refuse_lost_columns
 from surrogate_hub.cli.options import force_option
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.text import format_table
+from surrogate_hub_benchmarks.view import COLUMNS, View
 
 if TYPE_CHECKING:
     from surrogate_hub_benchmarks.cell import Selection
@@ -43,6 +44,20 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Write a .md, .html, .tex, .csv or .json report. Repeatable.",
 )
+@click.option(
+    "--summary",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write only the headline figures, as Markdown.",
+)
+@click.option("--reference", metavar="METHOD", help="Compare with this, not with the best peer.")
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    type=click.Choice(list(COLUMNS)),
+    help="Show just this in the tables of scores. Repeatable.",
+)
 @click.option("--only", multiple=True, metavar="METHOD", help="Run just this method. Repeatable.")
 @click.option("--problem", multiple=True, metavar="NAME", help="Run just this problem. Repeatable.")
 @click.option("--seed", multiple=True, type=int, metavar="N", help="Just this seed. Repeatable.")
@@ -55,11 +70,16 @@ def bench(
 ) -> None:
     """Measure the accuracy, calibration and speed of backends and other libraries.
 
-    SUITE is a built-in name, such as quick, or a TOML file. Cells that are already stored are
-    not run again. Without a SUITE, --report covers every result file.
+    SUITE is a built-in name, such as quick, or a TOML file. A stored cell runs again only if
+    its options, data or code have changed. Without a SUITE, --report covers every result file.
     """
     if listing:
         return _show_catalogue()
+    summary = options.pop("summary")
+    view = View(options.pop("reference"), tuple(dict.fromkeys(options.pop("columns"))))
+    if summary and (summary.suffix.lower() != ".md" or summary in reports):
+        raise click.UsageError("--summary needs a .md file of its own.")
+    reports = [*reports, *filter(None, [summary])]
     if not suites and (not reports or any(options.values())):
         raise click.UsageError("Name a SUITE, such as quick. --list shows them.")
     if options["jobs"] and options["scheduler"]:
@@ -70,7 +90,7 @@ def bench(
         for path in reports:
             renderer_for(path)
             _check_report_path(path, folder)
-        results = _run(suites, folder, **options) if suites else _stored(folder)
+        results = _run(suites, folder, view, **options) if suites else _stored(folder, view)
     except ModuleNotFoundError as error:
         if error.name == "fcntl":
             raise SurrogateError(
@@ -86,7 +106,7 @@ def bench(
             from surrogate_hub_benchmarks.report.tidy import to_frame
 
             refuse_lost_columns(str(path), list(to_frame(*results)))
-        write_report(results, path)
+        write_report(results, path, view, is_summary=path == summary)
         note(f"Wrote {path}.")
 
 
@@ -98,7 +118,7 @@ def _check_report_path(path: Path, folder: Path) -> None:
 
 
 def _run(
-    names: Sequence[str], folder: Path, scheduler: str | None, **options: Any
+    names: Sequence[str], folder: Path, view: View, scheduler: str | None, **options: Any
 ) -> list["Results"]:
     from surrogate_hub_benchmarks.cell import Selection
     from surrogate_hub_benchmarks.report.formats import as_text
@@ -108,12 +128,15 @@ def _run(
     suites, results = [load_suite(name) for name in names], []
     only = Selection(*map(options.pop, ("only", "problem", "seed")))
     _check_selection(suites, only)
+    _check_reference(view, [cell.method.label for suite in suites for cell in suite.cells])
     _check_together(suites, only, options["data"])
     with _workers(scheduler):
         for suite in suites:
             path = folder / f"{suite.name}.json"
             results.append(run_suite(suite, path, only=only, on_row=_note_row, **options))
-            show(f"{suite.name} (every score is in {path})\n\n{as_text(results[-1])}\n")
+            show(f"{suite.name} (every score is in {path})\n\n{as_text(results[-1], view)}\n")
+            if stale := len(results[-1].stale):
+                note(f"Stored rows that the suite no longer describes, and are left out: {stale}.")
     return results
 
 
@@ -132,6 +155,15 @@ def _check_selection(suites: Sequence["Suite"], only: "Selection") -> None:
             )
     if not any(suite.cells_of(only) for suite in suites):
         raise SurrogateError("No cell has that method, problem and seed together.")
+
+
+def _check_reference(view: View, labels: Sequence[str]) -> None:
+    if view.reference not in (None, *labels):
+        known = list(dict.fromkeys(labels))
+        raise SurrogateError(
+            f"--reference: there is no method {view.reference!r}."
+            f"{did_you_mean(str(view.reference), known)} The methods are: {', '.join(known)}."
+        )
 
 
 def _check_together(suites: Sequence["Suite"], only: "Selection", data: Path | None) -> None:
@@ -155,12 +187,14 @@ def _note_row(row: dict[str, Any], count: int, total: int) -> None:
     note(f"[{count}/{total}] {line.format(**row)}")
 
 
-def _stored(folder: Path) -> list["Results"]:
+def _stored(folder: Path, view: View) -> list["Results"]:
     from surrogate_hub_benchmarks.results import Results
 
     if not (paths := sorted(folder.glob("*.json"))):
         raise SurrogateError(f"{folder} holds no result files. Name their folder with --results.")
-    return [Results.load(path) for path in paths]
+    results = [Results.load(path) for path in paths]
+    _check_reference(view, [row["method"] for each in results for row in each.rows])
+    return results
 
 
 def _show_catalogue() -> None:

@@ -10,8 +10,9 @@ import numpy as np
 import surrogate_hub as sh
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.model.predictive import Predictive
-from surrogate_hub.model.transforms import Identity
+from surrogate_hub.model.transforms import Identity, Log
 from surrogate_hub_benchmarks.baselines import FITTERS, Moments, fit_baseline
+from surrogate_hub_benchmarks.environment import backend_version, library_versions
 from surrogate_hub_benchmarks.planners import PLANNERS, BackendPlanner, Planner
 
 BASELINES = FITTERS | PLANNERS
@@ -62,6 +63,18 @@ class Method:
             return f"No backend {self.name!r} is registered."
         return None if info.installed else info.problem or f"Not installed. Run: {info.install}"
 
+    def version(self, task: str) -> str | None:
+        """Return what tells its present code from any other, or None if it is not installed."""
+        if self.why_unavailable():
+            return None
+        if self.kind == "baseline":
+            own = f"set-up {BASELINES[self.name].revision}"
+        else:
+            own = backend_version(sh.backends()[self.name], task)
+        return ", ".join(
+            [own, *(f"{k} {v}" for k, v in library_versions(self.libraries()).items())]
+        )
+
     def can_do(self, task: str) -> bool:
         if self.kind == "baseline":
             return task == BASELINES[self.name].task
@@ -76,8 +89,8 @@ class Method:
 
     def fit(self, x: FloatArray, y: FloatArray, seed: int) -> Trained:
         if self.kind == "baseline":
-            moments, likelihood = fit_baseline(self.name, x, y, seed, **self.options)
-            return Trained(moments, lambda new: _normal(*moments(new)), lambda: likelihood)
+            moments, likelihood, sign = fit_baseline(self.name, x, y, seed, **self.options)
+            return Trained(moments, lambda new: _normal(*moments(new), sign), lambda: likelihood)
         model = sh.fit(x, y, backend=self.name, seed=seed, progress=False, **self.options)
         has_likelihood = sh.Capability.LIKELIHOOD in sh.backends()[self.name].capabilities
         return Trained(
@@ -92,10 +105,6 @@ def fit_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name not in PLANNING_OPTIONS}
 
 
-def _normal(mean: FloatArray, variance: FloatArray) -> sh.Prediction:
-    if not np.isfinite([mean, variance]).all():
-        raise ArithmeticError("it predicted NaN or infinity")
-    std = np.sqrt(variance)[:, None]
-    return sh.Prediction(
-        Predictive(mean[:, None], std, np.zeros_like(std)), ["y"], [Identity()], True
-    )
+def _normal(mean: FloatArray, variance: FloatArray, log_sign: int) -> sh.Prediction:
+    std, scale = np.sqrt(variance)[:, None], Log(sign=log_sign) if log_sign else Identity()
+    return sh.Prediction(Predictive(mean[:, None], std, np.zeros_like(std)), ["y"], [scale], True)

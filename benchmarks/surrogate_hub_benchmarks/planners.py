@@ -103,11 +103,11 @@ class BotorchImprovement:
     def conclude(self, x: FloatArray, y: FloatArray) -> Conclusion:
         return _lowest_mean(x, partial(self._mean, self._fit(x, y)))
 
-    @staticmethod
-    def _fit(x: FloatArray, y: FloatArray) -> Any:
+    def _fit(self, x: FloatArray, y: FloatArray) -> Any:
         import torch
 
-        return fit_botorch(x, -y, torch.tensor(unit_cube(x), dtype=torch.float64).T)
+        bounds = torch.tensor(unit_cube(x), dtype=torch.float64).T
+        return fit_botorch(x, -y, self.is_noisy, bounds)
 
     @staticmethod
     def _mean(model: Any, new: FloatArray) -> FloatArray:

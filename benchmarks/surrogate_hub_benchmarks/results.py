@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from surrogate_hub.atomic import replacing
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub_benchmarks.cell import KEY, Row
 
-FORMAT, VERSION = "surrogate-hub-benchmark", 1
+FORMAT, VERSION = "surrogate-hub-benchmark", 2
 CAMPAIGN_MEASUREMENTS = ("settings", "regret", "step_s", "total_s", "total_cpu_s")
 SWEEP_MEASUREMENTS = ("first_s", "warm_s", "alone_s")
 # In the order of the tidy table. Any may be missing from a row.
@@ -26,17 +26,27 @@ _REQUIRED = (*KEY, "group", "kind", "threads", "timing", "status")
 
 @dataclass(frozen=True)
 class Results:
+    """A suite's rows.
+
+    Attributes:
+        stale: Rows that the suite no longer described when it last ran. No report shows them.
+    """
+
     suite: str
     description: str
     rows: list[Row]
+    stale: list[Row] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
         environments: list[Any] = []
-        rows = [_stored(row, environments) for row in self.rows]
+        rows, stale = (
+            _listed([_stored(row, environments) for row in part])
+            for part in (self.rows, self.stale)
+        )
         head = {"format": FORMAT, "version": VERSION, "suite": self.suite}
         text = (
             json.dumps(head | {"description": self.description}).removesuffix("}")
-            + f',\n"environments": {_listed(environments)},\n"rows": {_listed(rows)}}}\n'
+            + f',\n"environments": {_listed(environments)},\n"rows": {rows},\n"stale": {stale}}}\n'
         )
         with replacing(path) as file:
             file.write(text.encode())
@@ -49,8 +59,11 @@ class Results:
             if stored["format"] != FORMAT:
                 raise foreign
             if stored["version"] <= VERSION:
-                rows = [_restored(row, stored["environments"]) for row in stored["rows"]]
-                return cls(stored["suite"], stored["description"], rows)
+                rows, stale = (
+                    [_restored(row, stored["environments"]) for row in part]
+                    for part in (stored["rows"], stored.get("stale", []))
+                )
+                return cls(stored["suite"], stored["description"], rows, stale)
         except (ValueError, LookupError, TypeError):
             raise foreign from None
         raise SurrogateError(

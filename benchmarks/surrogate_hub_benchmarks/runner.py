@@ -1,7 +1,8 @@
-"""Running a suite's missing cells through joblib, and storing each as it ends."""
+"""Running a suite's missing and stale cells through joblib, and storing each as it ends."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from surrogate_hub_benchmarks.process import failure, locked, run_isolated
 from surrogate_hub_benchmarks.results import Results
 from surrogate_hub_benchmarks.suite import Suite
 
+Drawn = Split | Campaign | Feature | str  # Text is the reason why there are no runs.
+
 
 def run_suite(
     suite: Suite,
@@ -26,7 +29,7 @@ def run_suite(
     jobs: int | None = None,
     on_row: Callable[[Row, int, int], object] = lambda *_: None,
 ) -> Results:
-    """Run the cells that the result file at `path` lacks, and return all that it then holds.
+    """Run the cells that the result file at `path` lacks, and return what it then holds.
 
     Args:
         only: The cells to run; by default all.
@@ -37,52 +40,88 @@ def run_suite(
     cells = suite.cells_of(only or Selection())
     suite.check_inputs(cells, data)
     path.parent.mkdir(parents=True, exist_ok=True)
-    results = _update(suite, path, drop=cells if redo else ())
-    stored = {key_of(row): row for row in results.rows}
-    pending = [cell for cell in cells if not cell.is_answered_by(stored.get(_key(cell)))]
+    store = _Store(suite, path, data)
+    stored = store.update(drop=cells if redo else ()).rows
+    done = {key_of(row) for row in stored if row["status"] != "unavailable"}
+    pending = [cell for cell in cells if cell.key not in done]
     parallel = Parallel(jobs, prefer="threads", batch_size=1, return_as="generator_unordered")
-    for count, row in enumerate(parallel(_tasks(suite, pending, data)), 1):
-        results = _update(suite, path, add=[row])
+    for count, row in enumerate(parallel(store.tasks(pending)), 1):
+        store.update(add=[row])
         on_row(row, count, len(pending))
     return Results.load(path)  # As rounded, so that a later report says the same.
 
 
-def _key(cell: Cell) -> tuple[object, ...]:
-    return key_of(cell.describe())
+class _Store:
+    """A suite's result file, and the test of which of its rows still hold."""
 
+    def __init__(self, suite: Suite, path: Path, data: Path | None) -> None:
+        self.suite, self.path, self.data = suite, path, data
+        self.data_hash = cache(lambda *which: data_hash(self._draw(*which)))
+        methods = {(cell.method.label, cell.task): cell.method for cell in suite.cells}
+        self.versions = {key: method.version(key[1]) for key, method in methods.items()}
 
-def _update(
-    suite: Suite, path: Path, *, add: Sequence[Row] = (), drop: Sequence[Cell] = ()
-) -> Results:
-    """Rewrite the file, reading it anew in case another run is adding to it too."""
-    with locked(path.parent):
-        stored = Results.load(path).rows if path.exists() else []
-        rows = {key_of(row): row for row in (*stored, *add)}
-        for cell in drop:
-            rows.pop(_key(cell), None)
-        in_order = [
-            rows.pop(key) | {"group": cell.group}
-            for cell in suite.cells
-            if (key := _key(cell)) in rows
-        ]
-        results = Results(suite.name, suite.description, [*in_order, *rows.values()])
-        results.save(path)
-    return results
-
-
-def _tasks(suite: Suite, cells: Sequence[Cell], data: Path | None) -> Iterator[object]:
-    """Draw the runs here, so that workers need neither the data folder nor a problem's plugin."""
-    for cell in cells:
-        problem = suite.problems[cell.problem]
-        paths = [(data or Path()) / name for name in problem.files]
-        drawn: Split | Campaign | Feature | str
+    def _draw(self, name: str, size: int, seed: int) -> Drawn:
+        problem = self.suite.problems[name]
         try:
-            drawn = problem.draw(cell.size, cell.seed, *paths)
-            drawn = drawn if isinstance(drawn, Campaign | Feature) else _checked(drawn)
+            drawn = problem.draw(size, seed, *(Path(self.data or "", f) for f in problem.files))
+            if isinstance(drawn, Campaign):
+                drawn.simulator.mean(drawn.x)  # If it raises, that is the reason.
+            return drawn if isinstance(drawn, Campaign | Feature) else _checked(drawn)
         except Exception as error:
-            drawn = f"The problem failed: {type(error).__name__}: {error}"
-        # Not as arguments, which Dask would scatter, and lose with a worker that dies.
-        yield delayed(partial(_run_cell, cell, drawn))()
+            return f"The problem failed: {type(error).__name__}: {error}"
+
+    def tasks(self, cells: Sequence[Cell]) -> Iterator[object]:
+        """Draw the runs here, so that workers need no data folder and no problem's plugin."""
+        for cell in cells:
+            drawn = self._draw(cell.problem, cell.size, cell.seed)
+            version = self.versions[cell.method.label, cell.task]
+            # Not as arguments, which Dask would scatter, and lose with a worker that dies.
+            yield delayed(partial(_run_cell, cell, drawn, version))()
+
+    def update(self, *, add: Sequence[Row] = (), drop: Sequence[Cell] = ()) -> Results:
+        """Rewrite the file, reading it anew in case another run is adding to it too."""
+        with locked(self.path.parent):
+            old = Results.load(self.path) if self.path.exists() else Results("", "", [])
+            rows = {key_of(row): row for row in (*old.stale, *old.rows, *add)}
+            for cell in drop:
+                rows.pop(cell.key, None)
+            held = {key_of(row) for row in (*old.rows, *add)}
+            current = [
+                rows.pop(key) | {"group": cell.group, "published_r2": cell.published_r2}
+                for cell in self.suite.cells
+                if (key := cell.key) in rows and self._holds(cell, rows[key], key in held)
+            ]
+            results = Results(self.suite.name, self.suite.description, current, [*rows.values()])
+            results.save(self.path)
+        return results
+
+    def _holds(self, cell: Cell, row: Row, held_before: bool) -> bool:
+        """What cannot be checked here, for want of a file or a library, stays as it was."""
+        if not cell.is_described_by(row):
+            return False
+        if row["status"] == "unavailable":
+            return True
+        version = self.versions[cell.method.label, cell.task]
+        if row.get("version") != version and not (version is None and held_before):
+            return False
+        if self.suite.missing_input(cell.problem, self.data):
+            return held_before
+        return row.get("data", "") == self.data_hash(cell.problem, cell.size, cell.seed)
+
+
+def data_hash(drawn: Drawn) -> str | None:
+    """Return a hash of the runs. A simulator is known by its values at the test points."""
+    if isinstance(drawn, str):
+        return None
+    parts: Sequence[object] = drawn
+    if isinstance(drawn, Campaign):
+        simulator, x, x_test = drawn
+        outputs = [simulator.run(x_test, np.full(len(x_test), shock)) for shock in (0, 1)]
+        parts = [x, x_test, *outputs, str(simulator.minimum)]
+    digest = hashlib.sha256()
+    for part in map(np.asarray, parts):
+        digest.update(str(part.shape).encode() + part.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _checked(drawn: Split) -> Split:
@@ -95,10 +134,12 @@ def _checked(drawn: Split) -> Split:
     return Split(*parts)
 
 
-def _run_cell(cell: Cell, drawn: Split | Campaign | Feature | str) -> Row:
+def _run_cell(cell: Cell, drawn: Drawn, version: str | None) -> Row:
     if isinstance(drawn, str):
         return cell.describe() | failure("unavailable", drawn)
-    row = cell.describe()
+    row = cell.describe() | {"data": data_hash(drawn), "version": cell.method.version(cell.task)}
+    if version and row["version"] not in (version, None):  # Edited since, or another on a worker.
+        return row | failure("unavailable", f"Its code is now {row['version']}, not {version}.")
     if not isinstance(drawn, Feature):
         row |= {"d": drawn.x.shape[1], "test_runs": len(drawn.x_test)}
     if isinstance(drawn, Split):

@@ -14,9 +14,10 @@ from typing import Any, get_args
 import surrogate_hub as sh
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.kernels import as_kernel
-from surrogate_hub_benchmarks.cell import Cell, Selection, key_of
+from surrogate_hub_benchmarks.cell import Cell, Selection
 from surrogate_hub_benchmarks.methods import BASELINES, PLANNING_OPTIONS, Method
 from surrogate_hub_benchmarks.problems import Problem, catalogue
+from surrogate_hub_benchmarks.problems.tables import users_table
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
 EVERY_BACKEND = "*"
@@ -58,8 +59,19 @@ _GRID_RULES: Rules = {
 _SUITE_RULES: Rules = {
     "description": (_text, "text"),
     "grid": (_list_of(lambda value: isinstance(value, dict)), "a list of [[grid]] tables"),
+    "problem": (lambda value: isinstance(value, dict), "a table of problems by name"),
+    "published_r2": (
+        lambda value: isinstance(value, dict) and all(map(_positive, value.values())),
+        "a table of numbers by problem",
+    ),
     "method": (lambda value: isinstance(value, dict), "a table of methods by label"),
     **_GRID_RULES,
+}
+_TABLE_RULES: Rules = {
+    "file": (_text, "a file's name"),
+    "inputs": (_list_of(_text), "a list of columns"),
+    "output": (_text, "a column's name"),
+    "test": (_text, "a file's name"),
 }
 
 
@@ -75,19 +87,21 @@ class Suite:
 
     def check_inputs(self, cells: Sequence[Cell], data: Path | None) -> None:
         """Refuse if a file or library that the cells' problems need is missing."""
-        for problem in (self.problems[name] for name in dict.fromkeys(c.problem for c in cells)):
-            needs = f"The problem {problem.name!r} needs"
-            for name in problem.files:
-                if data is None:
-                    raise SurrogateError(f"{needs} {name}. Give its folder with --data.")
-                if not (data / name).is_file():
-                    raise SurrogateError(f"{needs} {data / name}, which does not exist.")
-            for module in problem.requires:
-                if not find_spec(module):
-                    raise SurrogateError(
-                        f"{needs} {module}, which is not installed. "
-                        'Run: pip install "surrogate-hub[benchmarks]"'
-                    )
+        for name in dict.fromkeys(cell.problem for cell in cells):
+            if missing := self.missing_input(name, data):
+                raise SurrogateError(f"The problem {name!r} needs {missing}")
+
+    def missing_input(self, problem: str, data: Path | None) -> str | None:
+        for name in self.problems[problem].files:
+            if data is None:
+                return f"{name}. Give its folder with --data."
+            if not (data / name).is_file():
+                return f"{data / name}, which does not exist."
+        for module in self.problems[problem].requires:
+            if not find_spec(module):
+                remedy = 'Run: pip install "surrogate-hub[benchmarks]"'
+                return f"{module}, which is not installed. {remedy}"
+        return None
 
 
 def load_suite(name_or_path: str) -> Suite:
@@ -96,14 +110,18 @@ def load_suite(name_or_path: str) -> Suite:
     if not path.is_file():
         raise _unknown("suite or file", name_or_path, BUILT_IN)
     try:
-        return _suite(path.stem, tomllib.loads(path.read_text("utf-8-sig")))
+        return _suite(path.stem, path.parent, tomllib.loads(path.read_text("utf-8-sig")))
     except ValueError as error:  # Ours, or bad TOML, or bad UTF-8.
         raise SurrogateError(f"{name_or_path}: {error}") from error
 
 
-def _suite(name: str, document: dict[str, Any]) -> Suite:
+def _suite(name: str, folder: Path, document: dict[str, Any]) -> Suite:
     _check(document, _SUITE_RULES, "")
     problems, broken = catalogue()
+    for label, given in document.get("problem", {}).items():
+        problems[label] = _table_problem(label, given, folder)
+    for unknown in document.get("published_r2", {}).keys() - problems.keys():
+        raise SurrogateError(f"key 'published_r2': {_unknown('problem', unknown, problems)}")
     defined = {label: _method(label, given) for label, given in document.get("method", {}).items()}
     cells: list[Cell] = []
     for number, own in enumerate(document.get("grid", [{}]), 1):
@@ -122,10 +140,23 @@ def _suite(name: str, document: dict[str, Any]) -> Suite:
             f"The method {cell.method.label!r} is not for {cell.problem!r}, "
             f"whose task is to {cell.task}."
         )
-    for key, count in Counter(key_of(cell.describe()) for cell in cells).items():
+    for key, count in Counter(cell.key for cell in cells).items():
         if count > 1:
             raise SurrogateError("{!r} at size {} and seed {} lists {!r} twice.".format(*key))
     return Suite(name, document.get("description", ""), tuple(cells), problems)
+
+
+def _table_problem(label: str, given: Any, folder: Path) -> Problem:
+    """Read one entry of the [problem] table, whose files lie relative to the suite's."""
+    place, given = f"problem {label!r}: ", given if isinstance(given, dict) else {}
+    _check(given, _TABLE_RULES, place)
+    for key in (key for key in ("file", "inputs", "output") if key not in given):
+        raise SurrogateError(f"{place}key {key!r} is missing.")
+    paths = [folder / given[key] for key in ("file", "test") if key in given]
+    try:
+        return users_table(label, given["inputs"], given["output"], *paths)
+    except SurrogateError as error:
+        raise SurrogateError(f"{place}{error}") from error
 
 
 def _cells(grid: dict[str, Any], problems: list[Problem], methods: list[Method]) -> Iterator[Cell]:
@@ -137,6 +168,7 @@ def _cells(grid: dict[str, Any], problems: list[Problem], methods: list[Method])
         Cell(
             *(grid["group"], problem.name, size, seed, method),
             task=problem.task,
+            published_r2=grid.get("published_r2", {}).get(problem.name),
             **(settings if seed in timed else untimed),
         )
         for problem in problems
@@ -196,7 +228,8 @@ def _baseline_rules(name: str) -> Rules:
         return _whole(0), "a whole number"
 
     options = inspect.signature(BASELINES[name].call).parameters.values()
-    return {p.name: rule(get_args(p.annotation)) for p in options if p.kind is p.KEYWORD_ONLY}
+    rules = {p.name: rule(get_args(p.annotation)) for p in options if p.kind is p.KEYWORD_ONLY}
+    return rules | dict.fromkeys(rules.keys() & {"starts"}, (_whole(1, 100), "1 to 100"))
 
 
 def _backend_rules(options: Collection[str]) -> Rules:

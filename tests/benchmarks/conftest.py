@@ -1,6 +1,7 @@
 import os
 import shlex
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def props(folder, monkeypatch):
     (info / "entry_points.txt").write_text(ENTRY_POINTS)
     shutil.copy(Path(__file__).with_name("bench_props.py"), site)
     monkeypatch.syspath_prepend(site)
+    monkeypatch.delitem(sys.modules, "bench_props", raising=False)  # Another test's copy.
     monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
     registry.cache_clear()
     yield

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
+from scipy.stats import ttest_rel
 from surrogate_hub_benchmarks import campaign
 from surrogate_hub_benchmarks.cell import Cell
 from surrogate_hub_benchmarks.methods import Method
@@ -16,6 +17,7 @@ from surrogate_hub_benchmarks.problems import catalogue, simulators
 from surrogate_hub_benchmarks.report import write_report
 from surrogate_hub_benchmarks.report.tables import tables_of
 from surrogate_hub_benchmarks.results import Results
+from surrogate_hub_benchmarks.view import View
 
 import surrogate_hub as sh
 
@@ -168,6 +170,18 @@ def test_botorch_steps_towards_the_minimum_and_recommends_the_lowest_run(acquisi
     assert_array_equal(planner.conclude(x, y).best(), [[0.2]])
 
 
+@pytest.mark.filterwarnings("ignore:Very small noise")
+def test_botorch_is_told_when_there_is_no_noise():
+    pytest.importorskip("botorch")
+    x = np.random.default_rng(0).random((12, 2))
+    y = simulators.branin(x)
+    told, untold = (
+        np.abs(BotorchImprovement(0, is_noisy).conclude(x, y).mean(x) - y).max() / y.std()
+        for is_noisy in (False, True)
+    )
+    assert told < 1e-3 < untold
+
+
 def test_hetgpy_keeps_each_output_with_its_setting_when_it_replicates():
     pytest.importorskip("hetgpy")
     simulator, x, _ = PROBLEMS["learn-forrester-noisy"].draw(99, 0)
@@ -206,29 +220,27 @@ RESULTS = Results(
 )
 
 
-def test_gains_are_of_medians_over_shared_seeds_and_times_come_from_timed_seeds():
-    outcomes, gains = tables_of(RESULTS)
-    assert outcomes.rows[0] == [
-        "p",
-        "ours",
-        "RMSE",
-        "10",
-        "4",
-        "16",
-        "1.75",
-        "32.5",
-        "40",
-        "1",
-        "1",
-    ]
+def test_gains_are_paired_by_seed_and_times_come_from_timed_seeds():
+    outcomes, gains = tables_of(RESULTS, View())
+    assert " ".join(outcomes.rows[0]) == "p ours RMSE 10 4 16.0 1.75 32.5 40.0 2.50 1.00 1.00"
     assert gains.rows == [
-        ["p", "ours", "peer", "3", "2 of 3", "5", "25"],
-        ["p", "ours", "fixed", "0.0625", "0 of 4", "1", "1"],
+        ["p", "ours", "peer", "1.39", "–", "2 of 3", "5.00"],  # The cube root of 3 * 3 * 0.3.
+        ["p", "ours", "fixed", "0.143", "–", "0 of 4", "1.00"],
     ]
+    assert {row[2] for row in tables_of(RESULTS, View("ours"))[1].rows} == {"ours"}
+
+
+def test_regrets_are_compared_by_their_paired_difference_and_never_by_a_ratio():
+    ours, theirs = [1e-9, 2, 1e-9, 1, 3], [1.0, 4, 2, 1, 4]
+    both = [*rows("ours", ours), *rows("peer", theirs, kind="baseline")]
+    both = [row | {"task": "minimize", "regret": row["rmse"]} for row in both]
+    low, high = ttest_rel(theirs, ours).confidence_interval()
+    (row,) = tables_of(Results("s", "", both), View())[1].rows
+    assert row[3:6] == ["–", f"1.20 [{low:.3f}, {high:.2f}]", "4 of 5"]
 
 
 def test_the_page_draws_each_methods_errors():
-    write_report([RESULTS], Path("r.html"))
+    write_report([RESULTS], Path("r.html"), View())
     (image,) = re.findall(r'base64,([^"]+)', Path("r.html").read_text("utf-8"))
     svg = base64.b64decode(image).decode()
     assert all(text in svg for text in ("RMSE by seed", "p, 10 runs", "fixed, by another"))

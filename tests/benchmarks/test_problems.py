@@ -25,15 +25,46 @@ def settings(x):
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_a_seed_fixes_the_runs_and_another_changes_them(draw, name):
-    first, again, other = (draw(name, 40, seed) for seed in (1, 1, 2))
-    assert first.x.shape == (40, first.x_test.shape[1])
-    assert first.y.shape == (40,)
+    size = PROBLEMS[name].size if name.startswith("layout-") else 40
+    first, again, other = (draw(name, size, seed) for seed in (1, 1, 2))
+    size = len(first.y) if name == "response-margin" else size  # It keeps only the safe runs.
+    assert first.x.shape == (size, first.x_test.shape[1])
+    assert first.y.shape == (size,)
     for part, same in zip(first, again, strict=True):
         assert np.isfinite(part).all()
         assert_array_equal(part, same)
-    assert settings(first.x) != settings(other.x)
+    varied = "x_test" if name.startswith("layout-") else "x"  # A grid is the same for every seed.
+    assert settings(getattr(first, varied)) != settings(getattr(other, varied))
     if name not in ("concrete", "protein"):  # These tables repeat some of their own rows.
         assert not settings(first.x) & settings(first.x_test)
+
+
+@pytest.mark.parametrize("name", [n for n in PROBLEMS if n.startswith(("layout-", "response-"))])
+def test_new_points_of_layouts_and_responses_lie_inside_the_runs_ranges(draw, name):
+    x, _, new, _ = draw(name, PROBLEMS[name].size, 0)
+    assert ((x.min(axis=0) <= new) & (new <= x.max(axis=0))).all()
+
+
+def test_only_the_training_runs_are_spoiled_and_only_test_runs_have_no_margin(draw):
+    coded, margin = draw("response-failure-code", 75, 0), draw("response-margin", 60, 0)
+    assert (list(coded.y[coded.y < 10]), coded.y_test.min() > 10) == ([-999], True)
+    assert margin.y_test.min() < 0 < margin.y.min()
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "runs"),
+    [
+        *(("bwr-core-k-eff", 9, 2000), ("rod-ejection-power", 4, 2000), ("truss-weight", 6, 994)),
+        *(("atrial-cell-rt90", 18, 1350), ("genie-climate-sat", 33, 906)),
+        *(("rat-heart-tau", 16, 200 + 260), ("al5083-flyer-last", 11, 1000)),
+    ],
+)
+def test_a_real_simulator_has_the_inputs_and_the_runs_that_its_source_states(
+    draw, name, inputs, runs
+):
+    split = draw(name, 200, 0)
+    assert split.x.shape == (200, inputs)
+    assert len(split.y) + len(split.y_test) == runs
 
 
 def test_branin_has_its_published_minimum():

@@ -3,19 +3,26 @@ import csv
 import json
 import math
 import re
+import shutil
+import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from scipy.stats import ttest_rel
 from surrogate_hub_benchmarks.report import write_report
+from surrogate_hub_benchmarks.report.table import Best, number
 from surrogate_hub_benchmarks.report.tables import tables_of
 from surrogate_hub_benchmarks.results import Results
+from surrogate_hub_benchmarks.view import View
 
 from surrogate_hub import SurrogateError
 from surrogate_hub.analysis.scores import LEVELS, SCORE_NAMES
 
 ROOT = Path(__file__).resolve().parents[2]
+FORMAT_1 = Path(__file__).with_name("saved") / "format-1.json"
 HOSTILE = r"=_a|<script>x</script> $\frac$ [l](http://e.test) \input{f} & 50% #"
 
 
@@ -28,8 +35,10 @@ def row(method, problem="a", seed=0, **found):
     return cell | {"environment": {"hardware": "abacus", "numpy": "2"}} | found
 
 
-def table(title, rows):
-    (found,) = (t for t in tables_of(Results("s", "", rows)) if t.title.startswith(title))
+def table(title, rows, **view):
+    (found,) = (
+        t for t in tables_of(Results("s", "", rows), View(**view)) if t.title.startswith(title)
+    )
     return [dict(zip(found.header, each, strict=True)) for each in found.rows]
 
 
@@ -50,18 +59,83 @@ ROWS = [
 
 def test_gains_are_geometric_means_against_the_peer_with_the_best_mean():
     ours = table("Accuracy", ROWS)[0]
-    assert (ours["CRPS gain"], ours["RMSE gain"]) == ("2", "1")  # sqrt(8 * 1/2)
+    assert (ours["CRPS gain"], ours["RMSE gain"]) == ("1.99", "1.00")  # (8 * 8 * .45 * .55)^(1/4)
     assert (ours["95% gap"], ours["lowest 95% coverage"]) == ("3.0", "93.0")
-    assert table("Every score", ROWS)[1]["CRPS"] == "2.5 ± 2.8"  # Over a spread of 2.
+    assert table("Every score", ROWS)[1]["CRPS"] == "2.50 ± 2.83"  # Over a spread of 2.
 
 
-def test_losses_are_listed_with_their_weight_but_not_between_negligible_errors():
-    rows = ROWS + by_seed("ours", "c", [1e-5, 1e-5]) + by_seed("peer 1", "c", [1e-7, 1e-7])
-    rows += by_seed("ours", "d", [1, 4]) + by_seed("peer 1", "d", [2, 2])
-    assert [(r["problem"], r["best peer"], r["worse by"]) for r in table("Where", rows)] == [
-        ("b", "peer 1", "more than noise, over 10%"),
-        ("d", "peer 1", "less than noise"),
+def test_absolute_scores_and_ranks_with_the_best_marked():
+    rows = table("Accuracy", ROWS)
+    assert [(r["CRPS"], r["mean rank"]) for r in rows] == [
+        ("0.500", "1.50"),
+        ("1.12", "1.75"),
+        ("1.73", "2.75"),
     ]
+    assert [isinstance(r["CRPS"], Best) for r in rows] == [True, False, False]
+    best = [[m for m, cell in r.items() if isinstance(cell, Best)] for r in table("CRPS by", ROWS)]
+    assert best == [["ours"], ["peer 1"]]
+
+
+def test_a_failure_ranks_last_and_leaves_no_mean_over_the_other_problems():
+    failed = [row("peer 3", "a", seed, status="failed", reason="No.") for seed in (0, 1)]
+    last = table("Accuracy", [*ROWS, *failed, *by_seed("peer 3", "b", [0.1, 0.1])])[-1]
+    assert (last["cells finished"], last["CRPS"], last["mean rank"]) == ("2/4", "–", "2.50")
+
+
+def test_a_method_that_tried_only_some_problems_is_listed_without_a_mean_or_a_rank():
+    last = table("Accuracy", [*ROWS, *by_seed("other", "b", [0.9, 1.1])])[-1]
+    assert [last[name] for name in ("CRPS", "mean rank", "CRPS gain")] == ["–", "–", "1.00"]
+
+
+def test_any_method_can_be_the_reference_and_columns_can_be_chosen():
+    rows = table("Accuracy", ROWS, reference="ours", columns=("r2", "crps_gain"))
+    assert list(rows[0])[4:] == ["R²", "CRPS gain"]
+    assert [r["CRPS gain"] for r in rows] == ["1.00", "0.579", "0.289"]
+
+
+def test_the_interval_is_scipys_paired_t_interval_and_needs_five_seeds():
+    ours, theirs = np.random.default_rng(0).lognormal(size=(2, 3, 5))  # Problems, then seeds.
+    rows = [
+        each
+        for method, scores in (("ours", ours), ("peer", theirs))
+        for problem, crps in zip("abc", scores, strict=True)
+        for each in by_seed(method, problem, crps)
+    ]
+    logs = [np.log(each).mean(axis=0) for each in (theirs, ours)]
+    expected = np.exp([np.mean(logs[0] - logs[1]), *ttest_rel(*logs).confidence_interval()])
+    assert table("Accuracy", rows)[0]["CRPS gain"] == "{} [{}, {}]".format(*map(number, expected))
+    assert "[" not in table("Accuracy", [r for r in rows if r["seed"] < 4])[0]["CRPS gain"]
+
+
+def test_numbers_keep_three_digits():
+    values = (2, 0.5, 0.0012, 1.2e-5, 99.97, 1234.5)
+    assert " ".join(map(number, values)) == "2.00 0.500 0.00120 1.20e-05 100 1,234"
+
+
+def test_losses_are_listed_worst_first_but_not_between_negligible_errors():
+    rows = ROWS + by_seed("ours", "c", [1e-5, 1e-5]) + by_seed("peer 1", "c", [1e-7, 1e-7])
+    rows += by_seed("ours", "d", [2, 4]) + by_seed("peer 1", "d", [2, 2])
+    assert [(r["problem"], r["loses to"], r["gain"]) for r in table("Where", rows)] == [
+        ("b", "peer 1", "0.497"),
+        ("d", "peer 1", "0.707"),
+    ]
+
+
+def test_a_published_r2_stands_beside_ours():
+    (found,) = table("Against", [row("ours", r2=0.99, published_r2=0.9965), row("ours", "b")])
+    assert (found["R²"], found["published R²"]) == ("0.99000", "0.99650")
+
+
+def test_no_report_shows_the_time_of_an_untimed_cell(bench):
+    Path("bench-results").mkdir()
+    rows = [each | {"timing": "none", "first_fit_s": 777.0} for each in ROWS]
+    Results("s", "", rows).save(Path("bench-results/s.json"))
+    bench("--report r.md --report r.html --summary s.md")
+    assert "| g | 10 | ours | 1.99 |" in Path("s.md").read_text("utf-8")
+    assert "**0.500**" in Path("r.md").read_text("utf-8")
+    assert "777" not in Path("r.md").read_text("utf-8") + Path("s.md").read_text("utf-8")
+    (image,) = re.findall(r'base64,([^"]+)', Path("r.html").read_text("utf-8"))
+    assert b"fit (s)" not in base64.b64decode(image)
 
 
 def test_speed_ratios_pair_only_the_cells_that_both_finished():
@@ -72,7 +146,11 @@ def test_speed_ratios_pair_only_the_cells_that_both_finished():
         row("peer", "b", status="timeout", reason="Over 1 s."),
     ]
     (ratios,) = table("Times faster", rows)
-    assert [ratios[n] for n in ("first fit", "warm fit", "log likelihood")] == ["10", "20", "-0.25"]
+    assert [ratios[n] for n in ("first fit", "warm fit", "log likelihood")] == [
+        "10.0",
+        "20.0",
+        "-0.25",
+    ]
     assert table("Cells that did not", rows)[0]["reason"] == "Over 1 s."
 
 
@@ -83,7 +161,7 @@ def report():
     results = [Results(HOSTILE, HOSTILE, [each | {"group": HOSTILE} for each in rows])]
 
     def write(name):
-        write_report([*results, Results("empty", "", [])], Path(name))
+        write_report([*results, Results("empty", "", [])], Path(name), View())
         return Path(name).read_text("utf-8")
 
     return write
@@ -123,9 +201,26 @@ def test_names_stay_text_in_markdown(report):
 
 
 def test_names_stay_text_in_latex(report):
-    text = report("r.tex")
+    text = report("r.tex").replace(r"\allowbreak{}", "")
     assert r"\textbackslash{}input\{f\} \& 50\% \#" in text
     assert not re.search(r"\\(input|frac)", text)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_latex_compiles_and_stays_within_the_page(report, bench):
+    report("hostile.tex")
+    rows = [
+        row(f"method_with_a_long_name_{i}", "\N{GREEK SMALL LETTER SIGMA}_max") for i in range(9)
+    ]
+    write_report([Results("wide", "", rows)], Path("wide.tex"), View())
+    bench(f"--results '{FORMAT_1.parent}' --report saved.tex")
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+        r"\input{hostile}\input{wide}\input{saved}\end{document}"
+    )
+    run = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], capture_output=True)
+    assert run.returncode == 0, run.stdout
+    assert b"Overfull" not in run.stdout
 
 
 def test_tidy_files_have_a_row_per_cell_and_no_formula(report):
@@ -150,13 +245,24 @@ def test_version_1_opens_and_newer_foreign_or_cut_files_are_refused():
     "environment": 0, "nlpd": "inf"}]}"""
     (path := Path("s.json")).write_text(text)
     assert Results.load(path).rows[0]["nlpd"] == math.inf
-    newer = text.replace('"version": 1', '"version": 2')
-    for bad, message in ((newer, "version 2"), (text[:-9], "damaged"), ("[]", "not a benchmark")):
+    newer = text.replace('"version": 1', '"version": 3')
+    for bad, message in ((newer, "version 3"), (text[:-9], "damaged"), ("[]", "not a benchmark")):
         path.write_text(bad)
         with pytest.raises(SurrogateError, match=message):
             Results.load(path)
 
 
-def test_the_published_tables_are_those_of_the_committed_results(bench):
-    assert bench(f"--results '{ROOT}/benchmarks/results' --report r.md").exit_code == 0
+def test_a_file_of_format_1_opens_whole_and_is_reported(bench):
+    stored = json.loads(FORMAT_1.read_text("utf-8"))
+    environments = stored["environments"]
+    expected = [r | {"environment": environments[r["environment"]]} for r in stored["rows"]]
+    assert stored["version"] == 1
+    assert Results.load(FORMAT_1).rows == expected
+    bench(f"--results '{FORMAT_1.parent}' --report r.csv --report r.md")
+    assert len(Path("r.csv").read_text("utf-8").splitlines()) == 1 + len(expected)
+    assert "| waves-8d | libkriging | 1,000 |" in Path("r.md").read_text("utf-8")
+
+
+def test_the_published_summary_is_that_of_the_committed_results(bench):
+    assert bench(f"--results '{ROOT}/benchmarks/results' --summary r.md").exit_code == 0
     assert Path("r.md").read_bytes() == (ROOT / "docs/results.md").read_bytes()

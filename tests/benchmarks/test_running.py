@@ -1,5 +1,7 @@
+import gzip
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -119,6 +121,69 @@ def test_only_and_redo_leave_the_other_methods_rows_alone(bench, props):
     assert bench("s.toml --only numpy --redo").stderr.startswith("[1/1] line, size 12, seed 0")
     assert [row["method"] for row in rows()] == ["numpy", "actor"]
     assert rows()[1] == kept
+
+
+def test_rows_that_the_suite_no_longer_describes_are_kept_but_never_reported(bench, props):
+    bench("s.toml", suite([actor("")], seeds=2))
+    first = rows()
+    bench("s.toml --seed 1 --report r.csv", suite([actor("", workers=[1])], seeds=2))
+    assert [(row["seed"], row["options"]["workers"]) for row in rows()] == [(1, [1])]
+    bench("--report alone.csv")
+    assert Path("r.csv").read_text() == Path("alone.csv").read_text()
+    assert len(Path("r.csv").read_text().splitlines()) == 2
+    assert "[1/" not in bench("s.toml", suite([actor("")], seeds=1)).stderr
+    assert rows() == first[:1]
+
+
+def test_a_replaced_table_makes_its_rows_stale(bench, props):
+    def write(last):
+        Path("runs.csv").write_text("x,y\n" + "".join(f"{i},{i}\n" for i in range(7)) + last)
+
+    table = "problem.mine = {file = 'runs.csv', inputs = ['x'], output = 'y'}"
+    write("8,1")
+    bench("s.toml", suite(["actor"], problems=["mine", "line"], extra=table))
+    write("8,1.0")
+    assert bench("s.toml").stderr == ""
+    write("8,2")
+    assert "left out: 1" in bench("s.toml --problem line").stderr
+    assert [row["problem"] for row in rows()] == ["line"]
+    assert bench("s.toml").stderr.startswith("[1/1] mine")
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [("bench_props.py", "np.ones", "2 * np.ones"), ("*/METADATA", "\nVersion: 1", "\nVersion: 2")],
+)
+def test_a_changed_plugin_is_run_again_and_no_other_method(bench, props, file, old, new):
+    bench("s.toml", suite(["expert-gp", "actor"], problems=["sine"]))
+    peer, before = rows()
+    (path,) = Path("site").glob(file)
+    path.write_text(path.read_text().replace(old, new))
+    assert bench("s.toml").stderr.startswith("[1/1] sine, size 100, seed 0, actor")
+    assert rows()[0] == peer
+    assert rows()[1]["version"] != before["version"]
+
+
+def test_rows_stay_where_their_library_or_their_data_is_not_at_hand(bench, props, monkeypatch):
+    Path("data/uci").mkdir(parents=True)
+    table = "x,y\n" + "".join(f"{i},{i % 3}\n" for i in range(12))
+    Path("data/uci/yacht.csv.gz").write_bytes(gzip.compress(table.encode()))
+    bench("s.toml --data data", suite(["expert-gp"], problems=["sine", "yacht"]))
+    before = rows()
+    monkeypatch.setattr("surrogate_hub_benchmarks.methods.find_spec", lambda name: None)
+    assert bench("s.toml --problem sine").stderr == ""
+    assert rows() == before
+    assert [row["status"] for row in before] == ["ok", "ok"]
+
+
+def test_rows_of_format_1_are_run_again_and_none_is_lost(bench):
+    STORED.parent.mkdir()
+    shutil.copy(Path(__file__).with_name("saved") / "format-1.json", STORED)
+    count = len(rows())
+    assert (
+        "[1/1]" in bench("s.toml", suite(["numpy"], problems=["waves-2d"], timing="first")).stderr
+    )
+    assert (len(rows()), len(Results.load(STORED).stale)) == (1, count - 1)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

@@ -34,6 +34,10 @@ GOOD = "problems = ['sine']\nmethods = ['numpy']\n"
         (GOOD + "method.a = {baseline = 'smt', kernel = 'x'}", "must be 'rbf' or 'matern52'"),
         (GOOD + "method.a = {backend = 'numpy', batch = 0}", "key 'batch' must be"),
         (GOOD + "method.numpy = {backend = 'numpy', batch = 2}", "whose task is to fit"),
+        (GOOD + "method.a = {baseline = 'gpboost', starts = 0}", "key 'starts' must be"),
+        (GOOD + "published_r2 = {sign = 0.9}", "There is no problem 'sign'"),
+        (GOOD + "problem.a = {file = 'a.csv', output = 'y'}", "key 'inputs' is missing"),
+        (GOOD + "problem.a = {file = 'a.csv', inputs = ['x'], output = 'y'}", "a.csv"),
         (GOOD.replace("numpy", "botorch-ei"), "'botorch-ei' is not for 'sine'"),
         ("problems = ['minimize-branin']\nmethods = ['smt']", "whose task is to minimize"),
         (GOOD.replace("sine", "yacht"), "needs uci/yacht.csv.gz. Give its folder with --data"),
@@ -55,6 +59,9 @@ def test_a_bad_suite_is_refused_in_one_line_before_anything_runs(bench, suite, m
         ("quik", "Did you mean 'quick'?"),
         ("quick quick", "would share a file"),
         ("quick --only nunpy", "Did you mean 'numpy'?"),
+        ("quick --reference nunpy", "Did you mean 'numpy'?"),
+        ("quick --column crsp", "is not one of"),
+        ("quick --summary r.html", "needs a .md file"),
         ("quick --seed 99", "--seed: there is no seed '99'"),
         ("quick --problem brannin", "Did you mean 'branin'?"),
         ("design --only numpy --problem learn-franke-noisy", "No cell has"),
@@ -82,6 +89,41 @@ def test_grids_inherit_from_the_top_and_a_star_means_every_installed_backend():
         *((size, seed, "numpy", 2) for size in (5, 6) for seed in (0, 1)),
         *((100, 7, name, 1) for name in (*installed, "smt")),
     ]
+
+
+TABLE = """problems = ['beam']\nmethods = ['numpy']
+problem.beam = {file = 'runs.csv', inputs = ['load, kN'], output = 'y'%s}"""
+
+
+def users_problem(rows, more=""):
+    Path("study").mkdir()
+    Path("study/runs.csv").write_text('run,"load, kN",y\n' + "".join(f"7,{r}\n" for r in rows))
+    Path("study/test.csv").write_text('y,"load, kN"\n5,50\n6,60\n')
+    Path("study/s.toml").write_text(TABLE % more)
+    return load_suite("study/s.toml").problems["beam"]
+
+
+def test_a_users_table_is_split_by_whole_settings_without_its_failed_runs():
+    problem = users_problem([*(f"{i // 2},{i}" for i in range(16)), "9,"])
+    x, y, x_test, y_test = problem.draw(problem.size, 0)
+    assert (x.shape, sorted([*y, *y_test])) == ((12, 1), list(range(16)))
+    x, _, x_test, _ = problem.draw(5, 0)  # The size ends within a setting.
+    assert (len(x), len(x_test), set(x.flat) & set(x_test.flat)) == (5, 10, set())
+
+
+def test_a_users_test_table_is_read_by_its_columns_names():
+    problem = users_problem([f"{i},{i}" for i in range(6)], ", test = 'test.csv'")
+    split = problem.draw(problem.size, 0)
+    assert (len(split.y), split.x_test.tolist(), list(split.y_test)) == (6, [[50], [60]], [5, 6])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("steel,1", "take only numbers"), (",1", "no finite number"), ("1,1", "four or more")],
+)
+def test_a_users_table_that_cannot_serve_is_refused(row, message):
+    with pytest.raises(sh.SurrogateError, match=f"problem 'beam': .*{message}"):
+        users_problem(["1,2", "2,3", "3,4", row])
 
 
 def test_the_list_has_every_suite_and_a_plugins_problems_and_names_a_broken_plugin(bench, props):

@@ -2,7 +2,15 @@
 
 from importlib.metadata import entry_points
 
-from surrogate_hub_benchmarks.problems import engineering, features, formulas, simulators, tables
+from surrogate_hub_benchmarks.problems import (
+    engineering,
+    features,
+    formulas,
+    layouts,
+    responses,
+    simulators,
+    tables,
+)
 from surrogate_hub_benchmarks.problems.problem import (
     Campaign,
     Problem,
@@ -19,7 +27,7 @@ GROUP = "surrogate_hub.problems"
 
 def catalogue() -> tuple[dict[str, Problem], list[str]]:
     """Return every problem by name, and a sentence for each plugin that is broken."""
-    parts = (formulas, engineering, tables, simulators, features)
+    parts = (formulas, engineering, layouts, responses, tables, simulators, features)
     known = {each.name: each for part in parts for each in part.PROBLEMS}
     broken = []
     for entry in sorted(entry_points(group=GROUP)):

@@ -1,11 +1,13 @@
 """Real tables, read in place from the data folder."""
 
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.seeds import stream
 from surrogate_hub.tables import Table, read_table
 from surrogate_hub_benchmarks.problems.problem import Problem, Split
@@ -20,10 +22,58 @@ _AUTOINJECTOR_OUTPUTS = {
     "log-acceleration": "max. acceleration (m/s^2)",
     "deceleration": "max. deceleration (m/s^2)",
 }
+# A set's files, its first and last input, and its outputs by short name.
+_SIMULATORS = {
+    "bwr-core": (
+        ("bwr_core/runs.csv",),
+        ("PSZ", "VFNGAP"),
+        {
+            "k-eff": "K-eff",
+            "max3pin": "Max3Pin",
+            "max4pin": "Max4Pin",
+            "f-delta-h": "F-delta-H",
+            "max-fxy": "Max-Fxy",
+        },
+    ),
+    "rod-ejection": (
+        ("rod_ejection/runs.csv",),
+        ("rod_worth", "gamma_frac"),
+        {"power": "max_power", "width": "burst_width", "fuel": "max_Tf", "coolant": "avg_Tcool"},
+    ),
+    "atrial-cell": (
+        ("atrial_cell/runs.csv.gz",),
+        ("gNa", "tau,tr"),
+        {"diastole": "Ca,diast,a", "rt90": "RT90,a"},
+    ),
+    "truss": (
+        ("truss/runs.csv",),
+        ("Span", "bc_X_position"),
+        {"deflection": "deflection", "weight": "weight"},
+    ),
+    "genie-climate": (
+        ("genie_climate/runs.csv.gz",),
+        ("OHD", "PLS"),
+        {"sat": "SAT", "sea-ice": "SIAREA_S"},
+    ),
+    "rat-heart": (
+        ("rat_heart/runs16_train.csv", "rat_heart/runs16_test.csv"),
+        ("DCA", "Tref"),
+        {"edv": "EDV", "tau": "Tau"},
+    ),
+    "al5083-flyer": (
+        ("al5083_flyer/runs.csv.gz",),
+        ("a", "delta3"),
+        {"first": "s104_V1", "last": "s106_V10"},
+    ),
+}
 
 
-@cache
 def _table(path: Path) -> Table:
+    return _table_as_of(path, path.read_bytes())
+
+
+@lru_cache(maxsize=8)
+def _table_as_of(path: Path, content: bytes) -> Table:
     return read_table(path)
 
 
@@ -79,7 +129,59 @@ def _ranked_fold(folds: int, size: int, seed: int, path: Path) -> Split:
     return _split(_some_settings(runs[~held], size, seed), runs[held])
 
 
+def _held_out(runs: FloatArray, size: int, seed: int) -> Split:
+    """Train on at most three quarters of the settings, and test on all the others' runs."""
+    ranks = _setting_ranks(runs)
+    turns = stream(seed).permutation(ranks.max() + 1)[ranks]
+    chosen = np.argsort(turns, kind="stable")[
+        : min(size, np.sum(turns < (turns.max() + 1) * 3 // 4))
+    ]
+    return _split(runs[chosen], runs[turns > turns[chosen[-1]]])
+
+
+def _drawn(tables: Sequence[FloatArray], size: int, seed: int) -> Split:
+    if len(tables) == 1:
+        return _held_out(tables[0], size, seed)
+    return _split(_some_settings(tables[0], size, seed), tables[1])
+
+
+def _simulator(ends: tuple[str, str], output: str, size: int, seed: int, *paths: Path) -> Split:
+    table = _table(paths[0])
+    inputs = table.names[table.find(ends[0]) : table.find(ends[1]) + 1]
+    return _drawn([_columns(path, *inputs, output) for path in paths], size, seed)
+
+
+def users_table(name: str, inputs: Sequence[str], output: str, *paths: Path) -> Problem:
+    """Return the problem of a table of runs and, if there is a second, of test runs."""
+    tables = []
+    for path in paths:
+        table = read_table(path, expected=[*inputs, output])
+        if table.find(output) in map(table.find, inputs):
+            raise SurrogateError(f"{output!r} is both an input and the output.")
+        advice = "The peers take only numbers."
+        runs = np.column_stack([table.numbers(each, advice) for each in (*inputs, output)])
+        has_failed = np.isnan(runs[:, -1])
+        for row, column in np.argwhere(~np.isfinite(runs) & ~has_failed[:, None]):
+            raise table.cell_error(row, (*inputs, output)[column], "holds no finite number.")
+        tables.append(runs[~has_failed])
+    if len(np.unique(tables[0][:, :-1], axis=0)) < 4:
+        raise SurrogateError(f"{paths[0]} needs runs at four or more settings.")
+    size = len(_drawn(tables, len(tables[0]), 0).y)
+    return Problem(name, f"{output} of {paths[0].name}", size, partial(_drawn, tables))
+
+
 PROBLEMS = (
+    *(
+        Problem(
+            f"{name}-{short}",
+            f"Real simulator: {output}",
+            200,
+            partial(_simulator, ends, output),
+            tuple(f"simulators/{file}" for file in files),
+        )
+        for name, (files, ends, outputs) in _SIMULATORS.items()
+        for short, output in outputs.items()
+    ),
     *(
         Problem(
             f"autoinjector-{output}",

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from surrogate_hub.atomic import replacing
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub_benchmarks.report import formats, tidy
+from surrogate_hub_benchmarks.report import formats, latex, tidy
+from surrogate_hub_benchmarks.report.summary import as_summary
 from surrogate_hub_benchmarks.results import Results
+from surrogate_hub_benchmarks.view import View
 
-Renderer = Callable[[Sequence[Results]], str]
+Renderer = Callable[[Sequence[Results], View], str]
 
 
 def renderer_for(path: Path) -> Renderer:
@@ -19,16 +21,18 @@ def renderer_for(path: Path) -> Renderer:
         return as_html
     renderers: dict[str, Renderer] = {
         ".md": formats.as_markdown,
-        ".tex": formats.as_latex,
-        ".csv": tidy.as_csv,
-        ".json": tidy.as_json,
+        ".tex": latex.as_latex,
+        ".csv": lambda results, _: tidy.as_csv(results),
+        ".json": lambda results, _: tidy.as_json(results),
     }
     if suffix not in renderers:
         raise SurrogateError(f"{path}: a report's name ends in {', '.join(renderers)} or .html.")
     return renderers[suffix]
 
 
-def write_report(results: Sequence[Results], path: Path) -> None:
-    text = renderer_for(path)(results)
+def write_report(
+    results: Sequence[Results], path: Path, view: View, *, is_summary: bool = False
+) -> None:
+    text = (as_summary if is_summary else renderer_for(path))(results, view)
     with replacing(path) as file:
         file.write(text.encode())

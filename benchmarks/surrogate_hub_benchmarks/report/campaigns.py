@@ -4,71 +4,82 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from surrogate_hub_benchmarks.methods import fit_options
-from surrogate_hub_benchmarks.report.table import Table, by, number
+from surrogate_hub_benchmarks.report.paired import INTERVALS, gain, mean_ranks, paired_mean
+from surrogate_hub_benchmarks.report.table import MISSING, Table, by, number, with_best
+from surrogate_hub_benchmarks.report.tidy import geometric_mean
 
 _TIMES = ("step_s", "total_s")
 
 
-def campaign_tables(cells: Any) -> list[Table]:
-    return [_outcomes(cells), _against_peers(cells)]
+def campaign_tables(tried: Any, reference: str | None) -> list[Table]:
+    return [_outcomes(tried), against_peers(tried, reference)]
 
 
-def _outcomes(cells: Any) -> Table:
-    rows = [
-        [
-            *(problem, method, own["score"].iloc[0], number(own["n"].max(), 7), str(len(own))),
-            *map(number, own["error"].quantile([0.5, 0.25, 0.75, 1])),
-            *(number(own[name].dropna().median()) for name in _TIMES),
+def _outcomes(tried: Any) -> Table:
+    rows = []
+    for problem, _, case in by(tried, "problem", "size"):
+        ranks = mean_ranks(case, "error")
+        methods = dict(by(case[case["status"] == "ok"], "method"))
+        medians = [own["error"].median() for own in methods.values()]
+        rows += [
+            [
+                *(problem, method, own["score"].iloc[0], f"{own['n'].max():,.0f}", str(len(own))),
+                *(median, *map(number, own["error"].quantile([0.25, 0.75, 1]))),
+                f"{ranks[method]:.2f}".replace("nan", MISSING),
+                *(number(own[name].dropna().median()) for name in _TIMES),
+            ]
+            for (method, own), median in zip(
+                methods.items(), with_best(list(map(number, medians)), medians), strict=True
+            )
         ]
-        for problem, _, method, own in by(cells, "problem", "size", "method")
-    ]
     note = (
         "Errors over seeds, in the problem's units. Regret is the true value at the method's best "
         "run less the minimum; RMSE is that of its final model against the true mean. A step is "
         "the fit and the choice for one run. Times are medians over the timed seeds."
     )
     header = ["problem", "method", "error", "runs", "seeds", "median", "25%", "75%", "worst"]
-    return Table("Choosing the runs", note, [*header, "step (s)", "in all (s)"], rows, 3)
+    header += ["mean rank", "step (s)", "in all (s)"]
+    return Table("Choosing the runs", note, header, rows, 3)
 
 
-def _against_peers(cells: Any) -> Table:
+def against_peers(tried: Any, reference: str | None) -> Table:
     rows = [
         [
-            *(problem, ours, theirs, _gain(pairs, "error")),
-            f"{(pairs['error'] < pairs['error_theirs']).sum()} of {len(pairs)}",
-            *(_gain(pairs, name) for name in _TIMES),
+            *(problem, ours, theirs, *_errors(pairs)),
+            f"{(pairs['error'] < pairs['theirs']).sum()} of {len(pairs)}",
+            number(geometric_mean(pairs["step_s_theirs"] / pairs["step_s"])),
         ]
-        for problem, _, case in by(cells, "problem", "size")
-        for ours, theirs, pairs in _pairs(case)
+        for problem, _, case in by(tried[tried["status"] == "ok"], "problem", "size")
+        for ours, theirs, pairs in _pairs(case, reference)
     ]
     note = (
-        "A gain is the peer's median over the method's, on the seeds that both finished (and "
-        "timed): below 1 we lose. The peers are the baselines, and the Latin hypercubes that are "
-        "fitted in the same way as the method."
+        "A gain is the peer's figure over the method's, as a geometric mean over the seeds that "
+        "both finished (and timed). Regrets come too near zero for a ratio, so the regret saved "
+        f"is the mean of the peer's less the method's. {INTERVALS} A Latin hypercube is fitted "
+        "in the same way as the method."
     )
-    header = ["problem", "method", "peer", "error gain", "seeds won", "step gain", "time gain"]
+    header = ["problem", "method", "peer", "RMSE gain", "regret saved", "seeds won", "step gain"]
     return Table("Chosen runs against each peer", note, header, rows, 3)
 
 
-def _pairs(case: Any) -> Iterator[tuple[str, str, Any]]:
-    for ours, own in by(case[case["kind"] == "backend"], "method"):
+def _errors(pairs: Any) -> tuple[str, str]:
+    if pairs["task"].iloc[0] == "learn":
+        return str(gain(pairs, "error")), MISSING
+    return MISSING, str(paired_mean(pairs, pairs["theirs"] - pairs["error"]))
+
+
+def _pairs(case: Any, reference: str | None) -> Iterator[tuple[str, str, Any]]:
+    for ours, own in by(case, "method"):
         for theirs, other in by(case, "method"):
             pairs = own.merge(other, on="seed", suffixes=("", "_theirs"))
-            if len(pairs) and _is_peer(other.iloc[0], own.iloc[0]):
-                yield ours, theirs, pairs
+            is_wanted = theirs == reference if reference else _is_peer(other.iloc[0], own.iloc[0])
+            if len(pairs) and is_wanted and ours != theirs:
+                yield ours, theirs, pairs.rename(columns={"error_theirs": "theirs"})
 
 
 def _is_peer(other: Any, own: Any) -> bool:
     theirs, ours = (json.loads(each["options"]) for each in (other, own))
     is_alike = other["name"] == own["name"] and fit_options(theirs) == fit_options(ours)
     is_rival = other["kind"] == "baseline" or ("hypercube" in theirs and is_alike)
-    return is_rival and "hypercube" not in ours
-
-
-def _gain(pairs: Any, name: str) -> str:
-    ours, theirs = pairs[[name, f"{name}_theirs"]].dropna().median()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return number(np.divide(theirs, ours))
+    return own["kind"] == "backend" and is_rival and "hypercube" not in ours

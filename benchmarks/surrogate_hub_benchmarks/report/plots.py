@@ -15,7 +15,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from surrogate_hub.analysis.scores import LEVELS
 from surrogate_hub.text import printable
 from surrogate_hub_benchmarks.report.table import by
-from surrogate_hub_benchmarks.report.tidy import finished, finished_campaigns, geometric_mean
+from surrogate_hub_benchmarks.report.tidy import campaigns, fits, geometric_mean, has_several_sizes
 from surrogate_hub_benchmarks.results import Results
 
 Styles = Mapping[str, Mapping[str, Any]]
@@ -34,8 +34,8 @@ _SETTINGS: Any = {
 
 def figures_of(results: Results) -> Iterator[tuple[str, bytes]]:
     """Yield each group's name and its figure."""
-    yield from _by_group(finished(results), _figure)
-    yield from _by_group(finished_campaigns(results), _errors_by_seed)
+    yield from _by_group(fits(results).query("status == 'ok'"), _figure)
+    yield from _by_group(campaigns(results).query("status == 'ok'"), _errors_by_seed)
 
 
 def _by_group(cells: Any, draw: Callable[[Any, Styles], Figure]) -> Iterator[tuple[str, bytes]]:
@@ -54,19 +54,22 @@ def _style(index: int, kind: str) -> dict[str, Any]:
 
 
 def _figure(cells: Any, styles: Styles) -> Figure:
-    axis = _scaling_axis(cells)
-    figure = Figure((13, 3.7) if axis else (8.5, 3.7), layout="constrained")
-    panels = figure.subplots(1, 4 if axis else 2)
-    _error_against_time(panels[0], cells, styles, axis)
+    axis, timed = _scaling_axis(cells), cells.dropna(subset="fit_s")
+    scaling = [(cells, "crps", "error", _ERROR), (timed, "fit_s", "time", _TIME)]
+    scaling = [each for each in scaling if axis and len(each[0])]
+    figure = Figure((8.5 + 2.25 * len(scaling), 3.7), layout="constrained")
+    panels = figure.subplots(1, 2 + len(scaling))
+    if len(timed):
+        _error_against_time(panels[0], timed, styles, axis)
+    else:
+        _error_by_problem(panels[0], cells, styles)
     _calibration(panels[1], cells, styles)
-    if axis:
-        label = {"size": "training runs", "d": "inputs"}[axis]
-        for panel, score, name in ((panels[2], "crps", _ERROR), (panels[3], "fit_s", _TIME)):
-            for method, means in _means(cells, axis):
-                panel.plot(means.index, means[score], **styles[method])
-            _label_log_axes(
-                panel, f"Scaling of {'error' if score == 'crps' else 'time'}", label, name
-            )
+    for panel, (part, score, what, name) in zip(panels[2:], scaling, strict=True):
+        for method, means in _means(part, str(axis)):
+            panel.plot(means.index, means[score], **styles[method])
+        _label_log_axes(
+            panel, f"Scaling of {what}", "inputs" if axis == "d" else "training runs", name
+        )
     methods = cells["method"].unique()
     handles = [Line2D([], [], **styles[method]) for method in methods]
     labels = [f" {printable(method)}" for method in methods]  # A leading _ would hide it.
@@ -94,7 +97,7 @@ def _errors_by_seed(cells: Any, styles: Styles) -> Figure:
 
 def _scaling_axis(cells: Any) -> str | None:
     """Return what the group varies: a problem's size, or the inputs of a family of problems."""
-    if cells.groupby("problem")["size"].nunique().max() > 1:
+    if has_several_sizes(cells):
         return "size"
     families = {re.sub(r"\d+", "", name) for name in cells["problem"]}
     return "d" if len(families) == 1 and cells["d"].nunique() > 1 else None
@@ -109,6 +112,19 @@ def _error_against_time(panel: Axes, cells: Any, styles: Styles, axis: str | Non
     for method, means in _means(cells, axis or "group"):
         panel.plot(means["fit_s"], means["crps"], **styles[method])
     _label_log_axes(panel, "Error against time", _TIME, _ERROR)
+
+
+def _error_by_problem(panel: Axes, cells: Any, styles: Styles) -> None:
+    """Show each problem at its smallest size."""
+    cells = cells[cells["size"] == cells.groupby("problem")["size"].transform("min")]
+    problems = list(cells["problem"].unique())
+    for method, means in _means(cells, "problem"):
+        places = [problems.index(name) for name in means.index]
+        panel.plot(means["crps"], places, **{**styles[method], "ls": "none"})
+    panel.set_yticks(range(len(problems)), map(printable, problems))
+    panel.set(title="Error from the fewest runs", xlabel=_ERROR, ylim=(len(problems) - 0.5, -0.5))
+    _scale(panel, "x")
+    panel.grid(color="0.92")
 
 
 def _calibration(panel: Axes, cells: Any, styles: Styles) -> None:

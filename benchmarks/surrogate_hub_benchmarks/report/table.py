@@ -1,11 +1,15 @@
 """A table of a report, as plain text that each format escapes in its own way."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 MISSING = "–"
+
+
+class Best(str):
+    """The best of the figures that it is compared with, which a format may set in bold."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,22 @@ class Table:
     is_detail: bool = False
 
 
-def number(value: float, digits: int = 3) -> str:
+def number(value: float) -> str:
+    """Write three significant digits, trailing zeros included, or a larger number whole."""
     if math.isnan(value):
         return MISSING
-    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value:z.{digits}g}"
+    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e7 else f"{value:z#.3g}"
+
+
+def with_best(texts: Sequence[str], badness: Sequence[float]) -> list[str]:
+    """Mark the least bad of two or more figures, and any that is written the same."""
+    known = [pair for pair in zip(badness, texts, strict=True) if not math.isnan(pair[0])]
+    return [Best(text) if len(known) > 1 and text == min(known)[1] else text for text in texts]
+
+
+def sizes(frame: Any) -> str:
+    low, high = frame["size"].min(), frame["size"].max()
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 
 def by(frame: Any, *columns: str) -> Iterator[tuple[Any, ...]]:

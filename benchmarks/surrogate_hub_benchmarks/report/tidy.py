@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from surrogate_hub.tables import write_csv
-from surrogate_hub_benchmarks.results import MEASUREMENTS, VERSION, Results, json_number
+from surrogate_hub_benchmarks.results import MEASUREMENTS, Results, json_number
 
 _TEXT = (
     *("suite", "group", "problem", "task", "method", "kind", "name", "options", "timing"),
     "status",
 )
+ERRORS = ("crps", "rmse", "interval_score")
 _SETTINGS = ("size", "seed", "threads", "time_limit", "memory_limit")
-_REMARKS = ("reason", "hardware", "versions")
+_REMARKS = ("reason", "hardware", "versions", "version", "data", "published_r2")
 
 
 def to_frame(*results: Results) -> Any:
@@ -29,28 +30,35 @@ def to_frame(*results: Results) -> Any:
             listed = ", ".join(f"{name} {version}" for name, version in versions.items())
             derived = {"suite": each.suite, "hardware": hardware, "versions": listed}
             derived["options"] = json.dumps(row.get("options"))
-            rows.append({"reason": "", "task": "fit", **row, **derived})
+            rows.append({"reason": "", "version": "", "data": "", "task": "fit", **row, **derived})
     columns = [*_TEXT, *_SETTINGS, *MEASUREMENTS, *_REMARKS, "calibration_curve"]
-    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(MEASUREMENTS, float))
+    numbers = dict.fromkeys((*MEASUREMENTS, "published_r2"), float)
+    return pd.DataFrame(rows, columns=columns).astype(numbers)
 
 
-def finished(results: Results) -> Any:
-    """Return the fits that ended well, with errors as shares of the training outputs' spread."""
-    cells = to_frame(results).query("status == 'ok' and task == 'fit'").copy()
-    for name in ("crps", "rmse", "interval_score"):
+def fits(results: Results) -> Any:
+    """Return the fits that were tried, with errors as shares of the training outputs' spread."""
+    cells = to_frame(results).query("status != 'unavailable' and task == 'fit'").copy()
+    for name in ERRORS:
         cells[name] /= cells["spread"].replace(0, 1)
     cells["fit_s"] = cells["warm_fit_s"].fillna(cells["first_fit_s"])
+    cells.loc[cells["timing"] == "none", "fit_s"] = np.nan
     return cells
 
 
-def finished_campaigns(results: Results) -> Any:
-    """Return the cells that chose their runs and ended well. Only timed ones keep their times."""
-    cells = to_frame(results).query("status == 'ok' and task in ('learn', 'minimize')").copy()
+def campaigns(results: Results) -> Any:
+    """Return the cells that tried to choose their runs. Only timed ones keep their times."""
+    tried = "status != 'unavailable' and task in ('learn', 'minimize')"
+    cells = to_frame(results).query(tried).copy()
     is_learning = cells["task"] == "learn"
     cells["score"] = np.where(is_learning, "RMSE", "regret")
     cells["error"] = cells["rmse"].where(is_learning, cells["regret"])
     cells.loc[cells["timing"] == "none", ["step_s", "total_s"]] = np.nan
     return cells
+
+
+def has_several_sizes(cells: Any) -> bool:
+    return bool(cells.groupby("problem")["size"].nunique().max() > 1)
 
 
 def geometric_mean(values: Any) -> float:
@@ -70,4 +78,4 @@ def as_json(results: Sequence[Results]) -> str:
         {name: json_number(v, 9) if isinstance(v, float) else v for name, v in row.items()}
         for row in to_frame(*results).to_dict("records")
     ]
-    return json.dumps({"version": VERSION, "rows": rows}, indent=1, allow_nan=False) + "\n"
+    return json.dumps({"version": 1, "rows": rows}, indent=1, allow_nan=False) + "\n"
