@@ -134,3 +134,10 @@ def test_make_runs(printed):
     assert (len(runs), len(test), len(new)) == (150, 50, 3)
     assert list(runs) == list(test) == [*new, "deflection_mm", "frequency_Hz"]
     assert runs.merge(test).empty
+
+
+def test_own_gp(printed):
+    assert "It chose: Matern12" in printed
+    assert printed.after("PicksItsKernel")[0] < printed.after("numpy")[0]
+    fitted, loaded = printed.after("At noon, fitted and loaded:")
+    assert loaded == approx(fitted)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.stats import lognorm
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
@@ -68,8 +69,8 @@ class Case:
         anisotropy: How many times longer the other inputs' lengthscales are than the first's.
         nudged: A row whose output is moved by NUDGE standard deviations of the noise.
         noise_model: CONSTANT, PER_ROW or VARYING. Under the last two the true noise varies.
-        told: What is said of the true values: "nothing", "fixed", "started", or "bounded"
-            (to a range that leaves them out).
+        told: What is said of the true values: "nothing", "fixed", "started", "bounded"
+            (to a range that leaves them out), or "prior" (a tight one, away from them).
         about: The one parameter that `told` is about; None for all.
     """
 
@@ -204,6 +205,8 @@ class Case:
     def _parameter(self, name: str, true: Any) -> Parameter:
         if self.told == "nothing" or self.about not in (None, name):
             return Parameter()
+        if self.told == "prior":
+            return Parameter(prior=lognorm(0.01, scale=2 * true))
         if self.told == "bounded":
             factor = 3 if self.seed % 2 == 0 else 1 / 6
             return Parameter(bounds=(factor * true, 2 * factor * true))

@@ -26,7 +26,10 @@ def check(
     seed: int,
     example: str | None,
 ) -> None:
-    """Test a backend against the contract."""
+    """Test a backend against the contract.
+
+    NAME is a registered backend, or a class of your own as module:Class or file.py:Class.
+    """
     if find_spec("hypothesis") is None:
         raise SurrogateError(
             'The checks need Hypothesis. Run: pip install "surrogate-hub[conformance]"'

@@ -125,3 +125,15 @@ def _diverted(descriptor: int, file: Any) -> Iterator[None]:
     finally:
         os.dup2(original, descriptor)
         os.close(original)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep the caller's warning filters out of the verdict, and prints out of the table."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="warn", under="ignore"),
+        redirect_stdout(io.StringIO()),
+        redirect_stderr(io.StringIO()),
+    ):
+        yield

@@ -48,7 +48,7 @@ def explanation(outcome: Outcome, subject: Subject) -> str:
     """Say which promise broke, how, on what, and how to see it again."""
     case = outcome.example
     assert case is not None
-    replay = ["surrogate-hub", "check", subject.info.name, "--only", outcome.check.name]
+    replay = ["surrogate-hub", "check", subject.argument, "--only", outcome.check.name]
     for name, value in subject.options.items():
         replay += ["--option", f"{name}={json.dumps(value, default=repr)}"]
     lines = [

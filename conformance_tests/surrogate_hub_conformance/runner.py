@@ -1,11 +1,9 @@
 """Running one check on one backend: generate, shrink, and say what happened."""
 
-import io
 import time
 import traceback
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from tempfile import TemporaryDirectory
@@ -16,6 +14,7 @@ from hypothesis import HealthCheck, Phase, Verbosity, configuration
 
 from surrogate_hub_conformance.case import Case
 from surrogate_hub_conformance.check import Broken, Check
+from surrogate_hub_conformance.process_state import quietly
 from surrogate_hub_conformance.strategies import Family, Profile
 from surrogate_hub_conformance.subject import Refused, Subject
 
@@ -109,7 +108,7 @@ class _Trials:
 
     def _judge(self, case: Case) -> None:
         try:
-            with _quietly():
+            with quietly():
                 self._check.verify(self._subject, case)
             self._passed.add(case)
         except Refused as refusal:
@@ -133,18 +132,6 @@ class _Trials:
             return Outcome(check, Status.REFUSED, f"every example was refused: {reason}")
         lacking = "a kernel that the check can use"
         return Outcome(check, Status.SKIPPED, f"does not declare {lacking}", None, [lacking])
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Keep the caller's warning filters out of the verdict, and prints out of the table."""
-    with (
-        warnings.catch_warnings(action="ignore"),
-        np.errstate(all="warn", under="ignore"),
-        redirect_stdout(io.StringIO()),
-        redirect_stderr(io.StringIO()),
-    ):
-        yield
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from surrogate_hub.contract import BackendInfo, Capability, Moments
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub_conformance.case import Case
+from surrogate_hub_conformance.class_path import import_class, path_of
+from surrogate_hub_conformance.process_state import quietly
 
 FEWEST_ROWS, MOST_COLUMNS = 8, 9  # A backend may refuse a smaller table, or a wider one.
 DRAWS = 5
@@ -27,26 +29,38 @@ class Subject:
 
     Attributes:
         options: The backend's own options.
+        argument: How the command names it.
     """
 
     info: BackendInfo
     options: Mapping[str, Any] = field(default_factory=dict)
+    argument: str = ""
     _fits: dict[Case, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, backend: str | BackendInfo, options: Mapping[str, Any] | None = None) -> "Subject":
+    def of(
+        cls, backend: str | type | BackendInfo, options: Mapping[str, Any] | None = None
+    ) -> "Subject":
         """Find and build the backend, so that a wrong name or option is an error at once."""
-        info = backend if isinstance(backend, BackendInfo) else registry().find(backend)
+        is_class_path = isinstance(backend, str) and ":" in backend
+        given: Any = import_class(str(backend)) if is_class_path else backend
+        info = given if isinstance(given, BackendInfo) else registry().find(given)
+        is_class = isinstance(backend, type)
+        argument = backend if is_class_path else path_of(given) if is_class else info.name
         subject = cls(info, dict(options or {}))
         if taken := sorted(_SET_BY_THE_SUITE & subject.options.keys()):
             raise SurrogateError(f"The suite sets {taken[0]} itself; give only the other options.")
         try:
             offered = info.offered(subject.options)
+            if info.is_provisional:
+                with quietly():
+                    tried = info.settled_by_trial(subject.options)
+                offered &= tried.capabilities
         except SurrogateError:
             raise
         except Exception as error:
             raise BackendError(f"The backend {info.name!r} cannot be built: {error!r}.") from error
-        return cls(replace(info, capabilities=offered), subject.options)
+        return cls(replace(info, capabilities=offered), subject.options, str(argument))
 
     def has(self, capability: Capability) -> bool:
         return capability in self.info.capabilities

@@ -15,7 +15,7 @@ from surrogate_hub_conformance.subject import Subject
 
 
 def conformance_test(
-    backend: str | BackendInfo,
+    backend: str | type | BackendInfo,
     *,
     options: Mapping[str, Any] | None = None,
     seed: int = 0,

@@ -128,7 +128,7 @@ def _shown(row: Mapping[str, Any]) -> list[object]:
 def compare(
     x: Any,
     y: Any,
-    backends: Iterable[str] | Mapping[str, Mapping[str, Any]] | None = None,
+    backends: Iterable[str | type] | Mapping[str, Any] | type | None = None,
     *,
     seed: int | None = 0,
     progress: bool | None = None,
@@ -137,15 +137,17 @@ def compare(
     """Cross-validate backends on the same folds, and rank them by CRPS.
 
     Args:
-        backends: Names; by default all that are installed. Or options of `fit` by label, such as
+        backends: Names, or classes of your own; by default all that are installed. Or options
+            of `fit` by label, such as
             {"rough": {"backend": "numpy", "kernel": "matern32"}}, where the label is the
             backend's name unless they give one.
-        options: Options of `fit` for all of them.
+        options: Options of `fit` for all of them. A `backend` among these joins the others.
     """
+    candidates = _candidates(backends, options.pop("backend", None))
     shared: dict[str, Any] = options | {"seed": read_seed(seed), "progress": progress}
     result = Comparison({}, {}, {}, {})
     errors: list[SurrogateError] = []
-    for label, own in _candidates(backends).items():
+    for label, own in candidates.items():
         try:
             registry().find(own["backend"]).load()  # Before the clock starts.
             started = time.perf_counter()
@@ -164,17 +166,24 @@ def compare(
     raise SurrogateError(f"Every backend failed. {reasons}")
 
 
-def _candidates(backends: Any) -> dict[str, dict[str, Any]]:
+def _candidates(backends: Any, further: Any) -> dict[str, dict[str, Any]]:
     if backends is None:
         backends = [name for name, info in registry().backends.items() if info.installed]
-    if not isinstance(backends, Mapping):
-        backends = {registry().find(name).name: {} for name in as_list(backends)}
-    if not backends:
-        raise SurrogateError("backends is empty. Leave it out to compare all that are installed.")
-    for label, own in backends.items():
+    if isinstance(backends, Mapping):
+        given = list(backends.items())
+    else:
+        given = [(each, {}) for each in as_list(backends)]
+    candidates: dict[str, dict[str, Any]] = {}
+    for key, own in given + ([] if further is None else [(further, {})]):
+        own = {"backend": own} if isinstance(own, type) else own
         if not isinstance(own, Mapping):
-            raise SurrogateError(f"backends[{label!r}] must be a dict of options, not {own!r}.")
+            raise SurrogateError(f"backends[{key!r}] must be a dict of options, not {own!r}.")
         for name in own.keys() & _SHARED_OPTIONS:
-            raise SurrogateError(f"backends[{label!r}] cannot have its own {name}.")
-        registry().find(own.get("backend", label))
-    return {label: {"backend": label, **own} for label, own in backends.items()}
+            raise SurrogateError(f"backends[{key!r}] cannot have its own {name}.")
+        registry().find(own.get("backend", key))
+        label, options = getattr(key, "__name__", key), {"backend": key, **own}
+        if candidates.setdefault(label, options)["backend"] != options["backend"]:
+            raise SurrogateError(f"Two backends are called {label!r}. Give a dict, with labels.")
+    if not candidates:
+        raise SurrogateError("backends is empty. Leave it out to compare all that are installed.")
+    return candidates

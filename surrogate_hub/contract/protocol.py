@@ -62,6 +62,7 @@ class Capability(StrEnum):
     ROW_NOISE = auto()  # Takes fit(..., noise_variance=...).
     VARYING_NOISE = auto()  # Takes noise="varying".
     GROUPS = auto()  # Takes fit(..., groups=...), and holds out whole groups.
+    PRIORS = auto()  # Takes Parameter(prior=...), and finds the most probable values.
     REPLICATES = auto()  # Repeated settings cost no more than distinct ones.
     EXACT = auto()  # Gives the textbook GP posterior for its hyperparameters.
     THREAD_SAFE = auto()  # Several fits may run at once.

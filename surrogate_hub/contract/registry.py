@@ -2,20 +2,22 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 import pluggy
 
+from surrogate_hub.contract import inferred
 from surrogate_hub.contract.means import MEANS
 from surrogate_hub.contract.protocol import CONTRACT_VERSION, Capability
 from surrogate_hub.errors import BackendError, did_you_mean
-from surrogate_hub.kernels import KERNEL_NAMES, Kernel
-from surrogate_hub.kernels.catalogue import SUBCLASS, pieces_of
+from surrogate_hub.kernels import KERNEL_NAMES, Kernel, LibraryKernel, as_kernel
+from surrogate_hub.kernels.catalogue import LIBRARY, SUBCLASS, pieces_of
 
 GROUP = "surrogate_hub"
 DEFAULT_BACKEND = "auto"
@@ -43,6 +45,8 @@ class BackendInfo:
         requires, install: The modules that it needs, and the command that installs them.
         plugin: The plugin that registered it.
         problem: Why it is unusable, or None.
+        kernel_library: The package whose own kernel objects it takes.
+        is_provisional: Whether it is a class whose methods only a fit will show.
     """
 
     name: str
@@ -56,6 +60,8 @@ class BackendInfo:
     plugin: str = ""
     problem: str | None = None
     stages: frozenset[str] = frozenset()
+    kernel_library: str = ""
+    is_provisional: bool = False
 
     @property
     def installed(self) -> bool:
@@ -97,6 +103,60 @@ class BackendInfo:
         """Return the capabilities, less any that the backend `waives` under its own options."""
         return self.capabilities - frozenset(getattr(self.build(options), "waives", ()))
 
+    def settled_by(self, posterior: Any) -> "BackendInfo":
+        """Return a provisional description less the methods that a posterior of it lacks."""
+        if not self.is_provisional:
+            return self
+        capabilities = self.capabilities - inferred.lacking(posterior)
+        return _named(replace(self, capabilities=capabilities, is_provisional=False))
+
+    def settled_by_trial(self, options: Mapping[str, Any]) -> "BackendInfo":
+        """Settle a provisional description by a fit to a small table, before there are runs."""
+        if not self.is_provisional:
+            return self
+        x = (rng := np.random.default_rng(0)).standard_normal((24, 2))
+        y = np.sin(x.sum(axis=1)) + 0.1 * rng.standard_normal(len(x))
+        try:
+            return self.settled_by(self.build(options).fit(x, y, rng=rng, noise_variance=None))
+        except Exception:  # It may be written for other tables. A real fault will show again.
+            return self
+
+
+class ClassName(str):
+    """The name of an unregistered class. It carries its description, to threads and workers too."""
+
+    info: BackendInfo
+
+
+def _named(info: BackendInfo) -> BackendInfo:
+    name = ClassName(info.name)
+    name.info = replace(info, name=name)
+    return name.info
+
+
+def _of_class(backend: type) -> BackendInfo:
+    name = backend.__name__
+    if not callable(getattr(backend, "fit", None)):
+        raise BackendError(f"The class {name} is no backend: it needs {inferred.FIT}.")
+    try:
+        inspect.signature(backend.fit).bind_partial(rng=None, noise_variance=None)  # type: ignore[attr-defined]
+    except TypeError:
+        raise BackendError(f"The class {name} is no backend: it needs {inferred.FIT}.") from None
+    try:
+        info = _describe("", name, backend, **inferred.registration(backend))
+    except (ValueError, TypeError) as error:
+        raise BackendError(f"The class {name} cannot be a backend: {error}.") from None
+    return _named(replace(info, is_provisional=inferred.declared(backend, "capabilities") is None))
+
+
+def absent_class(name: str) -> BackendInfo:
+    """Describe the class that a saved model was fitted with, which was not passed again."""
+    problem = (
+        f"The model was fitted with the class {name}, and a model file holds no code. "
+        f"Pass the same class: sh.load(path, backend={name})."
+    )
+    return _named(BackendInfo(name, problem=problem))
+
 
 class Registry:
     """The backends of some plugins. A broken plugin is recorded and harms no other."""
@@ -137,10 +197,16 @@ class Registry:
             info = BackendInfo(f"{info.name} ({info.plugin})", plugin=info.plugin, problem=problem)
         self.backends[info.name] = info
 
-    def find(self, name: str) -> BackendInfo:
+    def find(self, name: str | type) -> BackendInfo:
+        """Describe a registered backend by its name, or any other by its class."""
+        if isinstance(name, ClassName):
+            return name.info
+        if isinstance(name, type):
+            return _of_class(name)
         if not isinstance(name, str):
             raise BackendError(
-                f"backend must be a name, such as {DEFAULT_BACKEND!r}, not {name!r}."
+                f"backend must be a name, such as {DEFAULT_BACKEND!r}, or a class, not {name!r}."
+                + " Give its class, and its options as keywords." * hasattr(name, "fit")
             )
         if name not in self.backends:
             broken = (info.problem for info in self.backends.values() if info.problem)
@@ -155,11 +221,34 @@ class Registry:
         if not has(self.find(name)):
             able = [info.name for info in self.backends.values() if has(info)]
             others = f"These do: {', '.join(able)}." if able else "No registered backend does."
+            if isinstance(name, ClassName):
+                others += (
+                    " A class offers what its attributes capabilities, kernels and means list, "
+                    "or else what its arguments and its posterior's methods show."
+                )
             raise BackendError(f"The backend {name!r} does not offer {what}. {others}")
+
+    def read_kernel(self, given: Any) -> Kernel:
+        """Accept what `as_kernel` does, or a kernel object of a backend's own library."""
+        kind = given if isinstance(given, type) else type(given)
+        packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
+        for info in self.backends.values():
+            if info.kernel_library in packages and not isinstance(given, Kernel):
+                return info.load().adopt_kernel(given)
+        return as_kernel(given)
 
     def require_kernel(self, name: str, kernel: Kernel) -> None:
         """Refuse, by its name, any part of a kernel that the backend does not offer."""
+        for leaf in kernel.leaves():
+            if isinstance(leaf, LibraryKernel) and leaf.library != self.find(name).kernel_library:
+                able = (i.name for i in self.backends.values() if i.kernel_library == leaf.library)
+                raise BackendError(
+                    f"The backend {name!r} does not take {leaf.name}, a kernel of {leaf.library}. "
+                    f"Give backend={next(able)!r}, or a kernel from surrogate_hub.kernels."
+                )
         for shown, declared in sorted(pieces_of(kernel)):
+            if declared == LIBRARY:
+                continue
             self.require(name, f"the kernel {shown}", lambda info: declared in info.kernels)  # noqa: B023
 
 
@@ -175,6 +264,7 @@ def _describe(
     requires: Iterable[str] = (),
     install: str = "",
     stages: Iterable[str] = (),
+    kernel_library: str = "",
     contract: int = CONTRACT_VERSION,
 ) -> BackendInfo:
     """The `register` function that a plugin is handed.
@@ -186,6 +276,7 @@ def _describe(
         requires: The modules that must be importable.
         install: The command that installs them.
         stages: Which of the core's STAGES run around it unless the user says otherwise.
+        kernel_library: The package whose kernel objects its class's `adopt_kernel` takes.
         contract: The version of the contract that it was written for.
     """
     if contract != CONTRACT_VERSION:
@@ -204,9 +295,8 @@ def _describe(
         raise ValueError(f"it declares unknown kernels, means or stages, {sorted(unknown)}")
     declared = frozenset(map(Capability, capabilities))
     install = install or f"pip install {' '.join(requires)}"
-    return BackendInfo(
-        name, target, description, declared, kernels, means, requires, install, plugin, None, stages
-    )
+    offers = declared, kernels, means, requires, install, plugin, None, stages, kernel_library
+    return BackendInfo(name, target, description, *offers)
 
 
 @cache

@@ -1,5 +1,7 @@
 """Bounds and start values for a GP's hyperparameters, taken from the data where not given."""
 
+from collections import Counter
+
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, robust_ranges
@@ -10,6 +12,8 @@ from surrogate_hub.kernels.parameter import Kind, Slot
 _BOUNDS = {
     Kind.LENGTH: (1e-4, 1e5),
     Kind.PERIOD: (1e-4, 1e3),
+    Kind.FREQUENCY: (1e-4, 1e4),
+    Kind.BANDWIDTH: (1e-5, 1e4),
     Kind.WIDTH: (1e-2, 1e4),
     Kind.SHAPE: (1e-2, 1e4),
     Kind.VARIANCE: (1e-10, 1e10),
@@ -17,7 +21,7 @@ _BOUNDS = {
     Kind.CUSTOM: (1e-12, 1e12),
 }
 # The standard deviation of random starts, on the log scale, where it is not 1.
-_SPREAD = {Kind.PERIOD: 0.0, Kind.CUSTOM: 1.5}
+_SPREAD = {Kind.PERIOD: 0.0, Kind.FREQUENCY: 0.0, Kind.CUSTOM: 1.5}
 _PERIODOGRAM_ROWS = 500
 
 
@@ -44,7 +48,8 @@ class SearchSpace:
         self.signal = float(np.mean(y**2)) or 1.0
         given = [slot.parameter for slot in self.slots]
         self.free = np.array([not parameter.fixed for parameter in given])
-        self._given = np.array([p.value for p in given], dtype=np.float64)
+        starts = (p.prior.median() if p.prior and p.value is None else p.value for p in given)
+        self._given = np.array(list(starts), dtype=np.float64)
         self._low, self._high = np.array([p.bounds for p in given], dtype=np.float64).T
         self.sizes = self._matched(np.array([self._size(slot) for slot in self.slots]))
 
@@ -89,10 +94,15 @@ class SearchSpace:
         if slot.parameter.fixed or slot.kind is Kind.CUSTOM:
             return 1.0 if slot.parameter.value is None else slot.parameter.value
         if slot.kind in (Kind.LENGTH, Kind.PERIOD):
-            return max(self._ranges[column] for column in slot.columns) or 1.0
+            return self._range(slot)
+        if slot.kind in (Kind.FREQUENCY, Kind.BANDWIDTH):
+            return 1 / self._range(slot)
         if slot.kind is Kind.SLOPE_VARIANCE:
             return 1 / (float(np.mean(self._x[:, slot.columns] ** 2)) * len(slot.columns) or 1.0)
         return self.signal if slot.kind is Kind.NOISE else 1.0
+
+    def _range(self, slot: Slot) -> float:
+        return max(self._ranges[column] for column in slot.columns) or 1.0
 
     def _matched(self, values: FloatArray) -> FloatArray:
         """Scale the free amplitudes so that the prior's variance is about that of the data."""
@@ -111,7 +121,7 @@ class SearchSpace:
         return min(0.35, 5 * n ** (-1 / d))
 
     def _guess(self, shortening: float, noise_ratio: float, rank: int) -> FloatArray:
-        guess = self.sizes.copy()
+        guess, waves = self.sizes.copy(), Counter[tuple[int, ...]]()
         for i in np.flatnonzero(self.free).tolist():
             kind = self.slots[i].kind
             if kind is Kind.LENGTH:  # Two typical rows then lie about one lengthscale apart.
@@ -119,20 +129,30 @@ class SearchSpace:
             elif kind is Kind.PERIOD:
                 periods = self._periods[i] = self._periods.get(i) or self._likely_periods(i)
                 guess[i] = periods[rank % len(periods)]
+            elif kind is Kind.FREQUENCY:  # The waves of a mixture start at different peaks.
+                periods = self._periods[i] = self._periods.get(i) or self._peaks(i, 0, np.inf)
+                turn = waves[self.slots[i].columns] * (1 + rank % 3) + rank // 3 % 2
+                guess[i] = 1 / periods[turn % len(periods)]
+                waves[self.slots[i].columns] += 1
+            elif kind is Kind.BANDWIDTH:  # A wave then fades over much of its input's range.
+                guess[i] *= 0.3 / shortening
         guess[-1] *= noise_ratio if self.free[-1] else 1.0
         return guess
 
     def _likely_periods(self, index: int) -> list[float]:
-        """Return the periodogram's peaks within the bounds, strongest first."""
+        ranked = self._peaks(index, self._low[index], self._high[index])
+        # The strongest peak can be a harmonic, so twice and three times its period come next.
+        return [ranked[0], 2 * ranked[0], *ranked[1:2], 3 * ranked[0], *ranked[2:6]]
+
+    def _peaks(self, index: int, low: float, high: float) -> list[float]:
+        """Return the periods of the periodogram's peaks between two, strongest first."""
         rows = slice(None, None, -(-len(self._y) // _PERIODOGRAM_ROWS))
         t = self._x[rows, self.slots[index].columns[0]]
         y = self._y[rows] - self._y[rows].mean()
         cycles = np.arange(0.5, min(len(np.unique(t)), _PERIODOGRAM_ROWS) / 2 + 0.6, 0.1)
-        periods = self.sizes[index] / cycles
+        periods = self._range(self.slots[index]) / cycles
         power = np.abs(np.exp(2j * np.pi * np.outer(1 / periods, t - t[0])) @ y)
-        power[(periods < self._low[index]) | (periods > self._high[index])] = -1
+        power[(periods < low) | (periods > high)] = -1
         padded = np.pad(power, 1, constant_values=-1)
         peaks = np.flatnonzero((power >= padded[:-2]) & (power >= padded[2:]))
-        # The strongest peak can be a harmonic, so twice and three times its period come next.
-        ranked = periods[peaks[np.argsort(-power[peaks], kind="stable")]]
-        return [ranked[0], 2 * ranked[0], *ranked[1:2], 3 * ranked[0], *ranked[2:6]]
+        return periods[peaks[np.argsort(-power[peaks], kind="stable")]].tolist()

@@ -21,11 +21,12 @@ def inflate_variance(
     """Return solve(fitted), with more variance while that predicts left-out settings better.
 
     Args:
-        stated: The kernel as the user gave it. A variance that is fixed or bounded is left alone.
+        stated: The kernel as the user gave it. A variance that is fixed, bounded or given a prior
+            is left alone.
     """
     best = solve(fitted)
     limits = [stated.slots[i].parameter for i in stated.amplitudes()]
-    if not limits or any(limit.fixed or limit.bounds[1] for limit in limits):
+    if not limits or any(limit.fixed or limit.bounds[1] or limit.prior for limit in limits):
         return best
     values, least = fitted.values(), _nlpd(best, settings)
     for _ in range(_MOST_STEPS):

@@ -10,6 +10,7 @@ from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.contract import Settings, mean_basis
 from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, panels
 from surrogate_hub.gp.newton import Trial
+from surrogate_hub.gp.priors import Priors
 from surrogate_hub.gp.system import Solution, lower_pairs, relative_nugget, solve
 from surrogate_hub.kernels import Covariance, Parameter
 from surrogate_hub.kernels.pairs import Pairs
@@ -38,6 +39,7 @@ class Likelihood:
 
     That is (r' K^-1 r + log det K) / 2 (Rasmussen and Williams, 2006, algorithm 2.1), where r is y
     less its GLS mean and K = kernel + noise + nugget, a tiny multiple of the kernel's diagonal.
+    The negative log density of any `Parameter.prior` is added.
 
     Attributes:
         best_residuals: In proportion to the standardised residuals at the best point so far.
@@ -59,7 +61,8 @@ class Likelihood:
         scaling = np.zeros(len(space.free), dtype=bool)
         scaling[space.kernel.amplitudes()] = True
         scaling[-1] = space.noise.value != 0
-        scalable = scaling[:-1].any() and space.free[scaling].all()
+        self._priors = Priors(space.kernel, space.noise, space.free)
+        scalable = scaling[:-1].any() and (space.free & ~self._priors.on)[scaling].all()
         self._scaling = 1.0 * scaling[space.free] if scalable else None
         self._scaled = [
             (i, float(space.lower[i]), float(space.upper[i]))
@@ -106,7 +109,7 @@ class Likelihood:
             point, factor.log_determinant(), solution.quadratic_form, residuals
         )
         expand = partial(self._expand, blocks, factor, solution, values, noise, nugget, scale)
-        return Trial(trial.point, trial.value, expand)
+        return self._priors.added_to(Trial(trial.point, trial.value, expand))
 
     def reset_noise(self, point: FloatArray) -> FloatArray:
         """Raise a noise so small that the likelihood is flat in it, so that more rows find it."""

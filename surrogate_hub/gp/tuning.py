@@ -65,6 +65,8 @@ def maximise_likelihood(
 ) -> tuple[Kernel, float]:
     """Return a bound kernel fixed at its likeliest values, and the likeliest noise variance.
 
+    Where parameters have priors, these are the most probable values.
+
     Args:
         starts: How many points to search from. By default, as many as it takes for some to agree.
         likelihood: Called as `Likelihood` is, for each subset of the settings.
@@ -141,7 +143,9 @@ class _Stage:
         self._found = sorted([*self._found, found], key=lambda trial: trial.value)
 
     def explore(self, starts: int | None, rng: np.random.Generator) -> None:
-        rugged = any(slot.kind in (Kind.PERIOD, Kind.CUSTOM) for slot in self._slots)
+        rugged = any(
+            slot.kind in (Kind.PERIOD, Kind.FREQUENCY, Kind.CUSTOM) for slot in self._slots
+        )
         count = starts or _MOST_STARTS
         # Starting without noise keeps weak inputs in play; once dropped they seldom return.
         points = self._space.starts(

@@ -4,6 +4,7 @@ from surrogate_hub.kernels.base import Kernel, Layout, Leaf, Product, Sum
 from surrogate_hub.kernels.catalogue import KERNEL_NAMES, as_kernel
 from surrogate_hub.kernels.covariance import Covariance
 from surrogate_hub.kernels.custom import Custom
+from surrogate_hub.kernels.library import LibraryKernel
 from surrogate_hub.kernels.linear import Linear
 from surrogate_hub.kernels.parameter import Fixed, Parameter
 from surrogate_hub.kernels.per_input import Periodic, ProductMatern32, ProductMatern52
@@ -25,6 +26,7 @@ __all__ = [
     "Kernel",
     "Layout",
     "Leaf",
+    "LibraryKernel",
     "Linear",
     "Matern12",
     "Matern32",

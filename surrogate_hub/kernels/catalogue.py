@@ -8,6 +8,7 @@ from typing import Any
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.kernels.base import Composite, Kernel, Leaf, Product, Sum
 from surrogate_hub.kernels.custom import Custom
+from surrogate_hub.kernels.library import LibraryKernel
 from surrogate_hub.kernels.linear import Linear
 from surrogate_hub.kernels.parameter import Parameter
 from surrogate_hub.kernels.per_input import Periodic, ProductMatern32, ProductMatern52
@@ -24,9 +25,12 @@ _COMPOSITES: dict[str, type[Composite]] = {"Sum": Sum, "Product": Product}
 KERNEL_NAMES = (*_FORMULAS, *_COMPOSITES, "Custom")
 # What a backend adds to its `kernels` if it calls a kernel's own methods, whatever its class.
 SUBCLASS = "Subclass"
+LIBRARY = "Library"  # Another library's object, which only the backend of that library takes.
 
 
 def _catalogue_name(kernel: Kernel) -> str:
+    if isinstance(kernel, LibraryKernel):
+        return LIBRARY
     is_users = isinstance(kernel, Leaf) and type(kernel) not in (*_FORMULAS.values(), Custom)
     return SUBCLASS if is_users else type(kernel).__name__
 
@@ -97,12 +101,12 @@ def kernel_from_json(described: Mapping[str, Any], functions: Iterator[Any]) -> 
     options = settings | {
         key: described[key] for key in ("inputs", "isotropic") if key in described
     }
-    if name not in ("Custom", SUBCLASS):
+    if name not in ("Custom", SUBCLASS, LIBRARY):
         return _FORMULAS[name](**options)
     code = next(functions, None)
     if name == "Custom" and code is not None and not isinstance(code, Leaf):
         return Custom(code, **options)
-    if name == SUBCLASS and isinstance(code, Leaf) and [*code.settings()] == [*settings]:
+    if name != "Custom" and isinstance(code, Leaf) and [*code.settings()] == [*settings]:
         leaf = code.changed(settings, options.get("inputs"))
         vars(leaf)["isotropic"] = options.get("isotropic", False)
         leaf.__post_init__()

@@ -9,20 +9,24 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.kernels.prior import Prior
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Parameter:
     """A hyperparameter. What is left as None is chosen from the data.
 
     Attributes:
         value: Where the search starts, or the value itself if `fixed`.
         bounds: The (low, high) limits of the search; either may be None.
+        prior: A frozen distribution of `scipy.stats` for the value, which makes the fit a MAP
+            estimate. The bounds are narrowed to what it allows.
     """
 
     value: float | None = None
     bounds: tuple[float | None, float | None] = (None, None)
     fixed: bool = False
+    prior: Any = None
 
     def __post_init__(self) -> None:
         try:
@@ -33,6 +37,15 @@ class Parameter:
                 f"A Parameter takes one number and (low, high) bounds, not {self.value!r} and "
                 f"{self.bounds!r}. For a value per input, give a list of Parameters."
             ) from None
+        if self.prior is not None:
+            if self.fixed:
+                raise SurrogateError("A fixed parameter is not learned, so it takes no prior.")
+            object.__setattr__(self, "prior", Prior.of(self.prior))
+            least, most = self.prior.support()
+            if (low or 0) >= most or (high or math.inf) <= least:
+                raise SurrogateError(f"The prior {self.prior} allows nothing in {self.bounds}.")
+            low = max(low or 0, least) if least else low
+            high = most if high is None else min(high, most)
         low, high = (None if low == 0 else low), (None if high == math.inf else high)
         object.__setattr__(self, "value", value)
         object.__setattr__(self, "bounds", (low, high))
@@ -49,7 +62,14 @@ class Parameter:
     def scaled(self, factor: float) -> "Parameter":
         """Return the same parameter in other units."""
         value, low, high = (None if v is None else v * factor for v in (self.value, *self.bounds))
-        return Parameter(value, (low, high), self.fixed)
+        prior = self.prior and self.prior.scaled(factor)
+        if prior and value is not None:  # Rounding must not put it outside the prior's range.
+            value = float(np.clip(value, *prior.support()))
+        return Parameter(value, (low, high), self.fixed, prior)
+
+    def __repr__(self) -> str:
+        prior = f", prior={self.prior}" if self.prior else ""
+        return f"Parameter(value={self.value}, bounds={self.bounds}, fixed={self.fixed}{prior})"
 
 
 def Fixed(value: float | Sequence[float] | np.ndarray) -> Any:
@@ -73,6 +93,8 @@ class Kind(Enum):
 
     LENGTH = auto()  # In its inputs' units.
     PERIOD = auto()  # In its inputs' units.
+    FREQUENCY = auto()  # In cycles per unit of its input.
+    BANDWIDTH = auto()  # A spread of frequencies.
     WIDTH = auto()  # A lengthscale without units.
     SHAPE = auto()  # No units.
     VARIANCE = auto()  # Multiplies its kernel.

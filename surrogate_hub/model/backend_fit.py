@@ -54,7 +54,9 @@ def fit_backend(
         given["groups"] = groups
     with blaming(options.backend, "fit"):
         posterior = surrogate.fit(scaling.x(encoded), scaling.y(z), **given)
-    return OutputModel(options.backend, offered, encoding, scaling, posterior, rows, log_noise)
+    info = info.settled_by(posterior)
+    offered &= info.capabilities
+    return OutputModel(info.name, offered, encoding, scaling, posterior, rows, log_noise)
 
 
 def _scaled_options(options: Options, scaling: Scaling) -> dict[str, Any]:

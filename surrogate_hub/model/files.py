@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.contract import Capability, NoiseField, State
-from surrogate_hub.contract.registry import GROUP, registry
+from surrogate_hub.contract.registry import GROUP, BackendInfo, ClassName, absent_class, registry
 from surrogate_hub.errors import BackendError, SurrogateError
-from surrogate_hub.kernels import Kernel, Parameter, as_kernel
+from surrogate_hub.kernels import Kernel, Parameter
 from surrogate_hub.kernels.catalogue import kernel_from_json, kernel_to_json, user_code
 from surrogate_hub.model import schema
 from surrogate_hub.model.archive import read_archive, write_archive
@@ -29,7 +29,7 @@ from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.independent import IndependentOutputs
 from surrogate_hub.model.options import PLAIN_GP, Options, need, read_range
-from surrogate_hub.model.output import OutputModel
+from surrogate_hub.model.output import OutputModel, blaming
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
 from surrogate_hub.model.scaling import Scaling
@@ -66,13 +66,15 @@ def save(recipe: Recipe, runs: Runs, emulator: Emulator, path: str | os.PathLike
         written_by=version("surrogate-hub"),
         inputs=recipe.encoding.schema.to_json(),
         outputs=outputs,
+        backend_is_class=isinstance(recipe.backend, ClassName),
     )
     write_archive(header, writer.arrays, path)
 
 
-def read(path: str | os.PathLike[str], kernel: Any) -> tuple[Recipe, Runs, Emulator]:
+def read(path: str | os.PathLike[str], kernel: Any, backend: Any) -> tuple[Recipe, Runs, Emulator]:
     header, arrays = read_archive(path)
-    reader = _Reader(header, arrays, [] if kernel is None else user_code(as_kernel(kernel)))
+    code = [] if kernel is None else user_code(registry().read_kernel(kernel))
+    reader = _Reader(header, arrays, code, _own_class(header, backend))
     recipe, runs = reader.recipe(), Runs(*(arrays[f"runs/{name}"] for name in _RUNS))
     runs = replace(runs, groups=arrays.get("runs/groups"))
     if (
@@ -89,9 +91,37 @@ def read(path: str | os.PathLike[str], kernel: Any) -> tuple[Recipe, Runs, Emula
     return recipe, runs, IndependentOutputs(tuple(parts))
 
 
+def _own_class(header: schema.Header, given: Any) -> BackendInfo | None:
+    """Describe the unregistered class that the model was fitted with, if it was."""
+    name = header["outputs"][0]["options"]["backend"]
+    if given is None:
+        return absent_class(name) if header["backend_is_class"] else None
+    info = registry().find(given)
+    if (info.name, isinstance(info.name, ClassName)) != (name, header["backend_is_class"]):
+        raise SurrogateError(f"It was fitted with the backend {name!r}, not {info.name!r}.")
+    return info if header["backend_is_class"] else None
+
+
+def _require_restorable(part: OutputModel, state: State, x: np.ndarray) -> None:
+    """Refuse the state of a user's class unless it gives the model back."""
+    restorer = registry().find(state.backend or part.backend).load()
+    if not hasattr(restorer, "restore"):
+        raise BackendError(f"To be saved, the class {part.backend} needs a method restore(state).")
+    rows = part.scaled(x)
+    with blaming(part.backend, "restore"):
+        own, back = (np.array(p.predict(rows)) for p in (part.posterior, restorer.restore(state)))
+    if not np.allclose(own, back, rtol=1e-5, atol=1e-5):
+        raise BackendError(
+            f"The model of {part.backend} is not saved, since the one restored from its state() "
+            "predicts otherwise. Write state() and restore(state) for the whole posterior."
+        )
+
+
 def _options(options: Options) -> schema.OptionsRecord:
     noise: Any = options.noise
-    noise = record(schema.ParameterRecord, noise) if isinstance(noise, Parameter) else noise
+    if isinstance(noise, Parameter):
+        prior = noise.prior and record(schema.PriorRecord, noise.prior)
+        noise = record(schema.ParameterRecord, noise, prior=prior)
     kernel = options.kernel and kernel_to_json(options.kernel)
     bounds = options.bounds and [*_range(*options.bounds).values()]
     return record(schema.OptionsRecord, options, kernel=kernel, noise=noise, bounds=bounds)
@@ -133,7 +163,10 @@ class _Writer:
         state = None
         if not part.is_constant:
             need(part.backend, Capability.SAVING)
-            state = part.posterior.state()
+            with blaming(part.backend, "state"):
+                state = part.posterior.state()
+            if isinstance(part.backend, ClassName):
+                _require_restorable(part, state, self._probe)
         backend = (state and state.backend) or part.backend
         outer: Any = part.transform
         inner, self.arrays[f"{key}/rows"] = getattr(outer, "inner", outer), part.rows
@@ -174,8 +207,13 @@ class _Writer:
 
 class _Reader:
     def __init__(
-        self, header: schema.Header, arrays: Mapping[str, np.ndarray], user_code: list[Any]
+        self,
+        header: schema.Header,
+        arrays: Mapping[str, np.ndarray],
+        user_code: list[Any],
+        own_class: BackendInfo | None,
     ) -> None:
+        self._own_class = own_class
         self._header, self._arrays, self._user_code = header, arrays, user_code
         self._encoding = Encoding(InputSchema.from_json(header["inputs"]), header["log_inputs"])
 
@@ -202,12 +240,17 @@ class _Reader:
             "bounds": saved["bounds"] and read_range("The bounds", saved["bounds"]),
             "labels": saved["labels"] and tuple(saved["labels"]),
             "stages": tuple(saved["stages"]),
+            "backend": self._own_class.name if self._own_class else saved["backend"],
         }
         return Options(**fields(schema.OptionsRecord, saved, kernel=kernel, noise=noise, **own))
 
     def part(self, saved: schema.ModelRecord, key: str, options: Options) -> OutputModel:
         backend, scaling = saved["backend"], saved["scaling"]
-        if backend not in registry().backends:
+        if isinstance(options.backend, ClassName) and backend == options.backend:
+            backend = options.backend
+            if "constant_rows" in saved and registry().find(backend).problem:
+                backend = PLAIN_GP.backend  # Nothing of the class is needed.
+        elif backend not in registry().backends:
             package = saved["package"] and f"the package {quote(saved['package'])}"
             raise BackendError(
                 f"There is no backend {backend!r} here, which it was fitted with. Install "
@@ -217,11 +260,12 @@ class _Reader:
         posterior, offered = ConstantPosterior(saved.get("constant_rows", 0)), info.capabilities
         if "constant_rows" not in saved:
             posterior = info.load().restore(self._state(saved["state"], key))
+            info = info.settled_by(posterior)
             # Another backend may restore it than the options are for.
             offered = info.offered(options.own if options.backend == backend else {})
         shift, scale = np.array(scaling["x_shift"], float), np.array(scaling["x_scale"], float)
         return OutputModel(
-            backend,
+            info.name,
             offered,
             self._encoding.warped({int(i): (low, high) for i, low, high in saved["log_warps"]}),
             Scaling(**fields(schema.ScalingRecord, scaling, x_shift=shift, x_scale=scale)),

@@ -16,7 +16,7 @@ from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import RunsLeftOut, SurrogateError
 from surrogate_hub.folds import LEAST_SETTINGS
-from surrogate_hub.kernels import Kernel, as_kernel
+from surrogate_hub.kernels import Kernel
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.groups import read_groups, split_off_groups
 from surrogate_hub.model.independent import IndependentOutputs
@@ -42,7 +42,7 @@ def fit(
     x: Any,
     y: Any,
     *,
-    backend: str | None = None,
+    backend: str | type | None = None,
     kernel: Kernel | str | Callable[..., Any] | None = None,
     mean: str | float | None = None,
     noise: Any = None,
@@ -62,8 +62,9 @@ def fit(
     Args:
         x: (n, inputs) array or data frame. Text columns are categories.
         y: (n,) or (n, outputs). An empty cell is a failed run, left out for that output.
-        backend: A name from `backends()`.
-        kernel: A kernel, its name, or a covariance function. Its numbers are in the user's units.
+        backend: A name from `backends()`, or a class of your own.
+        kernel: A kernel, its name, a covariance function, or a kernel object of the backend's own
+            library. Its numbers are in the user's units.
         mean: "constant", "zero", "linear", or a known constant.
         noise: "constant", "varying", a known variance, a known variance per row, or a Parameter
             to start and bound it; or a dict of those by output.
@@ -107,7 +108,7 @@ def fit(
     names, noises = outputs.names, noise_by_output(noise, outputs.names)
     shared = Options(
         backend,
-        None if kernel is None else as_kernel(kernel).bind(encoding.layout()),
+        None if kernel is None else registry().read_kernel(kernel).bind(encoding.layout()),
         read_mean(mean),
         None,
         None,

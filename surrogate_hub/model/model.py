@@ -323,10 +323,10 @@ class Model:
         return by_output[0] if self.recipe.is_vector else np.stack(by_output, axis=-1)
 
 
-def load(path: str | os.PathLike[str], *, kernel: Any = None) -> Model:
-    """Open a model file. One with a custom kernel needs that `kernel`, or its function, again."""
+def load(path: str | os.PathLike[str], *, kernel: Any = None, backend: type | None = None) -> Model:
+    """Open a model file. It holds no code, so give again any `kernel` or `backend` of your own."""
     with explaining(path):
-        model = Model(*files.read(path, kernel))
+        model = Model(*files.read(path, kernel, backend))
         # Parts that do not fit together fail here, and not at their first use.
         model.predict_checked(model.runs.x[:1]).columns()
         model.far_inputs(model.runs.x[:1])

@@ -83,6 +83,9 @@ class Options:
         """Refuse whatever the backend lacks."""
         if self.kernel:
             registry().require_kernel(self.backend, self.kernel)
+        stated = [slot.parameter for slot in self.kernel.slots] if self.kernel else []
+        if any(isinstance(each, Parameter) and each.prior for each in (*stated, self.noise)):
+            need(self.backend, Capability.PRIORS)
         if mean := self.mean_name:
             registry().require(self.backend, f"a {mean} mean", lambda info: mean in info.means)
         if isinstance(self.noise, Parameter):

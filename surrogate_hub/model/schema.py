@@ -12,10 +12,18 @@ FORMAT_VERSION = 2
 KernelRecord = dict[str, Any]  # As `kernel_to_json` writes it.
 
 
+class PriorRecord(TypedDict):
+    name: str
+    shapes: list[float]
+    loc: float
+    scale: float
+
+
 class ParameterRecord(TypedDict):
     value: float | None
     bounds: list[float | None]
     fixed: bool
+    prior: PriorRecord | None
 
 
 class OptionsRecord(TypedDict):
@@ -150,6 +158,7 @@ class Header(TypedDict):
     is_vector: bool
     seed: int
     finds_groups: bool
+    backend_is_class: bool
     outputs: list[OutputRecord]
 
 
@@ -169,6 +178,7 @@ def migrate(header: Any, arrays: dict[str, Any]) -> None:
     """Bring the header and arrays of any earlier format up to this one."""
     if header["format_version"] == 1:
         header |= {"log_inputs": header.get("log_inputs", []), "finds_groups": True}
+        header["backend_is_class"] = False
         y = arrays["runs/y"]
         arrays["runs/codes"] = np.full(y.shape, np.nan)
         for j, output in enumerate(header["outputs"]):
@@ -176,6 +186,8 @@ def migrate(header: Any, arrays: dict[str, Any]) -> None:
             # Format 1 did not act on a choice of the log beside a kernel.
             log = bool(options["logged"]) if options["kernel"] else options["logged"]
             options |= {"log": log, "bounds": None, "labels": None, "stages": []}
+            if isinstance(options["noise"], dict):
+                options["noise"]["prior"] = None
             output["model"] = _from_version_1(output["model"])
             arrays[f"{j}/rows"] = np.flatnonzero(~np.isnan(y[:, j]))
 

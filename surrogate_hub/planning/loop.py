@@ -157,8 +157,11 @@ def _run(
 def _check_backend(fit_options: dict[str, Any]) -> None:
     """Refuse a backend, or an option of it, before a run has been paid for."""
     backend, core = fit_options.get("backend") or DEFAULT_BACKEND, inspect.signature(fit).parameters
-    registry().find(backend).build({k: v for k, v in fit_options.items() if k not in core})
-    require_joint(backend)
+    info, own = registry().find(backend), {k: v for k, v in fit_options.items() if k not in core}
+    info.build(own)
+    require_joint(info.settled_by_trial(own).name)
+    if (kernel := fit_options.get("kernel")) is not None:
+        registry().require_kernel(info.name, registry().read_kernel(kernel))
 
 
 class _Failures:

@@ -315,6 +315,9 @@ plant_in_options(
     "noise_bounds_are_kept",
 )
 plant_in_options(
+    "IgnoresPriors", in_parameters(lambda p: replace(p, prior=None)), "priors_are_used"
+)
+plant_in_options(
     "IgnoresStarts",
     in_parameters(lambda p: p if p.fixed else replace(p, value=None)),
     "starts_are_used",

@@ -165,3 +165,30 @@ def test_without_the_extra_help_works_and_check_says_what_to_install():
     assert refused.returncode == 1
     (line,) = refused.stderr.splitlines()
     assert line.endswith('pip install "surrogate-hub[conformance]"')
+
+
+def test_the_examples_class_passes_from_its_file(check):
+    example = Path(__file__).resolve().parents[2] / "examples" / "own_gp.py"
+    result = check(f"{example}:PicksItsKernel", "--only", "methods", "--only", "conditioning")
+    assert result.exit_code == 0, result.stdout
+    assert result.stdout.endswith("PicksItsKernel: 10 passed, 3 skipped\n")
+
+
+def test_a_class_is_named_by_its_module_or_file_and_its_failure_replays(
+    check, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("flat_model.py").write_text(
+        "import numpy as np, surrogate_hub as sh\n"
+        "class Flat:\n"
+        "    def fit(self, x, y, *, rng, noise_variance=None): return self\n"
+        "    def predict(self, x): return sh.Moments(*np.ones((3, len(x))))\n"
+    )
+    for name in ("flat_model:Flat", "flat_model.py:Flat"):
+        result = check(name, "--only", "learns_a_signal")
+        assert result.exit_code == 1
+        replay = shlex.split(result.stdout.partition("Replay:")[2].splitlines()[0])
+        assert check(*replay[2:]).stdout == result.stdout
+    assert "has no attribute 'Flatt'" in check("flat_model.py:Flatt").stderr
+    assert "No module named 'flatt_model'" in check("flatt_model:Flat").stderr

@@ -7,8 +7,6 @@ from surrogate_hub_conformance.runner import Status, run_check
 from surrogate_hub_conformance.strategies import Profile
 from surrogate_hub_conformance.subject import Subject
 
-from surrogate_hub import BackendInfo, Capability
-
 CATCHES = [(fault, check) for fault, (_, checks) in FAULTS.items() for check in checks]
 
 
@@ -57,8 +55,6 @@ def test_it_passes_without_its_claim_to_be_exact_too():
 def test_an_ordinary_model_passes(name, applicable, seed):
     if name in ("Forest", "BaggedTrees"):
         pytest.importorskip("sklearn")
-    model = getattr(sound_models, name)
-    declared = frozenset(map(Capability, getattr(model, "capabilities", ())))
-    found = outcomes(BackendInfo(name, model, "", declared), seed)
+    found = outcomes(getattr(sound_models, name), seed)
     assert {o.check.name: o.detail for o in found if o.status is Status.FAILED} == {}
     assert sum(o.status is Status.PASSED for o in found) == applicable

@@ -120,17 +120,17 @@ def latent_variance_covers_the_error(subject: Subject, case: Case) -> None:
     if inside > 0.6:
         return
     ratio = max(inside, np.sqrt(inside * outside))
-    spread = chance = 0.0
+    chance = 0.0
     for each in cases:
         fits = [subject.fitted(each), *(subject.fit(each, purpose=other) for other in "abc")]
         means, variances, _ = np.stack([fit.predict(each.x_fresh) for fit in fits], axis=1)
-        spread, chance = spread + variances.mean(), chance + means.var(axis=0, ddof=1).mean()
-    # The spread of M members is M - 1 times the variance of their average.
-    is_members = spread > 3 * chance > 1e-6 * spread
+        chance += means.var(axis=0, ddof=1).mean() / variances.mean() / len(cases)
+    # The average of M members has 1 / (M - 1) of their spread. An honest M is at least 4 or so.
+    is_members = 1e-6 < chance < 1 / 3
     require(
-        ratio > (0.015 if is_members else 0.06) and spread > 1.6 * chance,
+        ratio > (0.015 if is_members else 0.06) and chance < 0.55,
         f"The latent variance is {ratio:.2g} of the mean's squared error. Another rng alone moves "
-        f"the mean by {chance / spread:.2g} of it. Is it divided by the number of members?",
+        f"the mean by {chance:.2g} of it. Is it divided by the number of members?",
     )
 
 

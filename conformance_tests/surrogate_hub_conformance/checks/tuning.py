@@ -163,6 +163,22 @@ def bounds_are_kept(subject: Subject, case: Case) -> None:
             require_between(f"The {case.about}", value, low * (1 - 1e-9), high * (1 + 1e-9))
 
 
+@check(
+    drawn_gps(
+        *(_LEARNED | {"told": "prior", "about": n} for n in ("lengthscale", "variance", "noise"))
+    ),
+    Capability.PRIORS,
+    *_REPORTS,
+    examples=1,
+)
+def priors_are_used(subject: Subject, case: Case) -> None:
+    """A parameter with a tight prior ends near the prior's mode, not where the data pull it."""
+    for value, stated in zip(_found(subject, case), _stated(case), strict=True):
+        if stated.prior:
+            mode = stated.prior.median()
+            require_between(f"The {case.about}", value, 0.9 * mode, 1.1 * mode)
+
+
 @check(_hard_to_find, *_REPORTS, examples=3)
 def starts_are_used(subject: Subject, case: Case) -> None:
     """The search ends somewhere at least as likely as the start values."""

@@ -16,6 +16,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
         capabilities=CAPABILITIES
         | {Capability.ROW_NOISE, Capability.GRADIENTS, Capability.THREAD_SAFE},
         kernels=set(KERNEL_NAMES) - {"Custom"},
+        kernel_library="gpjax",
         means=MEANS,
         requires=["gpjax"],
         install='pip install "surrogate-hub[gpjax]"',

@@ -20,12 +20,14 @@ with quiet_import():
     from surrogate_hub_backends.gpjax_gp.session import off_the_gpu
 
     with off_the_gpu():  # GPJax makes arrays as it is imported.
+        from surrogate_hub_backends.gpjax_gp.adopted import AdoptedKernel
         from surrogate_hub_backends.gpjax_gp.exact import GPJaxObjective, GPJaxPredictor
         from surrogate_hub_backends.gpjax_gp.inducing import GPJaxSparse
 
 
 class GPJaxGP(InducingGP):
     NAME = "gpjax"
+    adopt_kernel = AdoptedKernel
 
     def find_device(self) -> Any:
         platform, _, number = self.device.partition(":")

@@ -11,6 +11,7 @@ from gpjax.parameters import PositiveReal
 
 from surrogate_hub.kernels import Kernel, Leaf, Sum
 from surrogate_hub.kernels.base import Composite
+from surrogate_hub_backends.gpjax_gp.adopted import AdoptedKernel, Deferred
 
 
 def structure_of(kernel: Kernel) -> Kernel:
@@ -27,6 +28,8 @@ def _translate(kernel: Kernel, values: Any) -> Any:
         edges = np.cumsum([len(part.slots) for part in kernel.parts])[:-1]
         parts = list(map(_translate, kernel.parts, jnp.split(values, edges)))
         return gk.SumKernel(parts) if isinstance(kernel, Sum) else gk.ProductKernel(parts)
+    if isinstance(kernel, AdoptedKernel):
+        return Deferred(kernel, values)
     assert isinstance(kernel, Leaf)
     return _leaf(kernel, values)
 

@@ -15,6 +15,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
         description="Exact or inducing-point Gaussian process by GPyTorch",
         capabilities=CAPABILITIES | {Capability.ROW_NOISE, Capability.GRADIENTS},
         kernels=set(KERNEL_NAMES) - {"Custom"},
+        kernel_library="gpytorch",
         means=MEANS,
         requires=["gpytorch"],
         install='pip install "surrogate-hub[gpytorch]"',

@@ -14,6 +14,7 @@ from surrogate_hub_backends.library_gp.quiet import quiet_import
 with quiet_import():
     import torch
 
+    from surrogate_hub_backends.gpytorch_gp.adopted import AdoptedKernel
     from surrogate_hub_backends.gpytorch_gp.exact import GPyTorchObjective, GPyTorchPredictor
     from surrogate_hub_backends.gpytorch_gp.inducing import GPyTorchSparse
 
@@ -23,6 +24,7 @@ with quiet_import():
 
 class GPyTorchGP(InducingGP):
     NAME = "gpytorch"
+    adopt_kernel = AdoptedKernel
 
     def find_device(self) -> Any:
         probe = torch.zeros(1, dtype=torch.float64, device=self.device)

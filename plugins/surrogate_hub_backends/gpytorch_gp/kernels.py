@@ -11,6 +11,7 @@ from linear_operator import to_dense
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.kernels import Kernel, Leaf, Sum
 from surrogate_hub.kernels.base import Composite
+from surrogate_hub_backends.gpytorch_gp.adopted import AdoptedKernel, ModuleLink
 from surrogate_hub_backends.gpytorch_gp.session import to_array, to_tensor
 
 _SMOOTHNESS = {"12": 0.5, "32": 1.5, "52": 2.5}
@@ -73,6 +74,17 @@ class ProductKernel(gk.ProductKernel):
         return product
 
 
+class _Dense(gk.Kernel):
+    """A user's kernel as a plain matrix, since low-rank solves lose digits as the noise falls."""
+
+    def __init__(self, kernel: Any) -> None:
+        super().__init__()
+        self.kernel = kernel
+
+    def forward(self, x1: Any, x2: Any, diag: bool = False, **params: Any) -> Any:
+        return to_dense(self.kernel(x1, x2, diag=diag, **params))
+
+
 class _Link(NamedTuple):
     """A raw parameter, `module.name`, that holds power * log(values[slots])."""
 
@@ -87,6 +99,7 @@ class LinkedKernel:
 
     def __init__(self, kernel: Kernel, device: torch.device) -> None:
         self._links: list[_Link] = []
+        self._adopted: list[tuple[ModuleLink, slice]] = []
         self._slots, self._device = 0, device
         self.module = self._translate(kernel).to(device, torch.float64)
 
@@ -95,6 +108,8 @@ class LinkedKernel:
             raw = getattr(module, name)
             raw.data = to_tensor(power * np.log(values[slots]), self._device).view(raw.shape)
             raw.grad = None
+        for link, share in self._adopted:
+            link.assign(values[share])
 
     def gradient(self) -> FloatArray:
         """Return what `backward` left, by the logarithm of each slot."""
@@ -102,6 +117,8 @@ class LinkedKernel:
         for module, name, slots, power in self._links:
             if (by_raw := getattr(module, name).grad) is not None:
                 gradient[slots] += power * to_array(by_raw).ravel()
+        for link, share in self._adopted:
+            gradient[share] = link.gradient()
         return gradient
 
     def _translate(self, kernel: Kernel) -> Any:
@@ -113,6 +130,10 @@ class LinkedKernel:
         for index, slot in enumerate(kernel.slots, start=self._slots):
             slots.setdefault(slot.name, []).append(index)
         self._slots += len(kernel.slots)
+        if isinstance(kernel, AdoptedKernel):
+            link = ModuleLink(kernel.source, self._device)
+            self._adopted.append((link, slice(self._slots - len(kernel.slots), self._slots)))
+            return _Dense(link.module)
         if kernel.name == "Linear":
             return self._linked(
                 LinearKernel, {"variance": slots["variance"]}, active_dims=kernel.inputs

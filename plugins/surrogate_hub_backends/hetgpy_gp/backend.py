@@ -118,6 +118,11 @@ class _WithNoiseProcess(HetGPyGP):
 
 
 def _check_varying(kernel: Kernel) -> None:
+    if any(slot.parameter.prior for slot in kernel.slots):
+        raise BackendError(
+            "With varying noise, the backend 'hetgpy' does not offer priors: hetGPy runs that "
+            "search itself. The backend 'numpy' does."
+        )
     variance = kernel.slots[-1].parameter
     if variance.fixed or variance.bounds != (None, None):
         raise BackendError(

@@ -6,6 +6,7 @@ CAPABILITIES = frozenset(
     {
         Capability.CONSTANT_NOISE,
         Capability.KNOWN_NOISE,
+        Capability.PRIORS,
         Capability.REPLICATES,
         Capability.EXACT,
         Capability.COVARIANCE,

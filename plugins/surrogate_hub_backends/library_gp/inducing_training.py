@@ -5,6 +5,7 @@ from scipy.optimize import Bounds, minimize
 
 from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.contract import SearchSpace
+from surrogate_hub.gp.priors import Priors
 from surrogate_hub.kernels import Kernel
 from surrogate_hub_backends.library_gp.inducing_model import (
     Batch,
@@ -44,6 +45,7 @@ class Packing:
 
     def __init__(self, space: SearchSpace, start: Sparse, x: FloatArray) -> None:
         self._space, self._shape = space, start.sites.shape
+        self._priors = Priors(space.kernel, space.noise, space.free)
         ranges = nonzero_ranges(x)
         mean_units = np.sqrt(space.signal) / np.append(1.0, ranges)[: len(start.mean)]
         self._units = np.append(mean_units, np.tile(ranges / 4, len(start.sites)))
@@ -64,6 +66,11 @@ class Packing:
         values = self._space.within_bounds(self._space.values(point))
         return Sparse(values, mean, sites.reshape(self._shape))
 
+    def log_prior(self, vector: FloatArray) -> tuple[float, FloatArray]:
+        """Return the log density of the hyperparameters' priors, and its gradient."""
+        value, gradient, _ = self._priors(vector[: len(self._space.lower)])
+        return -value, np.append(-gradient, np.zeros(len(self._units)))
+
     def gradient(self, by_part: Sparse) -> FloatArray:
         rest = np.append(by_part.mean, by_part.sites) * self._units
         return np.append(by_part.values[self._space.free], rest)
@@ -76,12 +83,15 @@ def train_collapsed(engine: SparseEngine, packing: Packing, rows: Batch, steps: 
 
     def loss(vector: FloatArray) -> tuple[float, FloatArray]:
         nonlocal worst
+        log_prior, by_prior = packing.log_prior(vector)
+        if not np.isfinite(log_prior):
+            return worst + 1, np.zeros(len(vector))
         try:
             bound, by_part = engine.collapsed_bound(packing.model(vector), rows)
         except np.linalg.LinAlgError:
             return worst + 1, np.zeros(len(vector))  # Infinity would end the line search.
-        worst = max(worst, -bound / scale)
-        return -bound / scale, -packing.gradient(by_part) / scale
+        worst = max(worst, value := -(bound + log_prior) / scale)
+        return value, -(packing.gradient(by_part) + by_prior) / scale
 
     bounds, options = Bounds(packing.lower, packing.upper), {"maxiter": steps, "ftol": 1e-6}
     found = minimize(
@@ -119,6 +129,7 @@ def train_in_batches(
         # A batch of its own, since q(u) has just been fitted to the other.
         batch = rows.take(rng.choice(total, batch_size, replace=False))
         gradient = packing.gradient(engine.batch_gradient(model, q_u, batch, total))
+        gradient += packing.log_prior(vector)[1]
         momentum += 0.1 * (gradient - momentum)
         power += 0.01 * (gradient**2 - power)
         direction = momentum / (1 - 0.9**step) / (np.sqrt(power / (1 - 0.99**step)) + 1e-8)

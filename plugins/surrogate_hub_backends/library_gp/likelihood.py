@@ -40,7 +40,7 @@ class LibraryLikelihood(Likelihood):
         spread = -2 * evaluation.log_likelihood - quadratic_form
         trial, scale = self._profiled(point, spread, quadratic_form, standardised)
         slopes = partial(self._slopes, values, evaluation, solution, np.log(scale))
-        return trial._replace(expand=slopes)
+        return self._priors.added_to(trial._replace(expand=slopes))
 
     def _prior(self, kernel_values: FloatArray) -> float:
         return float(self.space.kernel.diagonal(kernel_values, self.settings.x).mean())

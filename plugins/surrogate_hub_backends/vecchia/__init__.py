@@ -16,6 +16,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
             Capability.CONSTANT_NOISE,
             Capability.KNOWN_NOISE,
             Capability.ROW_NOISE,
+            Capability.PRIORS,
             Capability.REPLICATES,
             Capability.THREAD_SAFE,
             Capability.QUICK_MEAN,

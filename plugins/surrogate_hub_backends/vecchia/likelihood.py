@@ -54,7 +54,10 @@ class BlockLikelihood(Likelihood):
         residuals = white @ (less_mean := np.append(-mean, 1.0))
         log_determinant = sum(each.log_determinant for each in solved)
         trial, scale = self._profiled(point, log_determinant, residuals @ residuals, residuals)
-        return trial._replace(expand=partial(self._expand_blocks, solved, less_mean, values, scale))
+        expand = partial(self._expand_blocks, solved, less_mean, values, scale)
+        # A sample of the rows has only its share of their say against a prior.
+        share = len(self.settings) / len(self._table)
+        return self._priors.added_to(trial._replace(expand=expand), share)
 
     def _noise_share(self, point: FloatArray) -> float:
         values, block = self.space.values(point), self._blocks[-1]  # The finest block.
