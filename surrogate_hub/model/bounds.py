@@ -16,11 +16,16 @@ _NODES, _SPACING = 0.02 * np.sinh(_STEPS), np.cosh(_STEPS)
 
 @dataclass(frozen=True)
 class Censored(Transform):
-    """y is the `inner` transform's value, clipped to `low` and `high` (a Tobit model)."""
+    """y is the `inner` transform's value, clipped to `low` and `high` (a Tobit model).
+
+    Attributes:
+        is_crossed: Whether a run on a bound says only that the latent function lies beyond it.
+    """
 
     inner: Transform
     low: float = -np.inf
     high: float = np.inf
+    is_crossed: bool = True
 
     @property
     def is_logarithmic(self) -> bool:

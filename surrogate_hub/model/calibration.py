@@ -10,12 +10,13 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray, distinct_rows
 from surrogate_hub.contract import Moments, NoiseField
 from surrogate_hub.kernels import RBF, Kernel, Linear
-from surrogate_hub.model.predictive import HEAVIEST, standard_quantile
+from surrogate_hub.model.predictive import HEAVIEST, Predictive, standard_quantile
 from surrogate_hub.space.spacing import distance_to
 
 _LEVELS = np.array([0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
 _LEVEL_WEIGHTS = np.array([1, 1.5, 2, 1.5, 1.5, 1.5, 2, 4]) / 15
 _SITES = 48
+_TAILS_OF_CHANCES = 0.9  # With lighter ones, a few confident mistakes rule the log loss.
 _SAME_GROUP = 1e-4  # In standard deviations of the inputs.
 _LEAST_FOR_LOCAL, _MOST_FOR_LOCAL = 40, 3000
 _MOST_BUMPY_COLUMNS = 16
@@ -119,6 +120,18 @@ def calibrate(
             )
     width, tails = _width_and_tails(sizes, count)
     return Calibration(width**2, tails, not stated_noise, local, limits)
+
+
+def calibrate_chances(y: FloatArray, held_out: Moments, middle: float) -> Calibration:
+    """For a pass/fail output: the factor under which the held-out results are likeliest."""
+    mean, latent, noise = held_out
+    margins = np.sign(y - middle) * (mean - middle) / np.sqrt(latent + noise + 1e-30)
+    logs, tails = np.linspace(-4, 6, 51), np.array(_TAILS_OF_CHANCES)
+    spreads = np.exp(logs / 2)[:, None]
+    right = Predictive(np.zeros(()), spreads, np.zeros(()), tails).cdf(margins)
+    # The prior matters where no held-out run was misjudged.
+    losses = logs**2 / 4 - np.log(right + 1e-300).sum(axis=1)
+    return Calibration(float(np.exp(logs[losses.argmin()])), float(tails), scales_noise=True)
 
 
 def _latent_factor(errors: FloatArray, latent: FloatArray, noise: FloatArray) -> float:

@@ -14,6 +14,7 @@ _LEAST_TIES, _MORE_TIES = 4, 3
 _CROSSING = 0.03
 # A run on a bound joins the fit if the latent function is not this many deviations beyond it.
 _SETTLED = 2.0
+_MOST_CONTRADICTED = 0.15
 _MOST_ROUNDS = 12
 
 
@@ -28,30 +29,37 @@ def is_pass_or_fail(x: FloatArray, y: FloatArray) -> bool:
     return bool((y != y[first][combination]).any())
 
 
-def find_bounds(x: FloatArray, y: FloatArray, rng: np.random.Generator) -> tuple[float, float]:
-    """Return the extremes at which the encoded runs tie, and that a fit to the others crosses.
+def tied_extremes(x: FloatArray, y: FloatArray) -> list[float]:
+    """Return the least and greatest value of y, if far more settings tie there than elsewhere.
 
     Rounding, replicates and an inert input make ties too, but as many at other values.
     """
-    bounds = [-np.inf, np.inf]
     if max(np.count_nonzero(y == y.min()), np.count_nonzero(y == y.max())) < _LEAST_TIES:
-        return bounds[0], bounds[1]
-    distinct = distinct_rows(np.column_stack([x, y]))[0]
-    x, y = x[distinct], y[distinct]
-    values, ties = np.unique(y, return_counts=True)
-    if len(values) < LEAST_PILOT_SETTINGS + 2:
-        return bounds[0], bounds[1]
-    least = max(_LEAST_TIES, _MORE_TIES * np.quantile(ties[1:-1], 0.9))
-    if tied := [end for end in (0, -1) if ties[end] >= least]:
-        others = np.flatnonzero(~np.isin(y, values[tied]))
-        rows = others[pilot_rows(x[others], y[others], rng)]
-        pilot = Pilot(x[rows], y[rows])
-        for end in tied:
-            predicted = pilot.at(x[y == values[end]][:1000])
-            beyond = (predicted.location - values[end]) * (1 if end else -1)
-            if np.median(beyond) > _CROSSING * pilot.scale:
-                bounds[end] = float(values[end])
-    return bounds[0], bounds[1]
+        return []
+    values, ties = np.unique(y[distinct_rows(np.column_stack([x, y]))[0]], return_counts=True)
+    least = max(_LEAST_TIES, _MORE_TIES * np.quantile(ties[1:-1], 0.9)) if len(ties) > 2 else np.inf
+    return [float(values[end]) for end in (0, -1) if ties[end] >= least]
+
+
+def crossed(
+    x: FloatArray, y: FloatArray, ends: list[float], rng: np.random.Generator
+) -> list[float]:
+    """Return those extremes that a fit to the other encoded runs passes, where runs lie on them.
+
+    A response that only levels off there, or jumps there, is no latent function cut off.
+    """
+    others = np.flatnonzero(~np.isin(y, ends))
+    if not ends or len(np.unique(y[others])) < LEAST_PILOT_SETTINGS:
+        return []
+    rows = others[pilot_rows(x[others], y[others], rng)]
+    pilot, found = Pilot(x[rows], y[rows]), []
+    for end in ends:
+        predicted = pilot.at(x[y == end][:1000])
+        beyond = (predicted.location - end) * (1 if end == y.max() else -1)
+        contradicted = np.mean(beyond < -_SETTLED * predicted.spread)
+        if np.median(beyond) > _CROSSING * pilot.scale and contradicted <= _MOST_CONTRADICTED:
+            found.append(end)
+    return found
 
 
 def with_censored_runs(

@@ -177,6 +177,7 @@ class _Writer:
             "log_warps": [(i, *ends) for i, ends in part.encoding.log_warps.items()],
             "log": record(schema.LogRecord, inner) if isinstance(inner, Log) else None,
             "censored": _range(outer.low, outer.high) if isinstance(outer, Censored) else None,
+            "is_crossed": isinstance(outer, Censored) and outer.is_crossed,
             "binary": _range(outer.low, outer.high) if isinstance(outer, Binary) else None,
             "outliers": part.outliers.tolist(),
             "discrepancies": list(map(_discrepancy, part.discrepancies)),
@@ -284,7 +285,11 @@ class _Reader:
         if not (ends := saved["censored"] or saved["binary"]):
             return inner
         low, high = read_range("The bounds", (ends["low"], ends["high"]))
-        return Binary(low, high) if saved["binary"] else Censored(inner, low, high)
+        return (
+            Binary(low, high)
+            if saved["binary"]
+            else Censored(inner, low, high, saved["is_crossed"])
+        )
 
     @staticmethod
     def _discrepancy(name: str, saved: Any) -> Discrepancy:

@@ -13,7 +13,7 @@ from surrogate_hub.folds import (
     without_near_duplicates,
 )
 from surrogate_hub.model.backend_fit import fit_backend
-from surrogate_hub.model.calibration import SeenGroups, calibrate
+from surrogate_hub.model.calibration import SeenGroups, calibrate, calibrate_chances
 from surrogate_hub.model.options import Options
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.predictive import Predictive
@@ -53,6 +53,13 @@ def calibrated(
     if noise is not None:
         held_out = held_out._replace(noise_variance=scaling.variance(noise[rows]))
     given = scaled[rows], scaling.y(z[rows]), held_out, options.states_noise, rng
+    if part.transform.is_two_valued:
+        return replace(
+            part,
+            calibration=calibrate_chances(
+                *given[1:3], scaling.y(z).max() / 2 + scaling.y(z).min() / 2
+            ),
+        )
     with serial_blas():
         learned = calibrate(*given, groups and groups.size)
     if part.transform.is_logarithmic:

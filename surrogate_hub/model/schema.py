@@ -128,6 +128,7 @@ class ModelRecord(TypedDict):
     log_warps: list[tuple[int, float, float]]
     log: LogRecord | None
     censored: RangeRecord | None
+    is_crossed: bool
     binary: RangeRecord | None
     outliers: list[int]
     discrepancies: list[tuple[str, DiscrepancyRecord]]
@@ -196,6 +197,7 @@ def _from_version_1(model: Any) -> Any:
     calibration, log_noise = model.get("calibration"), model.get("log_noise")
     new: dict[str, Any] = dict.fromkeys(("package", "censored", "binary")) | {
         "backend": model["backend"],
+        "is_crossed": False,
         "scaling": model["scaling"],
         "log": {"shift": 0.0, "sign": 1} if model["logged"] else None,
         "calibration": calibration and {"ceiling": None, "seen": None, **calibration},

@@ -8,13 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, is_constant
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, is_constant, spans
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import registry
 from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.model.backend_fit import fit_backend
 from surrogate_hub.model.bounds import Binary, Censored
-from surrogate_hub.model.censoring import find_bounds, is_pass_or_fail, with_censored_runs
+from surrogate_hub.model.censoring import (
+    crossed,
+    is_pass_or_fail,
+    tied_extremes,
+    with_censored_runs,
+)
 from surrogate_hub.model.discrepancy import NearOutlier
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.held_out import calibrated
@@ -35,7 +40,7 @@ from surrogate_hub.seeds import stream
 from surrogate_hub.threads import serial_blas, taking_turns
 
 _UNBOUNDED = (-np.inf, np.inf)
-_MOST_SETTINGS_SCREENED = 1500
+_MOST_SETTINGS_SCREENED, _SCREENED_TOGETHER = 20_000, 1000
 
 
 def fit_output(recipe: Recipe, runs: Runs, j: int) -> OutputModel:
@@ -75,7 +80,7 @@ def condition_output(
     if is_beside_outlier or not part.can_absorb(*own.of_output(0)[:2]):
         return fit_output(recipe, runs, j)
     on_bound = np.zeros(len(y), dtype=bool)
-    if isinstance(part.transform, Censored) and noise is None:
+    if isinstance(part.transform, Censored) and part.transform.is_crossed:
         on_bound = (y == part.transform.low) | (y == part.transform.high)
     if not on_bound.all():
         z = part.transform.forward(y[~on_bound])
@@ -104,27 +109,40 @@ def _prepare(
     encoding: Encoding, options: Options, x: FloatArray, y: FloatArray, rng: np.random.Generator
 ) -> tuple[Encoding, Transform, IntArray, IntArray]:
     """Return the scales, and the rows that the backend does not fit: the censored, and outliers."""
-    none, encoded, bounds = np.empty(0, np.intp), encoding.expand(x), options.bounds or _UNBOUNDED
-    transform: Transform = Log() if options.log else Identity()
-    if not options.log and options.bounds is None and "find_bounds" in options.stages:
-        if is_pass_or_fail(encoded, y):
-            return encoding, Binary(float(y.min()), float(y.max())), none, none
-        bounds = find_bounds(encoded, y, rng)
+    none, encoded, (low, high) = (
+        np.empty(0, np.intp),
+        encoding.expand(x),
+        options.bounds or _UNBOUNDED,
+    )
+    infers = "find_bounds" in options.stages and options.bounds is None and not options.log
     if options.labels:
         return encoding, Binary(0.0, 1.0), none, none
-    free = np.flatnonzero((bounds[0] < y) & (y < bounds[1]))
-    is_ample = len(distinct_rows(x[free][:10_000])[0]) >= LEAST_PILOT_SETTINGS
-    outliers = none
-    if is_ample and not is_constant(y[free]):
-        found = _scales_and_outliers(encoding, transform, options, x, y, free, rng)
-        encoding, transform, outliers = found
-    offered = registry().find(options.backend).offered(options.own)
+    is_on_bounds = options.bounds is not None and np.isin(y, options.bounds).all()
+    if (infers or is_on_bounds) and is_pass_or_fail(encoded, y):
+        return encoding, Binary(float(y.min()), float(y.max())), none, none
+    ends = tied_extremes(encoded, y) if infers else [end for end in (low, high) if end in y]
+    ends = crossed(encoded, y, ends, rng)
+    low, high = y.min() if y.min() in ends else low, y.max() if y.max() in ends else high
     # Otherwise a run on a bound is fitted as any other, and predictions are only clipped.
-    is_censored = is_ample and Capability.CONDITIONING in offered and not options.states_noise
-    censored = np.delete(np.arange(len(y)), free) if is_censored else none
-    if bounds != _UNBOUNDED:
-        transform = Censored(transform, *bounds)
-    return encoding, transform, censored, outliers
+    if ends and (options.states_noise or not _can_condition(options)):
+        ends = []
+    is_censored = np.isin(y, ends)
+    encoding, transform, outliers = _scales_and_outliers(
+        encoding,
+        Log() if options.log else Identity(),
+        options,
+        x,
+        y,
+        np.flatnonzero(~is_censored),
+        rng,
+    )
+    if (low, high) != _UNBOUNDED:
+        transform = Censored(transform, float(low), float(high), bool(ends))
+    return encoding, transform, np.flatnonzero(is_censored), outliers
+
+
+def _can_condition(options: Options) -> bool:
+    return Capability.CONDITIONING in registry().find(options.backend).offered(options.own)
 
 
 def _scales_and_outliers(
@@ -153,16 +171,20 @@ def _scales_and_outliers(
         return search.best(search.fit(encoding, transform), inputs=inputs, output=output)
 
     def outliers_on(scales: Scales) -> IntArray:
-        encoded, z = scales.encoding.expand(x[screened]), scales.transform.forward(y[screened])
-        own = np.flatnonzero(np.isin(screened, tuned))
-        return screened[find_outliers(encoded, z, own, scales.pilot)]
+        found = []
+        for span in spans(0, max(len(others), 1), _SCREENED_TOGETHER):
+            rows = np.union1d(tuned, others[span])
+            encoded, z = scales.encoding.expand(x[rows]), scales.transform.forward(y[rows])
+            own = np.flatnonzero(np.isin(rows, tuned))
+            found.append(rows[find_outliers(encoded, z, own, scales.pilot)])
+        return np.unique(np.concatenate(found))
 
     tuned = sample(None)
-    if len(tuned) < LEAST_PILOT_SETTINGS or is_constant(y[tuned]):
+    if len(distinct_rows(x[tuned])[0]) < LEAST_PILOT_SETTINGS or is_constant(y[tuned]):
         return encoding, transform, outliers
     scales = scales_without(outliers)
     if screens:
-        screened = np.union1d(tuned, sample(_MOST_SETTINGS_SCREENED))
+        others = (every := sample(_MOST_SETTINGS_SCREENED))[~np.isin(every, tuned)]
         outliers = outliers_on(scales)
         if len(outliers) and not is_constant(y[np.setdiff1d(tuned, outliers)]):
             cleaner = scales_without(outliers)
