@@ -1,6 +1,7 @@
 """Checking the kinds of argument that many functions take."""
 
-from numbers import Integral
+import math
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,22 @@ def check_probability(name: str, value: float) -> None:
         )
     if not 0 < value < 1:
         raise SurrogateError(f"{name} must lie between 0 and 1, as 0.95 does, but is {value!r}.")
+
+
+def read_range(what: str, pair: Any) -> tuple[float, float]:
+    """Return a (low, high) in which None stands for an open end."""
+    is_pair = isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2
+    if not is_pair or not all(end is None or isinstance(end, Real) for end in pair):
+        raise SurrogateError(
+            f"{what} must be (low, high), with None for an open end, not {pair!r}."
+        )
+    low, high = (
+        side * math.inf if end is None else float(end)
+        for side, end in zip((-1, 1), pair, strict=True)
+    )
+    if not low < high:
+        raise SurrogateError(f"{what} is empty: {low:g} is not below {high:g}.")
+    return low, high
 
 
 def read_seed(seed: Any) -> int:

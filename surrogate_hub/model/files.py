@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.arguments import read_range
 from surrogate_hub.contract import Capability, NoiseField, State
 from surrogate_hub.contract.registry import GROUP, BackendInfo, ClassName, absent_class, registry
 from surrogate_hub.errors import BackendError, SurrogateError
@@ -28,7 +29,7 @@ from surrogate_hub.model.discrepancy import (
 from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.independent import IndependentOutputs
-from surrogate_hub.model.options import PLAIN_GP, Options, need, read_range
+from surrogate_hub.model.options import PLAIN_GP, Options, need
 from surrogate_hub.model.output import OutputModel, blaming
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs

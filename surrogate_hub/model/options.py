@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.arguments import read_range
 from surrogate_hub.contract import MEANS, Capability
 from surrogate_hub.contract.registry import EXACT_BACKEND, registry
 from surrogate_hub.errors import SurrogateError, did_you_mean
@@ -143,23 +144,8 @@ def read_output_bounds(given: Any, names: Sequence[str]) -> list[tuple[float, fl
         by_position = {find_column(name, names, "y"): each for name, each in given.items()}
     found: list[tuple[float, float] | None] = [None] * len(names)
     for j, pair in by_position.items():
-        found[j] = read_range(f"The bounds of {quote(names[j])}", pair)
+        found[j] = read_range(f"The range of {quote(names[j])}", pair)
     return found
-
-
-def read_range(what: str, pair: Any) -> tuple[float, float]:
-    is_pair = isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2
-    if not is_pair or not all(end is None or isinstance(end, Real) for end in pair):
-        raise SurrogateError(
-            f"{what} must be (low, high), with None for an open end, not {pair!r}."
-        )
-    low, high = (
-        side * math.inf if end is None else float(end)
-        for side, end in zip((-1, 1), pair, strict=True)
-    )
-    if not low < high:
-        raise SurrogateError(f"{what} must not be empty, but {low:g} is not below {high:g}.")
-    return low, high
 
 
 def read_log(log: Any, names: Sequence[str]) -> list[bool | None]:

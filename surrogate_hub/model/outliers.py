@@ -16,7 +16,9 @@ _LEAST_FOR_OUTLIERS, _MOST_OUTLIERS = 15, 0.1
 # In robust standard deviations: a residual worth a look, and an outlier's. Its residual is also
 # `_APART` times that of every run that stays, both standardised and not.
 _SUSPECT, _WILD, _APART = 3.5, 6.0, 2.3
-_NEIGHBOURS, _SUMMIT = 3, 0.05
+# A neighbour feels a feature if its residual is this many times the median, and no small share of
+# the suspect's.
+_NEIGHBOURS, _FELT, _FELT_SHARE = 4, 10, 1 / 40
 
 
 def failure_codes(y: FloatArray) -> BoolArray:
@@ -41,49 +43,50 @@ def failure_codes(y: FloatArray) -> BoolArray:
     return marked
 
 
-def find_outliers(x: FloatArray, z: FloatArray, tuned: IntArray, pilot: Pilot) -> IntArray:
-    """Return the rows that stand far apart from a fit without them, and that no neighbour joins.
-
-    As in least trimmed squares, the worst tenth is set aside and the rest fitted, twice over.
+class OutlierSearch:
+    """Compares runs with pilots that are fitted without them.
 
     Args:
         x, z: Encoded rows and modelled values.
-        tuned, pilot: Some of the rows, and a pilot on those.
+        tuned: The rows that a pilot may be tuned on.
     """
-    none, count = np.empty(0, np.intp), max(3, int(_MOST_OUTLIERS * len(z)))
-    if len(z) < _LEAST_FOR_OUTLIERS:
-        return none
 
-    def residuals(
-        aside: IntArray, start: Pilot, tunes: bool
-    ) -> tuple[FloatArray, FloatArray, Pilot]:
-        if tunes:
-            rows = np.setdiff1d(tuned, aside)
-            start = Pilot(x[rows], z[rows], start)
-        kept = np.delete(np.arange(len(z)), aside)
-        is_same = len(tuned) == len(z) and tunes
-        whole = start if is_same else Pilot(x[kept], z[kept], start, tunes=False)
-        location, spread = np.empty((2, len(z)))
+    def __init__(self, x: FloatArray, z: FloatArray, tuned: IntArray) -> None:
+        self._x, self._z, self._tuned = x, z, tuned
+        self._most = max(3, int(_MOST_OUTLIERS * len(z)))
+
+    def _residuals(self, aside: IntArray, pilot: Pilot) -> tuple[FloatArray, FloatArray]:
+        """Return each run's held-out error, and its size in robust standard deviations."""
+        x, z, kept = self._x, self._z, np.delete(np.arange(len(self._z)), aside)
+        whole, (location, spread) = (
+            Pilot(x[kept], z[kept], pilot, tunes=False),
+            np.empty((2, len(z))),
+        )
         for rows, predicted in ((kept, whole.left_out), (aside, whole.at(x[aside]))):
             location[rows], spread[rows] = predicted.location, predicted.spread
         scores = np.abs(z - location) / spread
-        return z - location, scores / (1.48 * np.median(scores) + 1e-300), start
+        return z - location, scores / (1.48 * np.median(scores) + 1e-300)
 
-    _, scores, _ = residuals(none, pilot, False)
-    if scores.max() < _SUSPECT:
-        return none
-    for _ in range(2):
-        errors, scores, pilot = residuals(np.argsort(-scores)[:count], pilot, True)
-    # Trimming makes a kink stand out too, so candidates are judged again with all others back in.
-    wild = _standing_apart(np.abs(errors), scores, count, 1.5)
-    if len(wild):
-        errors, scores, pilot = residuals(wild, pilot, True)
-        # Where the others already rise to a summit, a run that tops it is likelier real.
-        fitted = z - errors
-        low, high = np.quantile(fitted, [_SUMMIT, 1 - _SUMMIT])
-        scores[wild] /= np.where(np.where(errors > 0, fitted >= high, fitted <= low), 4, 1)[wild]
-        wild = _standing_apart(np.abs(errors), scores, count, _APART)
-    return _lone(pilot.unit(x), wild, errors) if len(wild) else none
+    def suspects(self, pilot: Pilot) -> IntArray:
+        """As in least trimmed squares, set the worst tenth aside and fit the rest, twice over."""
+        none = np.empty(0, np.intp)
+        if len(self._z) < _LEAST_FOR_OUTLIERS:
+            return none
+        errors, scores = self._residuals(none, pilot)
+        if scores.max() < _SUSPECT:
+            return none
+        for _ in range(2):
+            rows = np.setdiff1d(self._tuned, aside := np.argsort(-scores)[: self._most])
+            errors, scores = self._residuals(
+                aside, pilot := Pilot(self._x[rows], self._z[rows], pilot)
+            )
+        return _standing_apart(np.abs(errors), scores, self._most, 1.5)
+
+    def confirmed(self, suspects: IntArray, pilot: Pilot) -> IntArray:
+        """Trimming makes a kink stand out too, so judge the suspects with the others back in."""
+        errors, scores = self._residuals(suspects, pilot)
+        wild = _standing_apart(np.abs(errors), scores, self._most, _APART)
+        return _lone(pilot.unit(self._x), self._z - errors, wild, errors) if len(wild) else wild
 
 
 def _standing_apart(errors: FloatArray, scores: FloatArray, most: int, ratio: float) -> IntArray:
@@ -100,14 +103,22 @@ def _standing_apart(errors: FloatArray, scores: FloatArray, most: int, ratio: fl
     return order[:0]
 
 
-def _lone(unit: FloatArray, wild: IntArray, errors: FloatArray) -> IntArray:
-    """Leave out of `wild` the runs that a neighbour joins: several runs see a real feature."""
-    side = np.zeros(len(unit))
+def _lone(unit: FloatArray, fitted: FloatArray, wild: IntArray, errors: FloatArray) -> IntArray:
+    """Leave out of `wild` the runs that their neighbours bear out: a feature that several see."""
+    found = nearest(unit, unit[wild], _NEIGHBOURS + 1)[1]
+    near = np.array([row[row != own][:_NEIGHBOURS] for own, row in zip(wild, found, strict=True)])
+    side, sizes = np.zeros(len(unit)), np.abs(errors)
     side[wild] = np.sign(errors[wild])
-    neighbours = nearest(unit, unit[wild], _NEIGHBOURS + 1)[1]
-    others = np.array(
-        [row[row != own][:_NEIGHBOURS] for own, row in zip(wild, neighbours, strict=True)]
-    )
-    agrees = side[others] == side[wild, None]
-    seen = np.r_[wild[agrees[:, 0]], others[agrees[:, 0], 0]]
-    return wild[~np.isin(wild, seen) & ~(agrees & np.isin(others, seen)).any(axis=1)]
+    roughest = np.where(side[near] == 0, sizes[near], 0).max(axis=1)
+    is_felt = roughest > np.maximum(_FELT * np.median(sizes), _FELT_SHARE * sizes[wild])
+    # Where the others already rise to a summit, a run that tops it is likelier real.
+    low, high = np.quantile(fitted, [0.05, 0.95])
+    tops = np.where(errors > 0, fitted >= high, fitted <= low)[wild]
+    is_felt |= tops & (np.delete(sizes, wild).max() > 2 * _FELT_SHARE * sizes[wild])
+
+    agrees = side[near] == side[wild, None]
+    joined = np.r_[wild[agrees[:, 0]], near[agrees[:, 0], 0]]
+    is_joined = np.isin(wild, joined) | (agrees & np.isin(near, joined)).any(axis=1)
+    # Where runs go wrong alone, some of them will be neighbours by chance.
+    alone = sizes[wild][~is_joined & ~is_felt].max(initial=0)
+    return wild[~is_felt & (~is_joined | (sizes[wild] < _APART * alone))]

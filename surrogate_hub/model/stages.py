@@ -24,7 +24,7 @@ from surrogate_hub.model.discrepancy import NearOutlier
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.held_out import calibrated
 from surrogate_hub.model.options import Options
-from surrogate_hub.model.outliers import find_outliers
+from surrogate_hub.model.outliers import OutlierSearch
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.pilot import LEAST_PILOT_SETTINGS, pilot_rows
 from surrogate_hub.model.recipe import Recipe
@@ -41,6 +41,7 @@ from surrogate_hub.threads import serial_blas, taking_turns
 
 _UNBOUNDED = (-np.inf, np.inf)
 _MOST_SETTINGS_SCREENED, _SCREENED_TOGETHER = 20_000, 1000
+_POOR_FIT = 0.2  # Held-out error over spread.
 
 
 def fit_output(recipe: Recipe, runs: Runs, j: int) -> OutputModel:
@@ -165,29 +166,38 @@ def _scales_and_outliers(
     def sample(most: int | None) -> IntArray:
         return free[pilot_rows(x[free], y[free], stream(order), most)]
 
-    def scales_without(left_out: IntArray) -> Scales:
+    def scales_without(left_out: IntArray) -> tuple[Scales, Scales]:
         rows = np.setdiff1d(tuned, left_out)
         search = ScaleSearch(x[rows], y[rows], x, y, "choose_log_for_median" in options.stages)
-        return search.best(search.fit(encoding, transform), inputs=inputs, output=output)
+        plain = search.fit(encoding, transform)
+        return plain, search.best(plain, inputs=inputs, output=output)
 
-    def outliers_on(scales: Scales) -> IntArray:
-        found = []
+    def screened(scales: Scales, suspects: IntArray | None = None) -> IntArray:
+        """Return the suspects or, given those, the outliers."""
+        found = [outliers]
         for span in spans(0, max(len(others), 1), _SCREENED_TOGETHER):
             rows = np.union1d(tuned, others[span])
             encoded, z = scales.encoding.expand(x[rows]), scales.transform.forward(y[rows])
-            own = np.flatnonzero(np.isin(rows, tuned))
-            found.append(rows[find_outliers(encoded, z, own, scales.pilot)])
+            search = OutlierSearch(encoded, z, np.flatnonzero(np.isin(rows, tuned)))
+            if suspects is None:
+                found.append(rows[search.suspects(scales.pilot)])
+            elif len(own := np.flatnonzero(np.isin(rows, suspects))):
+                found.append(rows[search.confirmed(own, scales.pilot)])
         return np.unique(np.concatenate(found))
 
     tuned = sample(None)
     if len(distinct_rows(x[tuned])[0]) < LEAST_PILOT_SETTINGS or is_constant(y[tuned]):
         return encoding, transform, outliers
-    scales = scales_without(outliers)
+    plain, best = scales_without(outliers)
     if screens:
         others = (every := sample(_MOST_SETTINGS_SCREENED))[~np.isin(every, tuned)]
-        outliers = outliers_on(scales)
-        if len(outliers) and not is_constant(y[np.setdiff1d(tuned, outliers)]):
-            cleaner = scales_without(outliers)
-            if len(outliers := outliers_on(cleaner)):
-                scales = cleaner
-    return scales.encoding, scales.transform, outliers
+        suspects = screened(best)
+        # A logarithm that was chosen to tame outliers hides them, and still fits poorly.
+        is_poor = np.median(best.pilot.left_out.spread) > _POOR_FIT * best.pilot.scale
+        if best is not plain and is_poor:
+            suspects = np.union1d(suspects, screened(plain))
+        if len(suspects) and not is_constant(y[np.setdiff1d(tuned, suspects)]):
+            cleaner = scales_without(suspects)[1]
+            if len(outliers := screened(cleaner, suspects)):
+                best = cleaner
+    return best.encoding, best.transform, outliers

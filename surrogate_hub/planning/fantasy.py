@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surrogate_hub.analysis.sampling import locations
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, spans
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, distinct_rows, spans
 from surrogate_hub.contract import Capability
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Fixed
@@ -95,6 +95,8 @@ class FantasyPosterior:
         What the scale cannot reach becomes a value well beyond the runs, so that a search heads
         that way; but the infinity that is an interval's `open_end` stays.
         """
+        if self._transform.is_two_valued and np.isfinite(value):  # Only its side of them matters.
+            return float((self.y.min() + self.y.max()) / 2)
         z = float((self._transform.forward(np.array(value)) - self._centre) / self.spread)
         if np.isfinite(z) or z == open_end:
             return z
@@ -111,7 +113,18 @@ class FantasyPosterior:
     def mean(self, rows: FloatArray) -> FloatArray:
         if not len(rows):
             return np.empty(0)
-        return (locations(self._model, self._output, rows) - self._centre) / self.spread
+        mean = (locations(self._model, self._output, rows) - self._centre) / self.spread
+        return (
+            np.where(is_lone, self.observed(rows), mean)
+            if (is_lone := self.is_outlier(rows)).any()
+            else mean
+        )
+
+    def is_outlier(self, rows: FloatArray) -> BoolArray:
+        """Mark the settings whose only run the fit set aside. It may be real, so it stands."""
+        set_aside = self._model.runs.x[self._emulator.outliers()[0]]
+        alone = set_aside[(set_aside[:, None] == self.x).all(axis=2).sum(axis=1) == 1]
+        return (rows[:, None] == alone).all(axis=2).any(axis=1)
 
     def leave_one_out(self) -> Normals | None:
         """Predict each run from the others, if the backend can."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+from surrogate_hub.arguments import read_range
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.tables import find_column
 from surrogate_hub.tables.names import several
@@ -94,16 +95,4 @@ def check_goal(name: Any, threshold: Any, limits: Any) -> str:
 
 
 def _read_limit(name: str, limit: Any) -> tuple[float, float]:
-    is_pair = isinstance(limit, list | tuple) and len(limit) == 2
-    if not is_pair or not all(end is None or isinstance(end, Real) for end in limit):
-        raise SurrogateError(
-            f"The limit on {quote(name)} must be (low, high), with None for an open end, "
-            f"not {limit!r}."
-        )
-    low, high = (
-        side * math.inf if end is None else float(end)
-        for side, end in zip((-1, 1), limit, strict=True)
-    )
-    if not low < high:
-        raise SurrogateError(f"The limit on {quote(name)} is empty: {low:g} is not below {high:g}.")
-    return low, high
+    return read_range(f"The limit on {quote(name)}", limit)

@@ -97,12 +97,14 @@ def find_best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
     alone = model.only(target := goal.targets[0])
     contenders = rows[: max(1, np.isfinite(losses).sum())]
     x, y, _ = model.runs.of_output(target)
-    return Best(
-        model.outputs[target],
-        float(alone.predict_checked(rows[:1]).median[0]),
-        interval_of_best(alone, posteriors[target], contenders, goal.sign),
+    observed, value = (
         y[(x == rows[0]).all(axis=1)],
-        float(chances[0]),
-        space,
-        rows[0],
+        float(alone.predict_checked(rows[:1]).median[0]),
     )
+    if posteriors[target].is_outlier(rows[:1])[
+        0
+    ]:  # Either the run is right, or its neighbours are.
+        value, interval = float(observed[0]), (min(value, observed[0]), max(value, observed[0]))
+    else:
+        interval = interval_of_best(alone, posteriors[target], contenders, goal.sign)
+    return Best(model.outputs[target], value, interval, observed, float(chances[0]), space, rows[0])

@@ -19,7 +19,7 @@ _MOST_ROWS, _MOST_PAIRS = 400, 600
 _EVIDENCE = 7.0
 _LEAST_SHARE = 0.08
 # The runs' range of the polynomial is widened by this share, and by the rounding of a typed value.
-_MARGIN, _ROUNDING = 0.15, 0.02
+_MARGIN, _ROUNDING = 0.15, 0.04
 # Mean squares on the runs over those at new points: worth a look, nil but for rounding, and nil.
 _SMALL, _ROUNDED, _NIL = 0.3, 1e-3, 1e-10
 
