@@ -141,24 +141,21 @@ class Model:
             modelled = self.emulator.predict(chunk)
             parts[:, span] = modelled[:3]
         if noise is not None:
-            known = self._known_noise(noise, rows)
-            np.sqrt(known, out=parts[2], where=~np.isnan(known))
+            parts[2] = self._noise_std(noise, Predictive(*parts))
         self._warn_of(far)
         labels = row_labels(x)
         index = labels if labels is not None and len(labels) == rows else None
         return self._prediction(Predictive(*parts)._replace(tails=modelled.tails), index)
 
-    def _known_noise(self, noise: Any, rows: int) -> FloatArray:
-        """Return the (rows, outputs) variances of new runs, NaN where none is given."""
-        known = row_variances(noise_by_output(noise, self.outputs), rows)
-        for j, name in enumerate(self.outputs):
-            if self.logged[j] and self.recipe.options[j].log is None and (known[:, j] > 0).any():
-                raise SurrogateError(
-                    f"The fit chose the log scale for {name!r}, which changes the units of its "
-                    "noise. To give the noise, fit with log=False (--no-auto-log) or, for a "
-                    "variance of the logarithm, name the output in log= (--log)."
-                )
-        return known
+    def _noise_std(self, noise: Any, modelled: Predictive) -> FloatArray:
+        """Return that of new runs on the modelled scale: the known `noise`, or else the model's."""
+        known = np.sqrt(row_variances(noise_by_output(noise, self.outputs), len(modelled.location)))
+        for j, transform in enumerate(self.emulator.transforms):
+            # A scale that the fit chose leaves the noise in the user's units.
+            if self.logged[j] and self.recipe.options[j].log is None:
+                slope = np.exp(transform.log_jacobian(transform.inverse(modelled.location[:, j])))
+                known[:, j] = np.sqrt(np.log((1 + np.hypot(1, 2 * known[:, j] * slope)) / 2))
+        return np.where(np.isnan(known), modelled.noise_std, known)
 
     def _prediction(self, modelled: Predictive, index: Any = None) -> Prediction:
         transforms = self.emulator.transforms
@@ -196,15 +193,14 @@ class Model:
         size = 8 * count * len(rows) * (2 * len(self.outputs) + 3)
         require_memory(size, f"{count:,} draws at {len(rows):,} points", "Draw fewer.")
         is_switch = noise is None or isinstance(noise, bool | np.bool_)
-        known = self._known_noise(None if is_switch else noise, len(rows))
         draws, modelled = self.emulator.sample(rows, count, rng), self.emulator.predict(rows)
+        stds = self._noise_std(None if is_switch else noise, modelled)
         for j, transform in enumerate(self.emulator.transforms):
             own, latent = transform.shaped(modelled.take((..., j))), draws[..., j]
             if is_switch and not noise:
                 latent[:] = transform.average_response(own, latent)
             else:
-                std = np.where(np.isnan(known[:, j]), own.noise_std, np.sqrt(known[:, j]))
-                scatter = own.with_tails(std * rng.standard_normal(latent.shape), rng)
+                scatter = own.with_tails(stds[:, j] * rng.standard_normal(latent.shape), rng)
                 latent[:] = transform.inverse(latent + scatter)
         return self._squeezed(draws)
 

@@ -15,7 +15,7 @@ _NINES = 10.0 ** np.arange(3, 10) - 1
 _LEAST_FOR_OUTLIERS, _MOST_OUTLIERS = 15, 0.1
 # In robust standard deviations: a residual worth a look, and an outlier's. Its residual is also
 # `_APART` times that of every run that stays, both standardised and not.
-_SUSPECT, _WILD, _APART = 3.5, 6.0, 2.3
+_SUSPECT, _WILD, _APART = 3.5, 5.5, 2.3
 # A neighbour feels a feature if its residual is this many times the median, and no small share of
 # the suspect's.
 _NEIGHBOURS, _FELT, _FELT_SHARE = 4, 10, 1 / 40

@@ -18,8 +18,8 @@ from surrogate_hub.space.layout import Layout
 from surrogate_hub.space.spacing import distance_to
 
 _POINTS, _LINES, _HIGHEST_DEGREE = 256, 48, 5
-# Second-order effects over first-order ones. Li, Sudarsanam and Frey (2006) found about a fifth
-# in 113 published factorial experiments.
+# Second-order effects over first-order ones. With this, intervals on a two-level factorial are
+# about as wide as the output's spread, and covered the curvature of our trial responses.
 _SECOND_ORDER = 0.25
 # Interactions that no run saw at all get this much more. With less, intervals missed them on
 # products of the inputs.

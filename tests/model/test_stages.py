@@ -121,9 +121,9 @@ def test_the_default_chooses_the_log_unless_told_and_gives_it_up_if_it_must():
 def test_a_chosen_log_never_changes_the_units_of_a_given_noise():
     x, y = noisy_runs(40, 0.05)
     chosen, asked = (sh.fit(x, np.exp(2 * y), backend="numpy", log=log) for log in ("auto", True))
-    for method in (chosen.predict, chosen.sample):
-        with pytest.raises(sh.SurrogateError, match="chose the log scale for 'y'"):
-            method(x, noise=4.0)
+    known = chosen.predict(x, noise=0.04)
+    assert_allclose(known.noise_std, 0.2, rtol=0.02)
+    assert_allclose(chosen.sample(x[:3], 4000, noise=0.04).std(axis=0), known.std[:3], rtol=0.1)
     assert not chosen.predict(x, noise=0).noise_std.any()
     assert_allclose(asked.predict(x, noise=0.04).modelled.noise_std, 0.2)
 
