@@ -4,6 +4,7 @@ import numpy as np
 
 from surrogate_hub.arrays import BoolArray, FloatArray, nonzero_ranges
 from surrogate_hub.model.model import Model
+from surrogate_hub.planning.fantasy import FantasyPosterior
 from surrogate_hub.planning.search import Criterion, maximise
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.space.spacing import distance_from
@@ -31,22 +32,22 @@ class SearchDomain:
         self,
         model: Model,
         space: InputSpace,
-        outputs: list[int],
+        posteriors: dict[int, FantasyPosterior],
         pending: FloatArray,
         count: int,
-        is_noisy: bool,
     ) -> None:
-        self.space, self.is_noisy, self._model = space, is_noisy, model
-        self.planned = pending[:0]
+        self.space, self.model, self.planned = space, model, pending[:0]
+        self.is_noisy = any(each.is_noisy for each in posteriors.values())
         self.plan(pending)
         x, extremes = model.runs.x, space.extremes()
         self._ranges = nonzero_ranges(self._coordinates(np.vstack([x, extremes])))
         varied = max(1, int(np.count_nonzero(np.ptp(extremes, axis=0))))
         self._apart = min(_APART, 0.25 * (count + len(pending)) ** (-1 / varied))
         self._same = min(_SAME, self._apart / 2, 0.1 / len(x))
-        positions, succeeded = self._positions(x), ~np.isnan(model.runs.y[:, outputs]).any(axis=1)
+        positions = self._positions(x)
+        succeeded = ~np.isnan(model.runs.y[:, [*posteriors]]).any(axis=1)
         failed = ~succeeded & (self._to_planned(positions) >= _ROUNDED)
-        self._to_closed = distance_from(positions[failed if is_noisy else failed | succeeded])
+        self._to_closed = distance_from(positions[failed if self.is_noisy else failed | succeeded])
         kinds = (succeeded, failed) if succeeded.any() and failed.any() else ()
         self._to_success_and_failure = [distance_from(self.scaled(x[kind])) for kind in kinds]
 
@@ -66,7 +67,7 @@ class SearchDomain:
         return np.column_stack(columns)
 
     def _coordinates(self, rows: FloatArray) -> FloatArray:
-        return np.column_stack([*self._model.coordinates(rows).values()])
+        return np.column_stack([*self.model.coordinates(rows).values()])
 
     def scaled(self, rows: FloatArray) -> FloatArray:
         """Return points for finding alike runs, in which narrow bounds do not stretch an input."""

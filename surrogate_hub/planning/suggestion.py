@@ -91,10 +91,9 @@ def suggest_rows(
     rng = stream(read_seed(seed), len(model.runs.x))
     model.emulator.require(Capability.COVARIANCE, Capability.DRAWS)
     posteriors = posteriors_for(goal, model, rng)
-    is_noisy = any(each.is_noisy for each in posteriors.values())
-    domain = SearchDomain(model, space, goal.outputs, started, count, is_noisy)
+    domain = SearchDomain(model, space, posteriors, started, count)
     with serial_blas():
-        acquisition = _acquisition(goal, model, posteriors, domain, count, rng)
+        acquisition = _acquisition(goal, posteriors, domain, count, rng)
         for _ in range(count):
             if (row := domain.argmax(acquisition.given(domain.planned), rng)) is None:
                 break
@@ -110,14 +109,13 @@ def suggest_rows(
 
 def _acquisition(
     goal: Goal,
-    model: Model,
     posteriors: dict[int, FantasyPosterior],
     domain: SearchDomain,
     count: int,
     rng: np.random.Generator,
 ) -> Acquisition:
     if not any(np.ptp(each.y) for each in posteriors.values()):
-        return SpaceFilling(model.runs.x, domain)
+        return SpaceFilling(domain)
     if goal.name == "learn":
         return Imspe([*posteriors.values()], domain, count, rng)
     if goal.threshold is not None:

@@ -100,6 +100,12 @@ def test_the_best_of_deterministic_runs_keeps_its_narrow_interval(function, nois
     assert np.ptp(best.interval) < 0.01
 
 
+def test_an_outlier_elsewhere_does_not_widen_the_interval_of_the_best():
+    y = smooth(x := sh.design(SQUARE, 60))
+    y[np.argsort(y)[30]] += 5
+    assert np.ptp(sh.best(sh.fit(x, y)).interval) < 0.01
+
+
 def test_the_best_lies_within_the_bounds():
     model = fit(x := sh.design(SQUARE, 20), bowl(x))
     assert sh.best(model, [(0.6, 1), (0, 1)]).setting["x1"] >= 0.6

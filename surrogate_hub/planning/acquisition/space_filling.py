@@ -9,8 +9,8 @@ from surrogate_hub.space.spacing import distance_from
 
 
 class SpaceFilling:
-    def __init__(self, x: FloatArray, domain: SearchDomain) -> None:
-        self._x, self._scaled = x, domain.scaled
+    def __init__(self, domain: SearchDomain) -> None:
+        self._x, self._scaled = domain.model.runs.x, domain.scaled
 
     def given(self, planned: FloatArray) -> Criterion:
         gap = distance_from(self._scaled(np.vstack([self._x, planned])))
