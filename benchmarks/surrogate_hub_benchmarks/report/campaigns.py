@@ -40,7 +40,7 @@ def _outcomes(tried: Any) -> Table:
     )
     header = ["problem", "method", "error", "runs", "seeds", "median", "25%", "75%", "worst"]
     header += ["mean rank", "step (s)", "in all (s)"]
-    return Table("Choosing the runs", note, header, rows, 3)
+    return Table("Choosing the runs", note, header, rows, 3, headings=1)
 
 
 def against_peers(tried: Any, reference: str | None) -> Table:
@@ -60,7 +60,7 @@ def against_peers(tried: Any, reference: str | None) -> Table:
         "in the same way as the method."
     )
     header = ["problem", "method", "peer", "RMSE gain", "regret saved", "seeds won", "step gain"]
-    return Table("Chosen runs against each peer", note, header, rows, 3)
+    return Table("Chosen runs against each peer", note, header, rows, 3, headings=1)
 
 
 def _errors(pairs: Any) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from surrogate_hub.text import printable
 from surrogate_hub_benchmarks.report.formats import PREFACE
@@ -64,7 +65,11 @@ def _words(text: str) -> list[str]:
 def _length(text: str) -> float:
     """Estimate a text's width, a little too high."""
     wide = sum(each.isupper() or each in "mw%&#@=+<>±×÷" for each in text)
-    return 1.1 * len(text) + 0.7 * wide - 0.4 * sum(map(text.count, " .,[]il"))
+    return (
+        (1.25 if isinstance(text, Best) else 1.1) * len(text)
+        + 0.7 * wide
+        - 0.4 * sum(map(text.count, " .,[]il"))
+    )
 
 
 def _width(table: Table, column: int) -> float:
@@ -79,7 +84,7 @@ def _width(table: Table, column: int) -> float:
 def _parts(table: Table) -> Iterator[dict[int, float]]:
     """Yield the columns' widths for each part of the table. Every part repeats the names."""
     widths = [_width(table, column) for column in range(len(table.header))]
-    part = labels = dict(enumerate(widths[: table.labels]))
+    part = labels = {j: widths[j] for j in range(table.headings, table.labels)}
     for column in range(table.labels, len(widths)):
         if part != labels and sum(part.values()) + widths[column] > _LINE:
             yield part
@@ -95,6 +100,12 @@ def _longtable(suite: str, table: Table, widths: dict[int, float], is_continued:
             " & ".join(rf"\ragged{sides[j]} {_text(row[j])}" for j in widths) + r" \tabularnewline"
         )
 
+    body = []
+    for names, rows in groupby(table.rows, lambda row: row[: table.headings]):
+        if heading := _text(", ".join(names)):
+            span = rf"\multicolumn{{{len(widths)}}}{{l}}{{\rlap{{\textit{{{heading}}}}}}}"
+            body += [r"\addlinespace", span + r" \\*"]
+        body += map(line, rows)
     whole = max(sum(widths.values()), _LINE)
     columns = "".join(
         rf"p{{\dimexpr{int(1000 * width / whole) / 1000}\linewidth-2\tabcolsep\relax}}"
@@ -107,6 +118,6 @@ def _longtable(suite: str, table: Table, widths: dict[int, float], is_continued:
             r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}\setlength{\LTcapwidth}{\linewidth}",
             rf"\begin{{longtable}}{{{columns}}}",
             *(rf"\caption{{{_text(caption)}}} \\", *head, r"\endfirsthead", *head, r"\endhead"),
-            *(*map(line, table.rows), r"\bottomrule", r"\end{longtable}", r"\endgroup"),
+            *(*body, r"\bottomrule", r"\end{longtable}", r"\endgroup"),
         ]
     )

@@ -8,6 +8,7 @@ from typing import Any
 from surrogate_hub_benchmarks.report import accuracy
 from surrogate_hub_benchmarks.report.campaigns import against_peers
 from surrogate_hub_benchmarks.report.formats import PREFACE, markdown_table, markdown_text
+from surrogate_hub_benchmarks.report.paired import FEWEST_SEEDS
 from surrogate_hub_benchmarks.report.table import MISSING, Table, by, number, sizes
 from surrogate_hub_benchmarks.report.tables import TITLE, speed
 from surrogate_hub_benchmarks.report.tidy import campaigns, fits, geometric_mean, to_frame
@@ -29,8 +30,9 @@ def as_summary(results: Sequence[Results], view: View) -> str:
         tried = fits(each)
         cells = tried[tried["status"] == "ok"]
         is_timed = cells["timing"] != "none"
+        is_for_time = is_timed.all() and cells["seed"].nunique() < FEWEST_SEEDS
         tables = [
-            _headlines(_leading(tried[tried["timing"] == "none"], view), view),
+            _headlines(_leading(tried[:0] if is_for_time else tried, view), view),
             accuracy.against_published(cells),
             _times(cells[is_timed]),
             against_peers(_leading(campaigns(each), view), view.reference),

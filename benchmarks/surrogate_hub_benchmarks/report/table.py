@@ -19,6 +19,7 @@ class Table:
     Attributes:
         labels: How many of the first columns hold words. The rest hold numbers.
         is_detail: Whether it is long enough to be folded away.
+        headings: How many of the first columns a narrow page shows as headings over their rows.
     """
 
     title: str
@@ -27,6 +28,7 @@ class Table:
     rows: list[list[str]]
     labels: int
     is_detail: bool = False
+    headings: int = 0
 
 
 def number(value: float) -> str:

@@ -48,7 +48,7 @@ def speed(timed: Any) -> Table:
     )
     header = ["group", "size", "method", *(f"{name} ({unit})" for name, unit, _ in _TIMES.values())]
     header += ["fit ÷ first method's", "fit (MB)", "peak (MB)"]
-    return Table("Time and memory", note, header, rows, 3)
+    return Table("Time and memory", note, header, rows, 3, headings=2)
 
 
 def _pairs(pool: Any, ours: str, theirs: str) -> Any:
@@ -84,7 +84,9 @@ def _speed_ratios(timed: Any, reference: str | None) -> Table:
         "peer's, in the problem's units, in the cell where that is lowest."
     )
     header = ["group", "size", "backend", "peer", *(name for name, *_ in _TIMES.values())]
-    return Table("Times faster than each peer", note, [*header, "log likelihood"], rows, 4)
+    return Table(
+        "Times faster than each peer", note, [*header, "log likelihood"], rows, 4, headings=2
+    )
 
 
 def _imports(timed: Any) -> Table:
