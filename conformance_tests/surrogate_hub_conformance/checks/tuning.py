@@ -31,8 +31,9 @@ _REPORTS = (KERNELS, Capability.HYPERPARAMETERS, Capability.CONSTANT_NOISE)
 # A gain in log likelihood that no user could tell from none.
 _NEGLIGIBLE_GAIN = 0.5
 # A backend that is not exact may have priors, or climb an approximation. It is at fault only if it
-# loses this much likelihood, and this much log density on each new row.
-_CLEAR_GAIN, _CLEAR_GAIN_PER_ROW = 4.0, 0.1
+# loses this much likelihood, and this much log density on each new row. Too few inducing points
+# lose up to 0.3 a row, and the planted faults about 2.
+_CLEAR_GAIN, _CLEAR_GAIN_PER_ROW = 4.0, 0.4
 _LEARNED = {"noise_model": CONSTANT, "layout": ["uniform", "replicated"]}
 
 
