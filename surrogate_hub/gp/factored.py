@@ -27,6 +27,7 @@ class FactoredPosterior(ABC):
     """An exact GP, all but its predictions. A subclass factorises, and sets `_mean`."""
 
     _mean: FloatArray
+    _counts_mean_error = False  # Whether variances include that of the mean's coefficients.
 
     def __init__(
         self,
@@ -93,7 +94,8 @@ class FactoredPosterior(ABC):
         # A setting that alone determines a coefficient has nothing left to be predicted from.
         remaining = np.maximum(precision - np.vecdot(through_mean, through_mean), 1e-9 * precision)
         mean = settings.y - solution.weights / remaining
-        latent = np.maximum(1 / precision - self._noise, 0)
+        variance = 1 / (remaining if self._counts_mean_error else precision)
+        latent = np.maximum(variance - self._noise, 0)
         noise = self._runs.noise_variance
         noise = np.full(len(self._runs.y), self._noise_variance) if noise is None else noise.copy()
         return Moments(mean[settings.group], latent[settings.group], noise)

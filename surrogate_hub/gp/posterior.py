@@ -162,6 +162,8 @@ class ExactPosterior(FactoredPosterior):
                 # A group that alone determines a coefficient has nothing left to estimate it from.
                 axes *= shares / np.sqrt(np.maximum(1 - shares**2, 1e-9))
                 errors = root @ (white @ q + axes @ (white @ q @ axes))
+                if self._counts_mean_error:
+                    root = np.hstack([root, root @ axes])
                 mean[groups == group] = (settings.y[held] - errors)[back]
                 latent[groups == group] = (np.vecdot(root, root) - self._noise[held])[back]
         noise = self._runs.noise_variance

@@ -20,7 +20,7 @@ RIDGES = 3
 class Placed(NamedTuple):
     """Rows in the learned coordinates z, with the steps on the way."""
 
-    inside: FloatArray
+    unit: FloatArray
     stretch: FloatArray
     warped: FloatArray
     ridges: FloatArray
@@ -28,10 +28,15 @@ class Placed(NamedTuple):
 
 
 class Coordinates:
-    """Takes its values in the order: log lengthscales, curvatures c, a, b, heights."""
+    """Takes its values in the order: log lengthscales, curvatures c, a, b, heights.
 
-    def __init__(self, inputs: int, active: int) -> None:
-        self.inputs, self.active = inputs, active
+    Beyond the runs a warp keeps its formula until its slope has changed by the factor `reach`, and
+    then goes straight on. A change of formula at the last run is one that no validation can see,
+    and it spoils the extrapolation of a smooth response.
+    """
+
+    def __init__(self, inputs: int, active: int, reach: float) -> None:
+        self.inputs, self.active, self.reach = inputs, active, reach
         self.count = inputs + active + RIDGES * (active + 2)
 
     def _split(self, values: FloatArray) -> tuple[FloatArray, ...]:
@@ -45,15 +50,15 @@ class Coordinates:
     def place(self, values: FloatArray, u: FloatArray) -> Placed:
         inverse_lengths, c, directions, offsets, heights = self._split(values)
         active_unit, growth = u[:, : self.active], np.expm1(c)
-        inside = np.minimum(np.maximum(active_unit, 0.0), 1.0)
-        stretch = 1 + growth * inside
+        least, most = np.minimum(1 + growth, 1) / self.reach, np.maximum(1 + growth, 1) * self.reach
+        unlimited = 1 + growth * active_unit
+        stretch = np.minimum(np.maximum(unlimited, least), most)
         warped = u - 0.5
-        # Beyond the runs the warp continues in a straight line.
-        beyond = (active_unit - inside) * growth / stretch
+        beyond = (unlimited - stretch) / stretch
         warped[:, : self.active] = bent = (np.log(stretch) + beyond) / c - 0.5
         ridges = np.tanh(bent.dot(directions.T) + offsets)
         z = np.concatenate([warped * inverse_lengths, ridges * heights], axis=1)
-        return Placed(inside, stretch, warped, ridges, z)
+        return Placed(active_unit, stretch, warped, ridges, z)
 
     @cached_property
     def _links(self) -> tuple[IntArray, FloatArray]:
@@ -68,7 +73,7 @@ class Coordinates:
         """Return (n, links) derivatives, for rows within the unit cube."""
         inverse_lengths, c, directions, _, heights = self._split(values)
         n, warped = len(rows.z), rows.warped[:, : self.active]
-        by_curvature = (np.exp(c) * rows.inside / rows.stretch - warped - 0.5) / c
+        by_curvature = (np.exp(c) * rows.unit / rows.stretch - warped - 0.5) / c
         steepness = (1 - rows.ridges**2) * heights
         links = (
             -rows.z[:, : self.inputs],

@@ -112,8 +112,8 @@ class Ensemble:
         shared = exact_state(self.runs, self.reference, self.field)
         kernels = dict(shared.kernels)
         members: list[dict[str, Any]] = []
-        for index, (label, kernel, noise, local) in enumerate(self.members):
-            members.append({"label": label, "noise": noise, "local": local})
+        for index, (label, kernel, noise, local, inflation) in enumerate(self.members):
+            members.append({"label": label, "noise": noise, "local": local, "inflation": inflation})
             if isinstance(kernel, FeatureKernel):
                 members[-1]["features"] = kernel.to_json()
             else:
@@ -137,6 +137,7 @@ class Ensemble:
                 else state.kernels[f"member {index}"].bind(runs.x.shape[1]),
                 saved["noise"],
                 saved["local"],
+                saved.get("inflation"),  # No version 1 file has one.
             )
             for index, saved in enumerate(state.settings["members"])
         ]

@@ -10,6 +10,7 @@ from surrogate_hub.contract import SearchSpace, Settings
 from surrogate_hub.gp.likelihood import Likelihood
 from surrogate_hub_backends.auto.coordinates import RIDGES
 from surrogate_hub_backends.auto.features import MOST_ACTIVE, FeatureKernel
+from surrogate_hub_backends.auto.levels import SHORTEST_LENGTHSCALE, level_spacing
 from surrogate_hub_backends.auto.priors import Prior
 
 _STEPS, _STEPS_AFTER_HALF = 24, 10
@@ -41,16 +42,21 @@ class FeatureSpace:
         # The smaller parts begin at the size of what the plain GP left unexplained.
         left = np.log(max(noise if plain.free[-1] else 1e-4 * plain.signal, variance * 1e-8))
         rough = np.minimum(log_lengths[:f], 1.0) - 1
+        # Between two levels, a warp's log slope and a ridge's argument change by at most 1.
+        spacing = (level_spacing(x) / span)[columns]
+        shortest = np.maximum(np.log(SHORTEST_LENGTHSCALE * spacing), -9)
+        bend = np.minimum(1 / spacing[:f], 8)
+        steepest = np.tile(np.minimum(1 / spacing[:f], 60), RIDGES)
         flat, scale = np.inf, np.log(plain.signal) + np.array([-55.0, 25.0])
         blocks: list[Any] = [  # The start, the bounds, and the prior's mean and standard deviation.
-            (log_lengths, (-9, 11), 0, flat),
-            (np.zeros(f), (-8, 8), 0, 2),
-            (directions.ravel(), (-60, 60), 0, np.tile(3 * np.sqrt(relevance), RIDGES)),
+            (log_lengths, (shortest, 11), 0, flat),
+            (np.zeros(f), (-bend, bend), 0, 2),
+            (directions.ravel(), (-steepest, steepest), 0, np.tile(3 * np.sqrt(relevance), RIDGES)),
             (0.5 * rng.standard_normal(RIDGES), (-30, 30), 0, 2),
             (np.full(RIDGES, min(0.2 * np.exp(-log_lengths[0]), 3)), (-30, 30), 0, 2),
             (np.r_[np.log(variance), np.full(f, left)], scale, 0, flat),
             (np.array([3.0]), (0, 12), 3, 1.8),
-            (rough, (-9, 11), rough, 3.2),
+            (rough, (shortest[:f], 11), rough, 3.2),
             (np.array([left]), scale, 0, flat),
         ]
         if plain.free[-1]:

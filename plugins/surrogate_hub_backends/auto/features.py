@@ -14,6 +14,7 @@ from surrogate_hub_backends.auto.coordinates import Coordinates
 
 BASES = {"RBF": RBF(), "Matern52": Matern52()}
 MOST_ACTIVE = 12
+_REACH = 1.3
 _ARRAYS = ("columns", "low", "span", "numbers")
 
 _coordinates = cache(Coordinates)
@@ -39,6 +40,7 @@ class FeatureKernel(Covariance):
     Attributes:
         columns: The columns that it reads, the most relevant first.
         low, span: Their range over the runs, which it maps to [0, 1].
+        reach: How far the warps keep their formula beyond the runs; see Coordinates.
     """
 
     base: str
@@ -46,13 +48,14 @@ class FeatureKernel(Covariance):
     low: FloatArray
     span: FloatArray
     numbers: FloatArray
+    reach: float = _REACH
     remembered: tuple[_Rows, ...] = ()
 
     shift_invariant = False
 
     @property
     def coordinates(self) -> Coordinates:
-        return _coordinates(len(self.columns), min(len(self.columns), MOST_ACTIVE))
+        return _coordinates(len(self.columns), min(len(self.columns), MOST_ACTIVE), self.reach)
 
     def values(self) -> FloatArray:
         return self.numbers
@@ -109,9 +112,11 @@ class FeatureKernel(Covariance):
         return main[-1] + rough[-1] + additive_diagonal(additive, self._rows(a).cosines)
 
     def to_json(self) -> dict[str, Any]:
-        return {"base": self.base} | {name: getattr(self, name).tolist() for name in _ARRAYS}
+        arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
+        return {"base": self.base, "reach": self.reach, **arrays}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "FeatureKernel":
         columns, low, span, numbers = (np.array(saved[name]) for name in _ARRAYS)
-        return cls(saved["base"], columns, low, span, numbers)
+        reach = saved.get("reach", 1.0)  # As in every version 1 file.
+        return cls(saved["base"], columns, low, span, numbers, reach)
