@@ -16,7 +16,6 @@ from surrogate_hub_backends.auto.builder import EnsembleBuilder, Optimum
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.families import feature_family, plain_family, regularised_family
 from surrogate_hub_backends.auto.large import EXACT_UP_TO, LargeEnsembleBuilder
-from surrogate_hub_backends.auto.levels import has_few_levels
 from surrogate_hub_backends.auto.members import Candidate
 from surrogate_hub_backends.auto.weighing import weigh
 
@@ -72,9 +71,9 @@ class Auto:
     ) -> tuple[list[Optimum], list[Candidate]]:
         rows = builder.settings if self.kernel else builder.rows()
         kernels: list[Kernel] = [self.kernel or Matern52()]
-        # Where every input has few levels, leave-one-out rewards an RBF for being a product over
-        # the inputs, which says nothing of what it does between the levels.
-        if not (self.kernel or has_few_levels(builder.settings.x)):
+        # On a coarse design, validation rewards an RBF for being a product over the inputs,
+        # which says nothing of what it does between the levels.
+        if not (self.kernel or builder.coarse):
             kernels.insert(0, RBF(builder.lengthscales))
         plains = [builder.tune_plain(kernel.bind(rows.x.shape[1]), rows, rng) for kernel in kernels]
         return plains, [builder.plain_candidate(plain) for plain in plains]

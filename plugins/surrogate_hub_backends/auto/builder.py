@@ -10,12 +10,12 @@ from surrogate_hub.contract import Moments, NoiseField, SearchSpace, Settings
 from surrogate_hub.folds import split_into_folds, without_near_duplicates
 from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.gp.likelihood import Likelihood
-from surrogate_hub.gp.newton import minimise
+from surrogate_hub.gp.newton import Trial, minimise
 from surrogate_hub.gp.posterior import ExactPosterior
 from surrogate_hub.gp.tuning import fitted_noise, search_space, tune
 from surrogate_hub.kernels import RBF, Covariance, Fixed, Kernel, Parameter
 from surrogate_hub_backends.auto.feature_tuning import FeatureSpace, tune_features
-from surrogate_hub_backends.auto.levels import SHORTEST_LENGTHSCALE, level_spacing
+from surrogate_hub_backends.auto.levels import SHORTEST_LENGTHSCALE, is_coarse, level_spacing
 from surrogate_hub_backends.auto.members import Candidate, Member, condition
 from surrogate_hub_backends.auto.priors import Prior
 from surrogate_hub_backends.auto.universal import student_inflation
@@ -25,6 +25,7 @@ _MOST_TUNING_ROWS = 1000
 # With fewer units a fold must search afresh, or the held-out runs would have picked its optimum.
 _FRESH_SEARCH_BELOW = 100
 _LEAST_GAIN = 0.1  # In log likelihood.
+_FOLDS_FOLLOWED = 2
 
 
 class Optimum(NamedTuple):
@@ -52,12 +53,18 @@ def groups_of_settings(settings: Settings, groups: IntArray) -> IntArray:
     return groups[np.unique(settings.group, return_index=True)[1]]
 
 
+def _descend(likelihood: Likelihood, point: FloatArray) -> Trial:
+    space = likelihood.space
+    return minimise(likelihood, point, space.lower, space.upper, tolerance=lambda _: _LEAST_GAIN)
+
+
 class EnsembleBuilder:
     """Makes the candidates for one table.
 
     Attributes:
         groups: Of each run, if whole groups are held out.
         units: How many independent things can be held out: groups, or else settings.
+        coarse: Whether new points will err mainly between the levels; see `is_coarse`.
     """
 
     local: ClassVar[bool] = False
@@ -77,6 +84,7 @@ class EnsembleBuilder:
         self.settings, self.folds, self.validation_rows, self.validation_folds = split
         self.units = len(self.settings) if groups is None else int(groups.max()) + 1
         self.fold_count = int(self.folds.max()) + 1
+        self.coarse = is_coarse(self.settings.x, grouped=groups is not None)
 
     @cached_property
     def lengthscales(self) -> list[Parameter]:
@@ -94,9 +102,18 @@ class EnsembleBuilder:
         space, rows = plain.space, self.rows(without)
         if self.units < _FRESH_SEARCH_BELOW:
             return Optimum(space, tune(space, rows, self.mean_terms, 1, rng))
-        likelihood, bounds = Likelihood(space, rows, self.mean_terms), (space.lower, space.upper)
-        found = minimise(likelihood, plain.point, *bounds, tolerance=lambda _: _LEAST_GAIN)
-        return Optimum(space, found.point)
+        return Optimum(space, _descend(Likelihood(space, rows, self.mean_terms), plain.point).point)
+
+    def improved(self, plain: Optimum, by_fold: list[Optimum]) -> Optimum | None:
+        """Return a likelier optimum on all rows, if a fold's own search leads to one."""
+        if len(self.settings) >= _FRESH_SEARCH_BELOW:
+            return None
+        likelihood = Likelihood(plain.space, self.settings, self.mean_terms)
+        points = sorted((each.point for each in by_fold), key=lambda at: likelihood(at).value)
+        descents = (_descend(likelihood, point) for point in points[:_FOLDS_FOLLOWED])
+        found = min(descents, key=lambda trial: trial.value)
+        better = found.value < likelihood(plain.point).value - _LEAST_GAIN
+        return Optimum(plain.space, found.point) if better else None
 
     @cached_property
     def _regularised_space(self) -> SearchSpace:

@@ -6,12 +6,13 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.threads import INTERPRETED_BELOW, parallel_map
 from surrogate_hub_backends.auto.builder import EnsembleBuilder, Optimum
-from surrogate_hub_backends.auto.levels import has_few_levels
 from surrogate_hub_backends.auto.members import Candidate
 from surrogate_hub_backends.auto.weighing import Family
 
 # With this many units for each parameter, leave-one-out no longer flatters a plain GP.
 _AMPLE_UNITS = 15
+# Below this many units, a plain GP's folds differ enough to be worth keeping beside the whole.
+_FOLDS_AGREE, _WHOLE_SHARE = 40, 0.4
 _LEAST_FOR_FEATURES = 15
 # An error this far below the output's spread leaves features nothing to gain.
 _ALREADY_EXACT = 1e-5
@@ -30,7 +31,14 @@ def plain_family(
     if folds < LEAST_SETTINGS or builder.units >= _AMPLE_UNITS * len(plain.point):
         return Family([], whole), [plain] * folds
     by_fold = [builder.retune_plain(plain, fold, rng) for fold in range(folds)]
-    return Family([builder.plain_candidate(each) for each in by_fold], whole), by_fold
+    if (better := builder.improved(plain, by_fold)) is not None:
+        whole = builder.plain_candidate(better)
+    members = [builder.plain_candidate(each) for each in by_fold]
+    return Family(members, whole, whole_share=_whole_share(builder)), by_fold
+
+
+def _whole_share(builder: EnsembleBuilder) -> float:
+    return 1.0 if builder.units >= _FOLDS_AGREE or builder.coarse else _WHOLE_SHARE
 
 
 def feature_family(
@@ -53,7 +61,7 @@ def feature_family(
     threaded = len(settings) >= INTERPRETED_BELOW
     by_fold = parallel_map(tuned, range(builder.fold_count), worthwhile=threaded)
     family = Family(by_fold, None, _GAIN_FROM_AVERAGING)
-    if has_few_levels(settings.x):
+    if builder.coarse:
         return family._replace(reliability=_reliability(by_fold, plains[0], settings.x, rng))
     return family
 
@@ -74,7 +82,9 @@ def _reliability(
 
 def regularised_family(builder: EnsembleBuilder) -> Family | None:
     inputs_per_unit = builder.runs.x.shape[1] / builder.units
-    if inputs_per_unit <= _LEAST_INPUTS_PER_UNIT or builder.fold_count < LEAST_SETTINGS:
+    wanted = inputs_per_unit > _LEAST_INPUTS_PER_UNIT and not builder.coarse
+    if not wanted or builder.fold_count < LEAST_SETTINGS:
         return None
     *by_fold, whole = map(builder.regularised_candidate, [*range(builder.fold_count), None])
-    return Family(by_fold, whole, 1 + _REGULARISED_ADVANTAGE * min(inputs_per_unit, 1))
+    advantage = 1 + _REGULARISED_ADVANTAGE * min(inputs_per_unit, 1)
+    return Family(by_fold, whole, advantage, whole_share=_whole_share(builder))

@@ -28,6 +28,11 @@ def level_spacing(x: FloatArray) -> FloatArray:
     return np.minimum(_gaps(x).min(axis=0, initial=np.inf), nonzero_ranges(x) / 2)
 
 
-def has_few_levels(x: FloatArray) -> bool:
-    """Say whether every input has only a few levels, as in a factorial or composite design."""
-    return bool(np.isfinite(_gaps(x)).sum(axis=0).max() < _FEW_LEVELS)
+def is_coarse(x: FloatArray, *, grouped: bool) -> bool:
+    """Say whether new points will err mainly where validation cannot see, between the levels.
+
+    So it is where every input has few levels, as in a factorial or composite design, and on a grid
+    or sweep with an input at three levels. Between two, every member draws much the same line.
+    """
+    levels = 1 + np.isfinite(_gaps(x)).sum(axis=0)
+    return bool(levels.max() <= _FEW_LEVELS or (grouped and 3 in levels))

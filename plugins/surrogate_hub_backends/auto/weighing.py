@@ -13,8 +13,6 @@ from surrogate_hub_backends.auto.members import Candidate
 _LEAST_WEIGHT = 0.035
 # A member's weight in its family goes as its error to this power, halved at so few units.
 _MEMBER_POWER, _HALF_POWER_AT = -2.5, 30
-# Below this many units, a plain GP's folds differ enough to be worth keeping beside the whole.
-_FOLDS_AGREE, _WHOLE_SHARE = 40, 0.4
 
 
 class Family(NamedTuple):
@@ -25,12 +23,14 @@ class Family(NamedTuple):
         whole: One tuned on all folds. Feature models have none.
         advantage: Divides its held-out error.
         reliability: The part of its weight that it keeps. The first family gets the rest.
+        whole_share: The part of its weight that goes to `whole`, if there is one.
     """
 
     by_fold: Sequence[Candidate]
     whole: Candidate | None = None
     advantage: float = 1.0
     reliability: float = 1.0
+    whole_share: float = 1.0
 
 
 class _Validated(NamedTuple):
@@ -63,7 +63,7 @@ def _validated(family: Family, y: FloatArray, folds: IntArray, units: int) -> _V
     held, size = errors[untuned, np.arange(len(y))], weights @ sizes
     loss = (np.abs(held * size / sizes[untuned]).mean() + rounding) / family.advantage
     if family.whole is not None and family.by_fold:
-        share = 1.0 if units >= _FOLDS_AGREE else _WHOLE_SHARE
+        share = family.whole_share
         members, weights = [family.whole, *members], np.r_[share, (1 - share) * weights]
     return _Validated(members, weights, held, sizes[untuned], size, loss)
 
