@@ -25,7 +25,7 @@ class SurrogateRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def __init__(
         self,
-        backend: str | None = None,
+        backend: str | type | None = None,
         *,
         kernel: Any = None,
         mean: Any = None,

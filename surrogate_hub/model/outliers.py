@@ -114,7 +114,11 @@ def _lone(unit: FloatArray, fitted: FloatArray, wild: IntArray, errors: FloatArr
     # Where the others already rise to a summit, a run that tops it is likelier real.
     low, high = np.quantile(fitted, [0.05, 0.95])
     tops = np.where(errors > 0, fitted >= high, fitted <= low)[wild]
-    is_felt |= tops & (np.delete(sizes, wild).max() > 2 * _FELT_SHARE * sizes[wild])
+    is_extreme = np.isin(wild, [fitted.argmin(), fitted.argmax()])
+    rise = is_extreme * np.abs(fitted[wild] - fitted[near[:, 0]])
+    is_felt |= tops & (
+        sizes[wild] < np.maximum(rise, np.delete(sizes, wild).max() / _FELT_SHARE / 2)
+    )
 
     agrees = side[near] == side[wild, None]
     joined = np.r_[wild[agrees[:, 0]], near[agrees[:, 0], 0]]

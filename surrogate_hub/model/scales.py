@@ -19,6 +19,7 @@ _LEAST_RATIO = 1.2
 # Up to this ratio an input's logarithm bends it mildly. Beyond, the runs must be spread by decades.
 _MILD_RATIO = 12
 _TRIFLING = 0.05  # A shift of this share of the run nearest zero.
+_CLEARLY_LOWER = 0.9
 _MOST_ROUNDS = 4
 
 
@@ -70,8 +71,9 @@ class ScaleSearch:
 
         def with_output(scales: Scales) -> Scales:
             logged = self._shifted_log(scales) if output else scales
-            is_safe = self._for_median or logged is scales or self._has_modest_spread(logged)
-            return logged if is_safe and self._beats(logged, scales) else scales
+            return (
+                logged if self._beats(logged, scales) and self._is_apt(logged, scales) else scales
+            )
 
         best, candidates = with_output(plain), self._loggable(plain.encoding) if inputs else {}
         if likely := [j for j, is_likely in candidates.items() if is_likely]:
@@ -109,11 +111,23 @@ class ScaleSearch:
         losses = [each.transform.crps(each.pilot.left_out, self._y) for each in (ours, theirs)]
         return bool(losses[0].mean() < losses[1].mean())
 
-    def _has_modest_spread(self, scales: Scales) -> bool:
-        """Between the runs the spread is at its widest, and there the mean must stay useful."""
-        x = scales.encoding.expand(self._x)
+    def _is_apt(self, logged: Scales, plain: Scales) -> bool:
+        if self._for_median:
+            return True
+        # Between the runs the spread is at its widest, and there the mean must stay useful.
+        x = logged.encoding.expand(self._x)
         between = np.vstack([x, (x[1:] + x[:-1]) / 2, (x + x[::-1]) / 2])
-        return bool(scales.pilot.at(between).spread.max() < _DIVERGING_LOG_STD)
+        if logged.pilot.at(between).spread.max() >= _DIVERGING_LOG_STD:
+            return False
+        # Noise that merely varies is likelier under some shifted log too, but predicts no better.
+        ours, theirs = (
+            np.abs(self._y - each.transform.inverse(each.pilot.left_out.location)).mean()
+            for each in (logged, plain)
+        )
+        is_one_sided = (
+            isinstance(log := logged.transform, Log) and (log.sign * self._every_y).min() > 0
+        )
+        return bool(is_one_sided or ours < _CLEARLY_LOWER * theirs)
 
     def _loggable(self, encoding: Encoding) -> dict[int, bool]:
         """Return the inputs that have a logarithm worth trying, and whether it is a likely one."""

@@ -196,8 +196,12 @@ def _scales_and_outliers(
         is_poor = np.median(best.pilot.left_out.spread) > _POOR_FIT * best.pilot.scale
         if best is not plain and is_poor:
             suspects = np.union1d(suspects, screened(plain))
-        if len(suspects) and not is_constant(y[np.setdiff1d(tuned, suspects)]):
+        # A suspect that is cleared goes back into the pilot, and may clear the others.
+        for _ in range(3):
+            if not len(suspects) or is_constant(y[np.setdiff1d(tuned, suspects)]):
+                break
             cleaner = scales_without(suspects)[1]
-            if len(outliers := screened(cleaner, suspects)):
-                best = cleaner
+            suspects, before = screened(cleaner, suspects), suspects
+            if len(suspects) >= len(before):
+                return cleaner.encoding, cleaner.transform, suspects
     return best.encoding, best.transform, outliers

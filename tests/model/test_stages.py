@@ -115,7 +115,7 @@ def test_the_default_chooses_the_log_unless_told_and_gives_it_up_if_it_must():
     model = sh.fit(x, np.exp(2 * y))
     assert model.logged == (True,)
     assert sh.fit(x, np.exp(2 * y), log=False).logged == (False,)
-    assert model.condition([[0.5, 0.5]], [-1.0]).logged == (False,)
+    assert model.condition([[0.5, 0.5]], [-30.0]).predict([0.5, 0.5]).cdf(-30.0) > 0
 
 
 def test_a_chosen_log_never_changes_the_units_of_a_given_noise():
