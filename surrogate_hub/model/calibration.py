@@ -42,6 +42,7 @@ class Calibration:
     Attributes:
         limits: The logarithm of that function stays within these, as it did on the runs.
         ceiling: The most that the latent variance becomes.
+        headroom: The most that is added to it.
         scales_noise: False where the user stated the noise.
     """
 
@@ -52,6 +53,7 @@ class Calibration:
     limits: tuple[float, float] = (0.0, 0.0)
     ceiling: float | None = None
     seen: SeenGroups | None = None
+    headroom: float | None = None
 
     def multiplier(self, x: FloatArray, mean: FloatArray) -> FloatArray:
         factor = self.factor * (self.seen.multiplier(x) if self.seen else np.ones(len(x)))
@@ -60,15 +62,17 @@ class Calibration:
         exponent = self.local.log_variance(np.column_stack([x, mean]))
         return factor * np.exp(np.clip(exponent, *self.limits))
 
-    def capped(self, latent: FloatArray) -> FloatArray:
-        return latent if self.ceiling is None else np.minimum(latent, self.ceiling)
+    def widened(self, latent: FloatArray, multiplier: FloatArray) -> FloatArray:
+        wide = multiplier * latent
+        wide = wide if self.headroom is None else np.minimum(wide, latent + self.headroom)
+        return wide if self.ceiling is None else np.minimum(wide, self.ceiling)
 
     def apply(self, x: FloatArray, moments: Moments) -> Moments:
         mean, latent, noise = moments
         multiplier = self.multiplier(x, mean)
         return Moments(
             mean,
-            self.capped(multiplier * latent),
+            self.widened(latent, multiplier),
             multiplier * noise if self.scales_noise else noise,
         )
 
@@ -84,8 +88,11 @@ class Calibration:
             multiplier * (slope + log_slope * variance[:, None])
             for slope, variance in zip(slopes[1:], moments[1:], strict=True)
         )
-        uncapped = multiplier * moments.latent_variance[:, None]
-        latent = latent * (self.capped(uncapped) == uncapped)
+        own = moments.latent_variance[:, None]
+        wide = self.widened(own, multiplier)
+        latent = np.where(
+            wide == multiplier * own, latent, slopes.latent_variance * (wide != self.ceiling)
+        )
         return Moments(slopes.mean, latent, noise if self.scales_noise else slopes.noise_variance)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_ndtr
 
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, distinct_rows
 from surrogate_hub.model.bounds import Censored
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.pilot import LEAST_PILOT_SETTINGS, Pilot, pilot_rows
@@ -38,7 +38,17 @@ def tied_extremes(x: FloatArray, y: FloatArray) -> list[float]:
         return []
     values, ties = np.unique(y[distinct_rows(np.column_stack([x, y]))[0]], return_counts=True)
     least = max(_LEAST_TIES, _MORE_TIES * np.quantile(ties[1:-1], 0.9)) if len(ties) > 2 else np.inf
-    return [float(values[end]) for end in (0, -1) if ties[end] >= least]
+    ends = [float(values[end]) for end in (0, -1) if ties[end] >= least]
+    return [end for end in ends if not _are_whole_levels(x, y == end)]
+
+
+def _are_whole_levels(x: FloatArray, tied: BoolArray) -> bool:
+    """Say whether runs tie only where an input makes the others inert, as time does at its start."""
+    explained = np.zeros(len(x), dtype=bool)
+    for column in x.T:
+        _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
+        explained |= ((np.bincount(level, tied) == counts) & (counts >= _LEAST_TIES))[level]
+    return bool(explained[tied].all())
 
 
 def crossed(

@@ -86,7 +86,11 @@ class OutlierSearch:
         """Trimming makes a kink stand out too, so judge the suspects with the others back in."""
         errors, scores = self._residuals(suspects, pilot)
         wild = _standing_apart(np.abs(errors), scores, self._most, _APART)
-        return _lone(pilot.unit(self._x), self._z - errors, wild, errors) if len(wild) else wild
+        return (
+            _lone(pilot.unit(self._x), self._z - errors, wild, errors, scores)
+            if len(wild)
+            else wild
+        )
 
 
 def _standing_apart(errors: FloatArray, scores: FloatArray, most: int, ratio: float) -> IntArray:
@@ -103,22 +107,21 @@ def _standing_apart(errors: FloatArray, scores: FloatArray, most: int, ratio: fl
     return order[:0]
 
 
-def _lone(unit: FloatArray, fitted: FloatArray, wild: IntArray, errors: FloatArray) -> IntArray:
+def _lone(
+    unit: FloatArray, fitted: FloatArray, wild: IntArray, errors: FloatArray, scores: FloatArray
+) -> IntArray:
     """Leave out of `wild` the runs that their neighbours bear out: a feature that several see."""
     found = nearest(unit, unit[wild], _NEIGHBOURS + 1)[1]
     near = np.array([row[row != own][:_NEIGHBOURS] for own, row in zip(wild, found, strict=True)])
     side, sizes = np.zeros(len(unit)), np.abs(errors)
     side[wild] = np.sign(errors[wild])
-    roughest = np.where(side[near] == 0, sizes[near], 0).max(axis=1)
+    roughest = np.where((side[near] == 0) & (scores[near] > 2.5), sizes[near], 0).max(axis=1)
     is_felt = roughest > np.maximum(_FELT * np.median(sizes), _FELT_SHARE * sizes[wild])
     # Where the others already rise to a summit, a run that tops it is likelier real.
     low, high = np.quantile(fitted, [0.05, 0.95])
     tops = np.where(errors > 0, fitted >= high, fitted <= low)[wild]
-    is_extreme = np.isin(wild, [fitted.argmin(), fitted.argmax()])
-    rise = is_extreme * np.abs(fitted[wild] - fitted[near[:, 0]])
-    is_felt |= tops & (
-        sizes[wild] < np.maximum(rise, np.delete(sizes, wild).max() / _FELT_SHARE / 2)
-    )
+    apart = np.where(np.isin(wild, [fitted.argmin(), fitted.argmax()]), 50, 20)
+    is_felt |= tops & (sizes[wild] < apart * np.delete(sizes, wild).max())
 
     agrees = side[near] == side[wild, None]
     joined = np.r_[wild[agrees[:, 0]], near[agrees[:, 0], 0]]

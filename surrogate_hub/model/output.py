@@ -161,7 +161,7 @@ class OutputModel:
         if self.calibration is None:
             return np.ones(len(scaled))
         latent = np.maximum(latent, 1e-100)
-        wanted = self.calibration.capped(self.calibration.multiplier(scaled, mean) * latent)
+        wanted = self.calibration.widened(latent, self.calibration.multiplier(scaled, mean))
         return np.sqrt(wanted / latent)
 
     def _scaled_covariance(self, scaled: FloatArray) -> FloatArray:

@@ -113,6 +113,7 @@ class CalibrationRecord(TypedDict):
     limits: list[float]
     ceiling: float | None
     seen: SeenRecord | None
+    headroom: float | None
 
 
 class StateRecord(TypedDict):
@@ -200,7 +201,7 @@ def _from_version_1(model: Any) -> Any:
         "is_crossed": False,
         "scaling": model["scaling"],
         "log": {"shift": 0.0, "sign": 1} if model["logged"] else None,
-        "calibration": calibration and {"ceiling": None, "seen": None, **calibration},
+        "calibration": calibration and dict.fromkeys(("ceiling", "seen", "headroom")) | calibration,
         "log_noise": log_noise and _from_version_1(log_noise),
         **{name: [] for name in ("log_warps", "outliers", "discrepancies")},
     }

@@ -11,7 +11,6 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, is_constant, spans
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import registry
-from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.model.backend_fit import fit_backend
 from surrogate_hub.model.bounds import Binary, Censored
 from surrogate_hub.model.censoring import (
@@ -37,6 +36,7 @@ from surrogate_hub.model.unseen import (
     shift_discrepancies,
 )
 from surrogate_hub.seeds import stream
+from surrogate_hub.space.layout import Layout
 from surrogate_hub.threads import serial_blas, taking_turns
 
 _UNBOUNDED = (-np.inf, np.inf)
@@ -53,17 +53,17 @@ def fit_output(recipe: Recipe, runs: Runs, j: int) -> OutputModel:
         encoding, transform, censored, outliers = _prepare(
             recipe.encoding, options, x, y, pilot_rng
         )
-    fitted = runs.take(used := np.delete(rows, np.r_[censored, outliers]))
-    x, y, noise = fitted.of_output(0)
-    z, groups = transform.forward(y), None
+    usual, used = np.delete(rows, outliers), np.delete(rows, np.r_[censored, outliers])
+    layout, groups = recipe.layout(runs.take(usual)), None
+    x, y, noise = runs.take(used).of_output(0)
+    z = transform.forward(y)
     if options.calibrate or Capability.GROUPS in registry().find(options.backend).capabilities:
-        groups = recipe.layout(fitted).groups
-    groups = groups if groups and groups.size >= LEAST_SETTINGS else None
+        groups = layout.groups and layout.groups.among(np.isin(usual, used))
     part = fit_backend(options, encoding, x, z, noise, rng, groups and groups.labels)
     part = replace(part, transform=transform, rows=used, outliers=rows[outliers])
     if options.calibrate and not part.is_constant:
-        part = calibrated(part, options, x, z, noise, groups, calibration_rng)
-    return _completed(part, recipe, options, runs, rows[censored])
+        part = calibrated(part, options, x, z, noise, groups, bool(layout.holes), calibration_rng)
+    return _completed(part, options, runs, layout, rows[censored])
 
 
 def condition_output(
@@ -86,11 +86,12 @@ def condition_output(
     if not on_bound.all():
         z = part.transform.forward(y[~on_bound])
         part = part.conditioned(x[~on_bound], z, noise, new[~on_bound])
-    return _completed(part, recipe, recipe.options[j], own, new[on_bound])
+    usual = np.setdiff1d(np.flatnonzero(~np.isnan(own.y[:, 0])), part.outliers)
+    return _completed(part, recipe.options[j], own, recipe.layout(own.take(usual)), new[on_bound])
 
 
 def _completed(
-    part: OutputModel, recipe: Recipe, options: Options, runs: Runs, censored: IntArray
+    part: OutputModel, options: Options, runs: Runs, layout: Layout, censored: IntArray
 ) -> OutputModel:
     """Add the runs that lie on a bound, and size the discrepancies. `runs` are of one output."""
     part, y = replace(part, discrepancies=()), runs.y[:, 0]
@@ -98,11 +99,10 @@ def _completed(
         part = with_censored_runs(part, runs.x, y, censored)
     found = outlier_discrepancies(part, runs.x, y)
     if part.calibration is not None:
-        usual = runs.take(np.setdiff1d(np.flatnonzero(~np.isnan(y)), part.outliers))
         with serial_blas():
-            found += layout_discrepancies(part, recipe.layout(usual))
+            found += layout_discrepancies(part, layout)
         if options.log is None:
-            found += shift_discrepancies(part, usual.y[:, 0])
+            found += shift_discrepancies(part, layout.y[:, 0])
     return replace(part, discrepancies=tuple(found))
 
 

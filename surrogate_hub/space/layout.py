@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, nearly_distinct_rows
-from surrogate_hub.folds import LEAST_GROUPS
+from surrogate_hub.folds import LEAST_GROUPS, LEAST_SETTINGS
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.holes import FoundHole, find_holes
 from surrogate_hub.space.spacing import distance_to, nearest
@@ -43,6 +43,11 @@ class Groups(NamedTuple):
     kind: str
     labels: IntArray
     inputs: list[int]
+
+    def among(self, rows: BoolArray) -> "Groups | None":
+        """Return the groups of some of the runs, if enough are left to hold out."""
+        kept, labels = np.unique(self.labels[rows], return_inverse=True)
+        return self._replace(labels=labels) if len(kept) >= LEAST_SETTINGS else None
 
     def described(self, names: Sequence[str]) -> str:
         if self.kind == "levels":

@@ -144,6 +144,7 @@ def test_ties_from_rounding_replicates_or_an_inert_input_are_no_bound():
     for inputs, y in [
         (on_grid, on_grid[:, 0] + on_grid[:, 1] ** 2),
         (on_grid, on_grid[:, 0] * np.exp(on_grid[:, 1] + on_grid[:, 2])),
+        (on_grid, np.cos(2 * on_grid[:, 0] * (1 + on_grid[:, 1])) - on_grid[:, 0] * on_grid[:, 2]),
         (x, (4 * x.sum(axis=1)).round()),
         (repeated, smooth(repeated)),
         (corners, 3 * corners[:, 0]),
