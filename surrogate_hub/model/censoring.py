@@ -43,7 +43,7 @@ def tied_extremes(x: FloatArray, y: FloatArray) -> list[float]:
 
 
 def _are_whole_levels(x: FloatArray, tied: BoolArray) -> bool:
-    """Say whether runs tie only where an input makes the others inert, as time does at its start."""
+    """Say whether runs tie only where an input makes the others inert, as a time of zero does."""
     explained = np.zeros(len(x), dtype=bool)
     for column in x.T:
         _, level, counts = np.unique(column, return_inverse=True, return_counts=True)

@@ -88,9 +88,9 @@ def _between_levels(part: OutputModel, layout: Layout, j: int, prior: float) -> 
             for k in range(1, len(near) + 1)
         ]
         *_, before, last = np.r_[0, root_mean_square(np.diff(estimates, axis=0).T)]
-        remainder = (
-            prior if len(near) == 2 else last * np.clip(2 * last / (before + 1e-300), 0.2, 1)
-        )
+        # The terms of a logarithm or a power shrink ever more slowly, and most so at first.
+        shrinking = np.clip((4 if len(near) == 3 else 2) * last / (before + 1e-300), 0.2, 1)
+        remainder = prior if len(near) == 2 else last * shrinking
         sizes.append(
             float(scaling.y_scale * np.hypot(remainder, root_mean_square(own - estimates[-1])))
         )
