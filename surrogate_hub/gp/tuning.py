@@ -133,10 +133,13 @@ class _Stage:
     def descend(self, point: FloatArray) -> None:
         """Add a local optimum, located precisely only once it leads on all the rows."""
         lead = self._found[0].value - _FINAL_GAIN if self._found else np.inf
-        space = self._space
+        space, impatient = self._space, bool(self._found) and self._explains_nearly_all()
 
         def tolerance(value: float) -> float:
-            return _FINAL_GAIN if self._final and value < lead else _ROUGH_GAIN
+            if value < lead:
+                return _FINAL_GAIN if self._final else _ROUGH_GAIN
+            # Giving up on a start that trails far halves the cost of a fit with inert inputs.
+            return max(_ROUGH_GAIN, impatient * (value - lead) / 4)
 
         start = np.clip(point, space.lower, space.upper)
         found = minimise(self._likelihood, start, space.lower, space.upper, tolerance=tolerance)
@@ -163,9 +166,11 @@ class _Stage:
         agreeing = sum(trial.value < self._found[0].value + 1 for trial in self._found)
         if len(self._rows) <= 120:
             return agreeing >= 3
-        # A fit that explains nearly all leaves little room for missed structure.
-        explained = self._final and len(self._found) >= 2 and self._noise_share() < 0.01
-        return agreeing >= 2 or explained
+        return agreeing >= 2 or (len(self._found) >= 2 and self._explains_nearly_all())
+
+    def _explains_nearly_all(self) -> bool:
+        """Say whether the best fit leaves little room for missed structure, where starts cost."""
+        return self._final and len(self._rows) > 120 and self._noise_share() < 0.01
 
     def _noise_share(self) -> float:
         noise = self._space.values(self._found[0].point)[-1] * self._rows.relative_noise.mean()

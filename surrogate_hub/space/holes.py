@@ -5,7 +5,7 @@ points: the sum of a mixture's fractions, the distance from an operating line, o
 inputs that were only varied one at a time. Outside its range lies hidden extrapolation.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -62,8 +62,10 @@ class FoundHole(NamedTuple):
     kind: str
 
 
-def find_holes(x: FloatArray, new: FloatArray, independent: IntArray) -> list[FoundHole]:
-    """Take encoded runs and new points, and how many independent values each column has had.
+def find_holes(
+    x: FloatArray, new: FloatArray, independent: Callable[[IntArray], int]
+) -> list[FoundHole]:
+    """Take encoded runs and new points, and what counts the independent runs of some columns.
 
     If a share s of new points lay in a hole, n independent runs would all miss it with a chance of
     about (1 - s)^(n - terms). That must be remote.
@@ -90,7 +92,7 @@ def find_holes(x: FloatArray, new: FloatArray, independent: IntArray) -> list[Fo
             if bases is linear:
                 sizes = np.abs(coefficients[1:])
                 columns = columns[sizes > min(0.2, 2 * ratio**0.5 + 0.01) * sizes.max()]
-            share, spare = np.mean(hole.depth(new) != 0), independent[columns].max() - rank
+            share, spare = np.mean(hole.depth(new) != 0), independent(columns) - rank
             evidence = -spare * np.log1p(-min(share, 0.999)) - np.log(len(bases) * len(terms) / 6)
             kind = "relation" if bases is linear and ratio < _ROUNDED else "region"
             if bases is not linear and _never_vary_together(sample[:, columns]):

@@ -205,11 +205,15 @@ class Layout:
 
     @cached_property
     def holes(self) -> list[FoundHole]:
-        independent = np.full(self.x.shape[1], len(self._settings))
-        if (groups := self.groups) is not None and groups.kind != "levels":
-            independent[slice(None) if groups.kind == "clusters" else groups.inputs] = groups.size
         new = self.encode(self.new_points(_NEW_POINTS, between_levels=False))
-        return find_holes(self.encode(self.x), new, independent[self.owners])
+        return find_holes(self.encode(self.x), new, self._independent_runs)
+
+    def _independent_runs(self, columns: IntArray) -> int:
+        groups, inputs = self.groups, self.owners[columns]
+        if groups is None or groups.kind == "levels":
+            return len(self._settings)
+        is_held = groups.kind == "clusters" or np.isin(inputs, groups.inputs).all()
+        return groups.size if is_held else len(self._settings)
 
     def in_holes(self, x: FloatArray) -> BoolArray:
         """Return (m, inputs): which values of checked rows lie in a combination never run."""
