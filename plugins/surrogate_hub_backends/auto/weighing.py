@@ -37,21 +37,17 @@ class _Validated(NamedTuple):
     """A family's members with their weights in it, and how it did.
 
     Attributes:
-        errors: Of each validation row, by the member that did not tune on it.
-        sizes: For each row, the mean absolute error of that member over all the rows.
-        size: The mean absolute error of the members as weighted.
+        errors: Of each validation row, by the member that did not tune on it, scaled from that
+            member's typical error to the family's.
     """
 
     members: list[Candidate]
     weights: FloatArray
     errors: FloatArray
-    sizes: FloatArray
-    size: float
     loss: float
 
 
 def _validated(family: Family, y: FloatArray, folds: IntArray, units: int) -> _Validated:
-    """Score by the absolute error, which is the CRPS of a point and proper for the median."""
     members = list(family.by_fold) or ([family.whole] if family.whole else [])
     untuned = folds if family.by_fold else np.zeros_like(folds)
     errors = np.array([y - member.left_out.mean for member in members])
@@ -60,12 +56,14 @@ def _validated(family: Family, y: FloatArray, folds: IntArray, units: int) -> _V
     # Random starts leave a family's members unequal, and their own errors show which are better.
     weights = (sizes / sizes.min()) ** (_MEMBER_POWER * units / (units + _HALF_POWER_AT))
     weights /= weights.sum()
-    held, size = errors[untuned, np.arange(len(y))], weights @ sizes
-    loss = (np.abs(held * size / sizes[untuned]).mean() + rounding) / family.advantage
+    # A fold's member may be a poor one, which the ensemble hardly uses.
+    held = errors[untuned, np.arange(len(y))] * (weights @ sizes) / sizes[untuned]
+    # The plain mean would be ruled by the one or two runs furthest from all the others.
+    loss = (np.sqrt(np.abs(held)).mean() ** 2 + rounding) / family.advantage
     if family.whole is not None and family.by_fold:
         share = family.whole_share
         members, weights = [family.whole, *members], np.r_[share, (1 - share) * weights]
-    return _Validated(members, weights, held, sizes[untuned], size, loss)
+    return _Validated(members, weights, held, loss)
 
 
 def weigh(
@@ -88,7 +86,5 @@ def weigh(
     chosen, weights = [members[i] for i in kept], weights[kept] / weights[kept].sum()
 
     errors = shares @ [each.errors for each in found]
-    # A fold's member may be a poor one, which the ensemble hardly uses.
-    errors *= (shares @ [each.size for each in found]) / (shares @ [each.sizes for each in found])
     left_out = mixed([member.left_out for member in chosen], weights)
     return chosen, weights, left_out._replace(mean=y - errors)
