@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from samples import inner_points, noisy_runs, smooth
+from surrogate_hub_backends.auto.backend import Auto
 
 import surrogate_hub as sh
 
@@ -109,3 +110,14 @@ def test_a_repeat_added_later_leaves_together_with_its_setting():
     model = sh.fit(x, y)
     left_out = model.condition(x[:1], y[:1] + 5).leave_one_out().mean
     assert_allclose(left_out[[0, -1]], model.leave_one_out().mean[0], atol=1e-5)
+
+
+def test_held_out_errors_are_no_smaller_than_those_of_new_runs():
+    own, new, (x_new, y_new) = [], [], noisy_runs(2000, 0.3, seed=99, d=6)
+    for seed in range(12):
+        x, y = noisy_runs(50, 0.3, seed, d=6)
+        posterior = Auto().fit(x, y, rng=np.random.default_rng(seed))
+        rows, held_out = posterior.held_out()
+        own.append(np.abs(y[rows] - held_out.mean).mean())
+        new.append(np.abs(y_new - posterior.predict_mean(x_new)).mean())
+    assert 0.97 < np.mean(own) / np.mean(new) < 1.2

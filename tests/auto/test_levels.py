@@ -70,6 +70,7 @@ def test_only_repeated_values_limit_the_resolution():
     assert is_coarse(x[:, 2:], grouped=False)
     assert is_coarse(x, grouped=True)
     assert not is_coarse(x, grouped=False)
+    assert not is_coarse(x[:4], grouped=False)
     assert not is_coarse(x[:, [0, 3]], grouped=True)
 
 

@@ -35,4 +35,4 @@ def is_coarse(x: FloatArray, *, grouped: bool) -> bool:
     or sweep with an input at three levels. Between two, every member draws much the same line.
     """
     levels = 1 + np.isfinite(_gaps(x)).sum(axis=0)
-    return bool(levels.max() <= _FEW_LEVELS or (grouped and 3 in levels))
+    return bool(levels.max() <= min(_FEW_LEVELS, len(x) - 1) or (grouped and 3 in levels))
