@@ -48,7 +48,8 @@ class IndependentOutputs:
         return self._predictive(_stacked(part.predict(x)[:3] for part in self.parts))
 
     def _predictive(self, parts: FloatArray) -> Predictive:
-        return Predictive(*parts)._replace(tails=np.array([part.tails for part in self.parts]))
+        tails = [part.tails for part in self.parts]
+        return Predictive(parts[0], parts[1], parts[2], np.array(tails if any(tails) else 0.0))
 
     def gradients(self, x: FloatArray) -> Moments:
         return Moments(*_stacked(part.gradients(x) for part in self.parts))

@@ -281,14 +281,15 @@ class Model:
 
     def _warn_of(self, marks: Any, stacklevel: int = 3) -> None:
         """Take the (2, inputs) marks of those far outside, and of those in an unrun combination."""
+        if not np.any(marks):
+            return
         places = "well outside the range of the training runs in", "at unrun combinations of"
         found = [
             f"{place} {', '.join(repr(self.inputs[i]) for i in np.flatnonzero(inputs))}"
             for place, inputs in zip(places, marks, strict=True)
             if inputs.any()
         ]
-        if found:
-            warnings.warn(f"Predicting {', and '.join(found)}.", SurrogateWarning, stacklevel)
+        warnings.warn(f"Predicting {', and '.join(found)}.", SurrogateWarning, stacklevel)
 
     def _unlike_runs(self, x: FloatArray) -> BoolArray:
         """Return (2, m, inputs): the values far outside, and those in a combination never run."""
