@@ -81,19 +81,14 @@ class ScaleSearch:
             is_mild = max(high / low for low, high in encoding.log_warps.values()) < _MILD_RATIO
             other = with_output(self.fit(encoding, plain.transform, plain if is_mild else None))
             best = other if self._beats(other, best) else best
-        revised = best
-        for j in candidates:
-            encoding = self._warped(plain.encoding, [*{*revised.encoding.log_warps} ^ {j}])
-            trial = self.fit(encoding, best.transform, revised, tunes=False)
-            revised = trial if trial.evidence > revised.evidence + _PLAUSIBLE else revised
-        if revised is not best:
-            revised = self.fit(revised.encoding, revised.transform, revised)
-            revised = (
-                self._shifted_log(revised)
-                if output and best.transform != plain.transform
-                else revised
-            )
-        best = revised if self._beats(revised, best) else best
+        for _ in range(2):  # A change of the inputs' scales can change the output's, and back.
+            if (revised := self._with_inputs_revised(best, list(candidates))) is best:
+                break
+            is_logged = best.transform != plain.transform
+            revised = self._shifted_log(revised) if is_logged else with_output(revised)
+            if not self._beats(revised, best):
+                break
+            best = revised
         if best is plain or self._for_median:
             return best
         # A rough kernel gains by any straightening, even of what a smooth one fits exactly.
@@ -102,6 +97,17 @@ class ScaleSearch:
             self.fit(best.encoding, best.transform, smooth=True), rival
         )
         return best if is_better else plain
+
+    def _with_inputs_revised(self, scales: Scales, inputs: list[int]) -> Scales:
+        """Switch each input's logarithm on or off, where that is likelier under the same kernel."""
+        revised = scales
+        for j in inputs:
+            encoding = self._warped(scales.encoding, [*{*revised.encoding.log_warps} ^ {j}])
+            trial = self.fit(encoding, scales.transform, revised, tunes=False)
+            revised = trial if trial.evidence > revised.evidence + _PLAUSIBLE else revised
+        if revised is scales:
+            return scales
+        return self.fit(revised.encoding, revised.transform, revised)
 
     def _beats(self, ours: Scales, theirs: Scales) -> bool:
         if ours.evidence <= theirs.evidence + _FIRM_EVIDENCE:

@@ -30,6 +30,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
             Capability.CONDITIONING,
             Capability.HYPERPARAMETERS,
             Capability.SAVING,
+            Capability.PRIORS,
         ],
         kernels=[*KERNEL_NAMES, "Subclass"],
         means=MEANS,
