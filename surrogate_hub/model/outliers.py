@@ -55,8 +55,8 @@ class OutlierSearch:
         self._x, self._z, self._tuned = x, z, tuned
         self._most = max(3, int(_MOST_OUTLIERS * len(z)))
 
-    def _residuals(self, aside: IntArray, pilot: Pilot) -> tuple[FloatArray, FloatArray]:
-        """Return each run's held-out error, and its size in robust standard deviations."""
+    def _residuals(self, aside: IntArray, pilot: Pilot) -> FloatArray:
+        """Return the held-out errors, their sizes in robust standard deviations, and spreads."""
         x, z, kept = self._x, self._z, np.delete(np.arange(len(self._z)), aside)
         whole, (location, spread) = (
             Pilot(x[kept], z[kept], pilot, tunes=False),
@@ -65,32 +65,44 @@ class OutlierSearch:
         for rows, predicted in ((kept, whole.left_out), (aside, whole.at(x[aside]))):
             location[rows], spread[rows] = predicted.location, predicted.spread
         scores = np.abs(z - location) / spread
-        return z - location, scores / (1.48 * np.median(scores) + 1e-300)
+        return np.array([z - location, scores / (1.48 * np.median(scores) + 1e-300), spread])
 
     def suspects(self, pilot: Pilot) -> IntArray:
         """As in least trimmed squares, set the worst tenth aside and fit the rest, twice over."""
         none = np.empty(0, np.intp)
         if len(self._z) < _LEAST_FOR_OUTLIERS:
             return none
-        errors, scores = self._residuals(none, pilot)
+        errors, scores, _ = self._residuals(none, pilot)
         if scores.max() < _SUSPECT:
             return none
         for _ in range(2):
             rows = np.setdiff1d(self._tuned, aside := np.argsort(-scores)[: self._most])
-            errors, scores = self._residuals(
+            errors, scores, _ = self._residuals(
                 aside, pilot := Pilot(self._x[rows], self._z[rows], pilot)
             )
         return _standing_apart(np.abs(errors), scores, self._most, 1.5)
 
     def confirmed(self, suspects: IntArray, pilot: Pilot) -> IntArray:
         """Trimming makes a kink stand out too, so judge the suspects with the others back in."""
-        errors, scores = self._residuals(suspects, pilot)
+        errors, scores, spreads = self._residuals(suspects, pilot)
         wild = _standing_apart(np.abs(errors), scores, self._most, _APART)
-        return (
-            _lone(pilot.unit(self._x), self._z - errors, wild, errors, scores)
-            if len(wild)
-            else wild
-        )
+        # The pilot must itself rule a run out, and by more the farther it is from the others.
+        least = np.maximum(_SUSPECT, np.sqrt(spreads / np.median(spreads))) * spreads
+        wild = wild[np.abs(errors[wild]) > least[wild]]
+        wild = np.setdiff1d(wild, _at_one_end(self._x, wild, errors))
+        if not len(wild):
+            return wild
+        return _lone(pilot.unit(self._x), self._z - errors, wild, errors, scores)
+
+
+def _at_one_end(x: FloatArray, wild: IntArray, errors: FloatArray) -> IntArray:
+    """Return the wild runs that err alike at the very end of an input: a regime begins there."""
+    found = [wild[:0]]
+    for column in np.vstack([x.T, -x.T]):
+        beyond = wild[column[wild] > np.delete(column, wild).max()]
+        if len(beyond) > 1 and np.ptp(np.sign(errors[beyond])) == 0:
+            found.append(beyond)
+    return np.concatenate(found)
 
 
 def _standing_apart(errors: FloatArray, scores: FloatArray, most: int, ratio: float) -> IntArray:

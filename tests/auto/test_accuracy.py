@@ -66,6 +66,20 @@ def test_cross_validated_scores_are_near_those_on_a_test_set():
     assert own.coverage == pytest.approx(test.coverage, abs=0.05)
 
 
+def test_one_run_far_in_a_tail_does_not_decide_the_weights():
+    rng = np.random.default_rng(0)
+    x, new = np.r_[-17, rng.uniform(-8, 8, 39)], rng.uniform(-7, 7, 500)
+    test = new, new + np.cos(new)
+    assert sh.validate(sh.fit(x, x + np.cos(x)), *test).rmse < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_intervals_hold_where_the_fit_is_all_but_exact(seed):
+    x, new = np.split(np.random.default_rng(seed).lognormal(0, 0.3, (1090, 9)), [90])
+    model = sh.fit(x, x.prod(axis=1))
+    assert sh.validate(model, new, new.prod(axis=1)).coverage > 0.85
+
+
 def test_finds_varying_noise_by_itself():
     rng = np.random.default_rng(0)
     x = np.repeat(rng.random((60, 2)), 6, axis=0)

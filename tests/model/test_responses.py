@@ -75,6 +75,22 @@ def test_real_features_are_no_outliers(response, seed):
     assert model.outliers == {"y": []} and model.failed_runs == {"y": 0}
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "response",
+    [
+        lambda x: x[:, 0] ** 3 + x[:, 1],
+        lambda x: np.sin(2 * x[:, 0]) + x[:, 1],
+        lambda x: x[:, 0] + 3 * np.maximum(x[:, 1] - np.sort(x[:, 1])[-3], 0),
+    ],
+    ids=["cubic", "wave", "a regime that two runs see"],
+)
+def test_runs_in_the_tails_are_no_outliers(response, seed):
+    x = np.random.default_rng(seed).lognormal(0, 0.5, (40, 2)) - 1
+    model = sh.fit(x, response(x), backend="numpy", outliers=True)
+    assert model.outliers == {"y": []}
+
+
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_a_lone_peak_may_be_real():
     x, _ = runs(60, 2)

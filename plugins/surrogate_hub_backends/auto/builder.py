@@ -24,6 +24,8 @@ from surrogate_hub_backends.auto.universal import student_inflation
 _MOST_TUNING_ROWS = 1000
 # With fewer units a fold must search afresh, or the held-out runs would have picked its optimum.
 _FRESH_SEARCH_BELOW = 100
+# In log likelihood for each setting. A fold's single start that trails by this much has stalled.
+_FAILED_SEARCH = 1.0
 _LEAST_GAIN = 0.1  # In log likelihood.
 _FOLDS_FOLLOWED = 2
 
@@ -100,9 +102,12 @@ class EnsembleBuilder:
 
     def retune_plain(self, plain: Optimum, without: int, rng: np.random.Generator) -> Optimum:
         space, rows = plain.space, self.rows(without)
+        likelihood = Likelihood(space, rows, self.mean_terms)
         if self.units < _FRESH_SEARCH_BELOW:
-            return Optimum(space, tune(space, rows, self.mean_terms, 1, rng))
-        return Optimum(space, _descend(Likelihood(space, rows, self.mean_terms), plain.point).point)
+            fresh = tune(space, rows, self.mean_terms, 1, rng)
+            if likelihood(fresh).value < likelihood(plain.point).value + _FAILED_SEARCH * len(rows):
+                return Optimum(space, fresh)
+        return Optimum(space, _descend(likelihood, plain.point).point)
 
     def improved(self, plain: Optimum, by_fold: list[Optimum]) -> Optimum | None:
         """Return a likelier optimum on all rows, if a fold's own search leads to one."""

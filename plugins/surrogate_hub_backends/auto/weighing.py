@@ -47,6 +47,11 @@ class _Validated(NamedTuple):
     loss: float
 
 
+def _typical(errors: FloatArray) -> float:
+    """The plain mean would be ruled by the one or two runs furthest from all the others."""
+    return float(np.mean(np.abs(errors) ** 0.25) ** 4)
+
+
 def _validated(family: Family, y: FloatArray, folds: IntArray, units: int) -> _Validated:
     members = list(family.by_fold) or ([family.whole] if family.whole else [])
     untuned = folds if family.by_fold else np.zeros_like(folds)
@@ -58,8 +63,7 @@ def _validated(family: Family, y: FloatArray, folds: IntArray, units: int) -> _V
     weights /= weights.sum()
     # A fold's member may be a poor one, which the ensemble hardly uses.
     held = errors[untuned, np.arange(len(y))] * (weights @ sizes) / sizes[untuned]
-    # The plain mean would be ruled by the one or two runs furthest from all the others.
-    loss = (np.sqrt(np.abs(held)).mean() ** 2 + rounding) / family.advantage
+    loss = (_typical(held) + rounding) / family.advantage
     if family.whole is not None and family.by_fold:
         share = family.whole_share
         members, weights = [family.whole, *members], np.r_[share, (1 - share) * weights]
@@ -87,4 +91,6 @@ def weigh(
 
     errors = shares @ [each.errors for each in found]
     left_out = mixed([member.left_out for member in chosen], weights)
+    # Leave-one-out flatters the ensemble, so folds that did better still were not of its members.
+    errors *= max(1, _typical(y - left_out.mean) / (_typical(errors) + 1e-100))
     return chosen, weights, left_out._replace(mean=y - errors)
