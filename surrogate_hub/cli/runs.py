@@ -13,10 +13,11 @@ from surrogate_hub.cli.bounds import Ranges, read_ranges
 from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.options import Command, file_options, with_options
 from surrogate_hub.cli.roles import choose_inputs, resolve
+from surrogate_hub.cli.roles.suspects import output_numbers
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.groups import split_off_groups
 from surrogate_hub.model.labels import as_numbers, find_labels
-from surrogate_hub.planning.file_roles import loop_columns
+from surrogate_hub.planning.file_roles import FileRoles, loop_columns
 from surrogate_hub.tables import InputSchema, Table, read_outputs, read_table
 from surrogate_hub.tables.names import matching_columns
 from surrogate_hub.text import listing, printable
@@ -101,7 +102,9 @@ class RunOptions:
             noise_column = _noise_column(table, self.noise, outputs)
         group = self.group and table.names[table.find(self.group)]
         left_out = {*self._ignored(table), noise_column or "", "" if self.inputs else group or ""}
-        loop_inputs, others = ((), []) if self.inputs else loop_columns(self.table, table, outputs)
+        saved = FileRoles.load(self.table, table.names)
+        table = replace(table, categorical=table.categorical.union(saved.categories))
+        loop_inputs, others = ((), []) if self.inputs else loop_columns(table, saved, outputs)
         known = [*known_inputs, *loop_inputs]
         inputs = choose_inputs(table, self.inputs, outputs, {*left_out, *others}, known)
         x, y = table.select(inputs), table.select(outputs)
@@ -192,11 +195,7 @@ def read_variances(table: Table, column: str, y: Table | None = None) -> FloatAr
     """Return a column of noise variances. A run that failed in all of `y` may have none."""
     variances = table.numbers(column)
     is_valid = np.isfinite(variances) & (variances >= 0)
-    failed = (
-        False
-        if y is None
-        else np.isnan(read_outputs(as_numbers(y, y.names, find_labels(y))).values).all(axis=1)
-    )
+    failed = False if y is None else np.isnan(output_numbers(y)).all(axis=1)
     if not (is_valid | failed).all():
         row = np.argmin(is_valid | failed)
         raise table.cell_error(row, column, "must hold a variance: a finite number, 0 or more.")

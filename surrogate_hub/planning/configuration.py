@@ -19,7 +19,7 @@ from surrogate_hub.planning.suggestion import NothingLeft, search_space, suggest
 from surrogate_hub.space.design import design_rows
 from surrogate_hub.space.spacing import distance_to
 from surrogate_hub.tables.cells import is_number
-from surrogate_hub.tables.convert import numbered
+from surrogate_hub.tables.convert import as_table, numbered
 from surrogate_hub.tables.names import several
 from surrogate_hub.text import listing
 
@@ -103,8 +103,9 @@ class LoopConfiguration:
         levels = zip(space.schema.names, space.schema.levels, strict=True)
         options = {"categories": [name for name, labels in levels if labels], "progress": False}
         options |= {"seed": self.seed} | self.fit_options
+        x = as_table(space.table(journal.x), "x")  # A frame's column may not equal the result.
         values = y["y"] if [*y] == ["y"] else y
-        return fit_for(self.goal([*y]), space, space.table(journal.x), values, **options)
+        return fit_for(self.goal([*y]), space, x, values, **options)
 
     def next_rows(self, journal: Journal, initial: int, count: int) -> FloatArray:
         space = journal.space

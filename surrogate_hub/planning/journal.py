@@ -19,6 +19,7 @@ from surrogate_hub.planning.file_roles import (
     infer_outputs,
     present,
     refuse_other_inputs,
+    unproven_result,
 )
 from surrogate_hub.planning.run_file import RunFile, start_file
 from surrogate_hub.planning.unsaved import Entry, UnsavedRuns
@@ -26,7 +27,7 @@ from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables import Table, read_outputs
 from surrogate_hub.tables.cells import is_word, label_of, read_cell
 from surrogate_hub.tables.names import tidy
-from surrogate_hub.text import printable, quote
+from surrogate_hub.text import listing, printable, quote
 
 _LONGEST_FAILURE = 500
 _LONGEST_CELL = 32_000  # A spreadsheet cuts a longer one, and a CSV reader may refuse it.
@@ -53,12 +54,10 @@ class Journal:
             raise SurrogateError(f"The runs are kept as CSV, so {path} must end in .csv.")
         if present([FAILURE], space.schema.names):
             raise SurrogateError(f"No input can be called {FAILURE!r}, as a column of {path} is.")
-        for label in (label for levels in space.schema.levels for label in levels or ()):
-            if (read := label_of(read_cell(label))) != label and not present([read], [label]):
-                raise SurrogateError(
-                    f"The label {quote(label)} would be read back from {path} as {quote(read)}. "
-                    "Spell it that way, or put a letter before it."
-                )
+        levels = dict(zip(space.schema.names, space.schema.levels, strict=True))
+        self._categories = [name for name, labels in levels.items() if labels]
+        for name in self._categories:
+            _refuse_unreadable_labels(name, levels[name] or ())
         self.x: FloatArray = np.empty((0, len(space.marginals)))
         self.outputs: dict[str, FloatArray] = {}
         self._notes: dict[str, list[str]] = {FAILURE: []}
@@ -66,6 +65,7 @@ class Journal:
         self._unsaved = UnsavedRuns(beside(self.path, "{}.unsaved"))
         self._written: list[tuple[Entry, int]] = []  # With the number of rows then near it.
         self._is_held = False
+        self._unproven: str | None = None
         self._loaded: RunFile | None = None
 
     def __len__(self) -> int:
@@ -122,6 +122,10 @@ class Journal:
             saved = FileRoles.load(self.path, table.names)
             refuse_other_inputs(table, inputs, saved, named, arguments)
             outputs = saved.outputs or infer_outputs(table, inputs, named)
+            self._unproven = None if saved.outputs else unproven_result(table, outputs)
+            for name in present(self._categories, saved.inputs if saved.outputs else ()):
+                if name not in saved.categories:
+                    raise SurrogateError(f"{quote(name)} is a number in {self.path}, not a label.")
             self.outputs = dict.fromkeys([*outputs, *named], np.empty(0))
             self._load(self._file())
             if len(self) < runs:  # Before a run is paid for, find out that it can be written.
@@ -175,6 +179,19 @@ class Journal:
         """Keep a run. After an interruption, it is safe to add the same entry again."""
         self._unsaved.put(entry)
         self.save()
+
+    def confirm_results(self, entry: Entry) -> None:
+        """Stop if the first run shows that a column which was taken for a result is none."""
+        if entry.texts[FAILURE]:
+            return
+        name, self._unproven = self._unproven, None
+        if name is not None and name not in entry.numbers:
+            FileRoles.forget(self.path)
+            raise SurrogateError(
+                f"The function gave no {quote(name)}, which the earlier runs in {self.path} have. "
+                "If it is an input, add it to the bounds and fill it in for this run, which is "
+                "kept. Otherwise call loop again."
+            )
 
     def save(self) -> None:
         """Take in what the user has changed, and write the runs that the file lacks."""
@@ -238,7 +255,7 @@ class Journal:
         if new := [name for name in cells if not is_known[name]]:
             file.widen(new)
             file = self._file()
-        FileRoles(self._inputs, [*self.outputs | entry.numbers]).save(self.path)
+        FileRoles(self._inputs, [*self.outputs | entry.numbers], self._categories).save(self.path)
         file.append({present([name], file.names)[0]: value for name, value in cells.items()})
         return file
 
@@ -314,6 +331,15 @@ class Journal:
 
     def _cannot_write(self, error: OSError) -> SurrogateError:
         return SurrogateError(f"Cannot write {self.path}: {error.strerror or error}.")
+
+
+def _refuse_unreadable_labels(name: str, labels: Sequence[str]) -> None:
+    read = [label_of(read_cell(label)) for label in labels]
+    if lost := [a for a, b in zip(labels, read, strict=True) if not b or read.count(b) > 1]:
+        raise SurrogateError(
+            f"A CSV file cannot keep the labels {listing(lost)} of {quote(name)} apart, from each "
+            "other or from an empty cell. Put a letter before them."
+        )
 
 
 def _holds_words(cells: Sequence[str]) -> bool:

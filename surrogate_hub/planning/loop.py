@@ -151,6 +151,7 @@ def _run(
             f"{journal.path}. This run's are kept there as {listing([*entry.numbers])}. Move them, "
             "and name their columns with output=."
         )
+    journal.confirm_results(entry)
     return outcome
 
 

@@ -11,8 +11,12 @@ import numpy as np
 
 from surrogate_hub.atomic import replacing
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables import Table, read_table, text_format, write_csv
-from surrogate_hub.tables.names import find_column
+from surrogate_hub.tables import Table, read_table, write_csv
+from surrogate_hub.tables.delimited import DelimitedText
+from surrogate_hub.tables.layout import as_names
+from surrogate_hub.tables.names import COMMENT_MARK, find_column
+from surrogate_hub.tables.notation import pack, proven_marks
+from surrogate_hub.tables.writing import guarded
 
 _NEEDS_QUOTES = re.compile('[,;|"\t\r\n]')
 
@@ -26,30 +30,32 @@ class RunFile:
 
     def __init__(self, path: Path, inputs: Sequence[str]) -> None:
         self.path, self.data, self._inputs = path, path.read_bytes(), inputs
-        self._format = text_format(path, inputs)
-        self.names = self._format.names
-        if self._format.separator == " ":
-            raise SurrogateError(f"{path} has no commas between its columns. Save it as CSV.")
+        text = DelimitedText(self.data, str(path), inputs)
+        self._encoding, self._separator = text.encoding, text.separator
+        self._header, self.names = len(text.head) - 1, tuple(as_names(text.head[-1]))
+        self._index()
+        if self._separator == " " or self._records[self._header][1] != text.head[-1]:
+            raise SurrogateError(f"Rows cannot be added to {path} in its format. Save it as CSV.")
         for name in inputs:
             find_column(name, self.names, str(path))
-        self._index()
+        self._newline = end[0].decode() if (end := re.search(rb"\r\n?|\n", text.data)) else "\n"
+        marks = proven_marks([pack(self._records[i][1]) for i in self._rows])
+        self._decimal = marks if len(marks) == 1 else "," if self._separator == ";" else "."
 
     def _index(self) -> None:
         self._records, width = list(self._split()), self._width()
-        header = [*self._format.header]
-        self._header = next(i for i, (_, cells) in enumerate(self._records) if cells == header)
         self._rows = [
             i
             for i, (text, cells) in enumerate(self._records)
             if i > self._header and any(map(str.strip, cells))
-            if len(cells) >= width or not text.lstrip().startswith("#")
+            if len(cells) >= width or not COMMENT_MARK.match(text)
         ]
 
     def _split(self) -> Iterator[tuple[str, list[str]]]:
         """Yield each record's text and its cells. A quoted cell may span lines."""
-        lines = list(io.StringIO(self.data.decode(self._format.encoding), newline=""))
-        unmarked = [lines[0].removeprefix("\ufeff"), *lines[1:]]
-        reader = csv.reader(unmarked, delimiter=self._format.separator, skipinitialspace=True)
+        lines = list(io.StringIO(self.data.decode(self._encoding), newline=""))
+        unmarked = (line.lstrip("\ufeff") for line in lines)
+        reader = csv.reader(unmarked, delimiter=self._separator, skipinitialspace=True)
         start = 0
         for cells in reader:
             yield "".join(lines[start : reader.line_num]), cells
@@ -73,7 +79,7 @@ class RunFile:
             return Table(names, (np.empty(0),) * len(names), str(self.path), np.empty(0, np.intp))
         table = read_table(self.path, expected=self._inputs)
         last = self._rows[-1]
-        is_comment = self._records[last][0].lstrip().startswith("#")
+        is_comment = COMMENT_MARK.match(self._records[last][0])
         if np.asarray(table.row_numbers)[-1] <= last and not is_comment:
             raise SurrogateError(
                 f"{self.path}, row {last + 1} is not a run, and new runs would go below it. "
@@ -96,15 +102,15 @@ class RunFile:
             added = [""] * (width - len(self._records[i][1]))
             added += [self._cell(name) if i == self._header else "" for name in names]
             body = texts[i].rstrip("\r\n")
-            texts[i] = self._format.separator.join([body, *added]) + texts[i][len(body) :]
+            texts[i] = self._separator.join([body, *added]) + texts[i][len(body) :]
         with replacing(self.path) as file:
             file.write(self._encode("".join(texts)))
 
     def append(self, cells: Mapping[str, float | str]) -> None:
         """Add a row in place, so that one which another program adds is not overwritten."""
-        line = self._format.separator.join(self._cell(cells.get(name, "")) for name in self.names)
-        start = "" if self._records[-1][0].endswith(("\r", "\n")) else self._format.newline
-        added = data = self._encode(start + line + self._format.newline)
+        line = self._separator.join(self._cell(cells.get(name, "")) for name in self.names)
+        start = "" if self._records[-1][0].endswith(("\r", "\n")) else self._newline
+        added = data = self._encode(start + line + self._newline)
         with self.path.open("ab", buffering=0) as file:
             size = file.tell()
             try:
@@ -118,17 +124,16 @@ class RunFile:
         self._index()
 
     def _encode(self, text: str) -> bytes:
-        return text.encode(self._format.encoding, "backslashreplace")
+        return text.encode(self._encoding, "backslashreplace")
 
     def _cell(self, value: float | str) -> str:
         if isinstance(value, str):
-            text = _guarded(value)
+            text = guarded(value)
         else:
             text = repr(value).removesuffix(".0") if value == value else ""
-            mark = self._format.decimal or ("," if self._format.separator == ";" else ".")
-            if self._format.separator == ";" or mark == ",":  # 1,234 could be thousands.
-                text = re.sub(r"(\.\d{3})$", r"\g<1>0", text).replace(".", mark)
-            if self._format.separator not in text:
+            if self._separator == ";" or self._decimal == ",":  # 1,234 could be thousands.
+                text = re.sub(r"(\.\d{3})$", r"\g<1>0", text).replace(".", self._decimal)
+            if self._separator not in text:
                 return text
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
@@ -136,12 +141,3 @@ class RunFile:
 def start_file(path: Path, names: Sequence[str]) -> None:
     with replacing(path) as file:
         write_csv({name: np.empty(0) for name in names}, file)
-
-
-def _guarded(text: str) -> str:
-    """Return text as `write_csv` would, so that no spreadsheet takes it for a formula."""
-    if not text:
-        return text
-    write_csv({"text": [text.encode(errors="backslashreplace").decode()]}, file := io.BytesIO())
-    rows = list(csv.reader(io.StringIO(file.getvalue().decode(), newline="")))
-    return rows[1][0]

@@ -11,9 +11,9 @@ from surrogate_hub.arguments import as_list
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.space.marginals import Choice, Distribution, Marginal, Range
 from surrogate_hub.tables import find_column
+from surrogate_hub.tables.categories import matching_levels
 from surrogate_hub.tables.cells import is_number, is_word, label_of, read_cell
 from surrogate_hub.tables.convert import numbered
-from surrogate_hub.tables.names import matching_columns
 from surrogate_hub.text import listing, quote
 
 _CALL = re.compile(r"(\w+)\((.*)\)")
@@ -126,11 +126,11 @@ def _weighted(stated: Any) -> dict[Any, float]:
 
 
 def _levels(stated: Any, levels: Sequence[str]) -> Choice:
-    if isinstance(stated, str) and not matching_columns(stated, levels):
+    if isinstance(stated, str) and not matching_levels(stated, levels):
         stated = stated.split(",")
     weights = {}
     for value, weight in _weighted(stated).items():
-        if len(found := matching_columns(label := _label(value), levels)) != 1:
+        if len(found := matching_levels(label := _label(value), levels)) != 1:
             raise SurrogateError(f"it is a category of {listing(levels)}, without {quote(label)}.")
         weights[found[0]] = weight
     chosen = sorted(weights)

@@ -15,9 +15,8 @@ from surrogate_hub.space.constraints import Constraint
 from surrogate_hub.space.marginals import MOST_LISTED, Choice, Distribution, Marginal, Range
 from surrogate_hub.space.mixtures import find_mixtures
 from surrogate_hub.tables import InputSchema
-from surrogate_hub.tables.categories import find_levels
+from surrogate_hub.tables.categories import find_levels, matching_levels
 from surrogate_hub.tables.matching import match_columns
-from surrogate_hub.tables.names import matching_columns
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class InputSpace:
             own
             and (
                 *own,
-                *(new for new in find_levels(table, i, True) if not matching_columns(new, own)),
+                *(new for new in find_levels(table, i, True) if not matching_levels(new, own)),
             )
             for i, own in enumerate(schema.levels)
         )

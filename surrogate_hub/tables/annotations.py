@@ -4,6 +4,8 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
+from functools import cache
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +14,7 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.tables.cells import as_text, is_blank, label_of
 from surrogate_hub.tables.names import COMMENT_MARK, fold
 from surrogate_hub.tables.notation import is_numeric, is_text
-from surrogate_hub.tables.table import Table
+from surrogate_hub.tables.table import Column, Table
 from surrogate_hub.text import listing
 
 Row: TypeAlias = Sequence[Any]
@@ -24,7 +26,7 @@ _STATISTICS: dict[str, Callable[[Any], Any]] = {
     "averages?|avg|means?|mittelwert|moyenne": np.mean,
     "min(imum)?|max(imum)?|range|count": lambda x: [x.min(), x.max(), np.ptp(x), len(x)],
     "median|(25|50|75)(?=%)": lambda x: np.quantile(x, [0.25, 0.5, 0.75]),
-    "std?(dev)?|sd|dev(iation)?": lambda x: [x.std(), x.std(ddof=1)],
+    "std?(dev)?|sd|dev(iation)?": lambda x: [x.std(), x.std(ddof=1), x.std(ddof=1) / len(x) ** 0.5],
     "var(iance)?": lambda x: [x.var(), x.var(ddof=1)],
 }
 
@@ -46,6 +48,10 @@ def _filled(row: Row) -> tuple[str, ...]:
     return tuple(as_text(cell) for cell in row if not is_blank(cell))
 
 
+def _as_floats(column: Column) -> Column:
+    return np.array([cell if type(cell) is float else np.nan for cell in column.tolist()])
+
+
 def _pattern(cell: object) -> str:
     """Return what "run3", "#run4" and "run15" have in common. For a number that is nothing."""
     text = COMMENT_MARK.sub("", cell) if isinstance(cell, str) else "0"
@@ -59,6 +65,7 @@ class _Annotations:
         self.table, self.columns, count = table, table.columns, len(table)
         samples = enumerate(column[:: count // 50 + 1] for column in self.columns)
         self.numeric = [j for j, s in samples if 4 * sum(map(is_numeric, s)) > sum(map(is_text, s))]
+        self._floats = cache(lambda j: _as_floats(table.columns[j]))
         self.reasons = dict.fromkeys(self._comments(), "a comment")
         edges = {*range(min(count, _EDGE_ROWS)), *range(max(0, count - _EDGE_ROWS), count)}
         rows = sorted(edges - set(self.reasons))
@@ -68,7 +75,8 @@ class _Annotations:
             self.reasons[row] = "units" if _filled(self._row(row))[1:] else "a note"
         above = [*map(self._row, self.reasons.keys() & rows), *head]
         self.reasons = dict.fromkeys(self._repeats(above), "the header again") | self.reasons
-        labels = {row: j for row in rows if (j := self._label_position(row)) is not None}
+        starts = {row: int(np.argmin([*map(is_blank, self._row(row))])) for row in rows}
+        labels = {row: j for row, j in starts.items() if is_text(self.columns[j][row])}
         self._find_summaries({row: j for row, j in labels.items() if row not in self.reasons})
         below: list[int] = []
         for row in rows[:0:-1]:
@@ -78,13 +86,10 @@ class _Annotations:
                 below.append(row)  # Such as "At node, 12", which counts only below "Maximum".
             else:
                 break
+        self._find_unlabelled_summaries([row for row in rows if row not in self.reasons])
 
     def _row(self, row: int) -> Row:
         return [column[row] for column in self.columns]
-
-    def _label_position(self, row: int) -> int | None:
-        filled = [j for j, cell in enumerate(self._row(row)) if not is_blank(cell)]
-        return filled[0] if filled and is_text(self.columns[filled[0]][row]) else None
 
     def _is_no_category(self, row: int, j: int) -> bool:
         """Whether a word stands among numbers, or else only once. A category would come again."""
@@ -122,7 +127,8 @@ class _Annotations:
         words = [as_text(cells[j]) for j in self.numeric if is_text(cells[j])]
         if not self.numeric or any(is_numeric(cell) and cell != 1 for cell in cells):
             return False
-        if len(words) > 1 or (words and words[0][0] in "[("):  # The 1 is a unit too.
+        is_alone = len(_filled(cells)) == 1 < len(self.numeric)
+        if len(words) > 1 or (words and (words[0][0] in "[(" or is_alone)):  # The 1 is a unit too.
             return True
         is_note = is_text(cells[0]) and is_blank(cells[-1]) and 1 not in cells
         return is_note and self._is_no_category(row, 0)
@@ -133,25 +139,37 @@ class _Annotations:
             row: name
             for row, j in labels.items()
             for name in _STATISTICS
-            if re.search(rf"\b({name})\b", self.columns[j][row], re.I)
+            if re.search(rf"(?<![a-z])({name})(?![a-z])", self.columns[j][row], re.I)
             and self._is_no_category(row, j)
         }
         for row, name in named.items():
             rivals = list(named), range(row, len(self.table))
-            if labels[row] in self.numeric or any(self._agrees(row, name, each) for each in rivals):
+            if labels[row] in self.numeric or any(self._chance(row, name, e) <= 1 for e in rivals):
                 self.reasons[row] = "a summary"
 
-    def _agrees(self, row: int, name: str, excluded: Sequence[int]) -> bool:
-        """Whether a row's numbers are a statistic of their columns, to the digits shown."""
-        agreements = []
-        for column in (self.columns[j] for j in self.numeric):
-            if isinstance(value := column[row], float) and np.isfinite(value):
-                cells = np.delete(column, [*excluded, *self.reasons]).tolist()
-                x = np.array([cell for cell in cells if isinstance(cell, float)])
-                if len(x := x[np.isfinite(x)]) < 3:
-                    return name == _TOTAL
-                if name == _TOTAL and not x.min() <= value <= x.max():
-                    return True  # A total need not be up to date.
+    def _find_unlabelled_summaries(self, rows: list[int]) -> None:
+        """The last few rows need no label, if a run would hardly ever match so closely."""
+        for last in (rows[start:] for start in range(max(5, len(rows) - 6), len(rows))):
+            chances = (min(self._chance(r, n, last, False) for n in _STATISTICS) for r in last)
+            if len(found := [*takewhile(np.isfinite, chances)]) == len(last) and min(found) < 1e-5:
+                return self.reasons.update(dict.fromkeys(last, "a summary"))
+
+    @np.errstate(all="ignore")
+    def _chance(self, row: int, name: str, excluded: Sequence[int], is_named: bool = True) -> float:
+        """How often a run would be this statistic to the digits shown. Infinite if it is not."""
+        chance = 1.0
+        for j in self.numeric:
+            if isinstance(value := self.columns[j][row], float) and np.isfinite(value):
+                x = np.delete(self._floats(j), [*excluded, *self.reasons])
+                if len(x := x[np.isfinite(x)]) < 3 - (name == _TOTAL):
+                    return np.inf
+                is_near_sum = abs(value - x.sum()) < np.abs(value - x).min() > np.ptp(x) / 2
+                if is_named and name == _TOTAL and is_near_sum:
+                    return 0.0  # A total need not be up to date.
                 rounding = 10.0 ** int(Decimal(label_of(float(value))).as_tuple().exponent) / 2
-                agreements.append(np.isclose(_STATISTICS[name](x), value, 1e-9, rounding).any())
-        return all(agreements)
+                if not np.isclose(_STATISTICS[name](x), value, 1e-9, rounding).any():
+                    return np.inf
+                # A design's levels and its centre match by construction.
+                if not np.isclose(np.append(x, np.median(x)), value, 1e-9, rounding).any():
+                    chance *= min(1, 2 * rounding / (np.ptp(x) + rounding))
+        return chance

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.cells import fault_of, is_number, is_word, label_of
+from surrogate_hub.tables.cells import fault_of, is_number, is_word, label_of, read_cell
 from surrogate_hub.tables.limits import MAX_LEVELS
-from surrogate_hub.tables.names import fold
+from surrogate_hub.tables.names import fold, matching_columns
 from surrogate_hub.tables.table import NUMERIC_KINDS, Table
 from surrogate_hub.text import listing, quote
 
@@ -45,9 +46,9 @@ def find_levels(table: Table, position: int, is_declared: bool) -> tuple[str, ..
     if not is_declared and used_once > max(4, len(codes) / 2):
         has = f"different text in most rows ({listing(levels, 3)}), like a label or a comment"
         raise SurrogateError(f"{column} has {has}. Either {LEAVE_IT_OUT} or {DECLARE_IT}.")
-    labels = [label_of(value) for value in values]
-    for code, label in enumerate(() if is_declared else labels):
-        if (first := _spelled_like(label, labels)[0]) != label:
+    spellings: dict[str, str] = {}
+    for code, label in enumerate(() if is_declared else map(label_of, values)):
+        if (first := spellings.setdefault(_spelling(label), label)) != label:
             problem = f"holds {quote(label)}, but an earlier row has {quote(first)}."
             advice = f"Spell them alike or, if they do differ, {DECLARE_IT}."
             raise table.cell_error(np.argmax(codes == code), position, f"{problem} {advice}")
@@ -59,26 +60,26 @@ def level_indices(table: Table, position: int, levels: Sequence[str]) -> FloatAr
     values, codes = _checked_cells(table, position)
     indices = np.empty(len(values))
     for code, label in enumerate(map(label_of, values)):
-        found = [label] if label in levels else _spelled_like(label, levels)
-        if len(found) != 1:
+        if len(found := matching_levels(label, levels)) != 1:
             problem = f"holds {quote(label)}, which is not one of its levels ({listing(levels)})."
             raise table.cell_error(np.argmax(codes == code), position, problem)
-        indices[code] = levels.index(found[0])
+        indices[code] = found[0]
     return indices[codes]
 
 
 def _checked_cells(table: Table, position: int) -> tuple[list[float | str], IntArray]:
     values, codes = table.distinct(position)
     for code, value in enumerate(values):
-        if fault := fault_of(value):
-            problem = f"holds {value!r}, which is {fault}."
-        elif not label_of(value):
-            problem = f"is empty. Fill in the cell or, if the column is a comment, {LEAVE_IT_OUT}."
-        else:
-            continue
-        raise table.cell_error(np.argmax(codes == code), position, problem)
+        if (fault := fault_of(value)) or not label_of(value):
+            empty = f"is empty. Fill in the cell or, if the column is a comment, {LEAVE_IT_OUT}."
+            problem = f"holds {value!r}, which is {fault}." if fault else empty
+            raise table.cell_error(np.argmax(codes == code), position, problem)
     return values, codes
 
 
-def _spelled_like(label: str, labels: Sequence[str]) -> list[str]:
-    return [other for other in labels if fold(other).rstrip(".") == fold(label).rstrip(".")]
+def _spelling(label: str) -> str:
+    """Return what "007" and "7" have in common, or "Tin" and "tin"."""
+    return fold(label_of(read_cell(label))).rstrip(".")
+
+
+matching_levels = partial(matching_columns, key=_spelling)

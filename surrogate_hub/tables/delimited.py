@@ -7,7 +7,6 @@ import re
 from array import array
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,26 +14,17 @@ from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import layout, separators
 from surrogate_hub.tables.cells import is_blank
 from surrogate_hub.tables.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_size
-from surrogate_hub.tables.notation import Notation, pack, proven_marks
+from surrogate_hub.tables.notation import Notation, pack
 from surrogate_hub.tables.table import Table
 
 _CHUNK_ROWS = 4096
 _TECPLOT_NAMES = re.compile(rb'^ *VARIABLES *=((?:[\s,]*"[^"]*")+|.*)', re.I | re.M)
-
-
-class TextFormat(NamedTuple):
-    """How a delimited file is written, for adding rows to it."""
-
-    encoding: str  # A codec that writes no byte-order mark.
-    separator: str  # " " stands for any run of spaces.
-    decimal: str | None  # If the numbers prove it.
-    newline: str
-    header: tuple[str, ...]  # As typed, unnamed cells included.
-    names: tuple[str, ...]  # What `read_table` calls each of those, or "".
+_NUMBERS_THEN_COMMENT = re.compile(rb"(?m)^([-+.,;\t \deEdD]*\d) +[#!][ A-Za-z][^\r\n]*")
+_R_HEADER = re.compile(rb'((?:"[^"\r\n]{,99}"[ \t,;]?)+)\r?\n("\d{,9}"([ \t,;])[^\r\n]{,9999})')
 
 
 class DelimitedText:
-    """A file's text, with its separator and its header found."""
+    """A file's text, with its separator and its header found. `head` ends with the header."""
 
     def __init__(self, data: bytes, source: str, expected: Sequence[str]) -> None:
         self.source, (self.data, self.encoding) = source, _as_utf8(data, source)
@@ -45,6 +35,12 @@ class DelimitedText:
                 raise SurrogateError(f"{source} is in Tecplot's BLOCK order. Export it as POINT.")
             one_line = b" ".join(names[1].split()) + b"\n" * names[1].count(b"\n")
             self.data = self.data.replace(names[0], one_line, 1)
+        if b" #" in self.data or b" !" in self.data:
+            self.data = _NUMBERS_THEN_COMMENT.sub(rb"\1", self.data)
+        if start := _R_HEADER.match(self.data):  # write.table has no cell above its row names.
+            *texts, separator = map(bytes.decode, start.groups())
+            header, row = csv.reader(texts, delimiter=separator)
+            self.data = b'""' + start[3] + self.data if len(row) == len(header) + 1 else self.data
         text = self._text()
         lines = [text.readline(100 * MAX_COLUMNS) for _ in range(layout.HEAD_ROWS)]
         for line in lines:
@@ -55,13 +51,6 @@ class DelimitedText:
         head = [row for _, row in islice(self._records(), layout.HEAD_ROWS)]
         self.head = head[: layout.find_header(head, expected, source) + 1]
         check_size(source, count * len(self.head[-1]), MAX_CELLS, "cells")  # Short rows are padded.
-
-    def format(self) -> TextFormat:
-        marks = proven_marks([pack(row) for _, row in self._records(len(self.head))])
-        newline = end[0].decode() if (end := re.search(rb"\r\n?|\n", self.data)) else "\n"
-        header, decimal = tuple(self.head[-1]), marks if len(marks) == 1 else None
-        names = tuple(layout.as_names(header))
-        return TextFormat(self.encoding, self.separator, decimal, newline, header, names)
 
     def read(self, decimal: str | None) -> Table:
         width = len(self.head[-1])
@@ -95,7 +84,7 @@ class DelimitedText:
         return table
 
     def _text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8-sig", newline="")
+        return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="")
 
     def _records(self, skipped: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's number, as a spreadsheet would show it, and its cells."""
@@ -123,4 +112,5 @@ def _as_utf8(data: bytes, source: str) -> tuple[bytes, str]:
         raise SurrogateError(f"{source} is not UTF-8, UTF-16 or Windows-1252 text.")
     order = {b"\xff": "_le", b"\xfe": "_be"}.get(data[:1], "") if match.bom else ""
     data = data if match.encoding == "utf_8" else str(match).encode()
-    return data.replace(b"\0", b""), match.encoding + order
+    # Files that were joined have a byte-order mark in each header.
+    return data.replace(b"\0", b"").replace("\ufeff".encode(), b""), match.encoding + order

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.delimited import DelimitedText, TextFormat
+from surrogate_hub.tables.delimited import DelimitedText
 from surrogate_hub.tables.layout import without_index
 from surrogate_hub.tables.limits import MAX_BYTES, check_size
 from surrogate_hub.tables.parquet import read_parquet
@@ -43,11 +43,6 @@ def read_table(
     if suffix in (".parquet", ".pq"):
         return without_index(read_parquet(data, source))
     return DelimitedText(data, source, expected).read(decimal)
-
-
-def text_format(path: str | os.PathLike[str], expected: Sequence[str] = ()) -> TextFormat:
-    """Return how a delimited file is written. It needs a header, but no rows."""
-    return DelimitedText(_read_bytes(str(path), is_packed=False), str(path), expected).format()
 
 
 def _read_bytes(source: str, is_packed: bool) -> bytes:

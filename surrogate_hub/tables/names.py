@@ -30,10 +30,10 @@ def fold(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def matching_columns(name: str, names: Sequence[str]) -> list[int]:
+def matching_columns(name: str, names: Sequence[str], key: Any = fold) -> list[int]:
     """Return the positions of the columns called `name`: exactly or, failing that, loosely."""
     exact = [position for position, known in enumerate(names) if known == name]
-    return exact or [position for position, known in enumerate(names) if fold(known) == fold(name)]
+    return exact or [position for position, known in enumerate(names) if key(known) == key(name)]
 
 
 def several(columns: Any) -> list[Any]:

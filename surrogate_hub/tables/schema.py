@@ -44,11 +44,8 @@ class InputSchema:
                 return rows.astype(np.float64, copy=False)
         table = match_columns(data, self.names, self.is_named, "x")
         x = np.empty((len(table), len(self.names)))
-        for position, (column, levels) in enumerate(zip(table.columns, self.levels, strict=True)):
-            if levels is not None:
-                x[:, position] = level_indices(table, position, levels)
-            else:
-                x[:, position] = column if column.dtype.kind == "f" else table.numbers(position)
+        for j, levels in enumerate(self.levels):
+            x[:, j] = table.numbers(j) if levels is None else level_indices(table, j, levels)
         if not np.isfinite(x).all():
             row, position = np.argwhere(~np.isfinite(x))[0]
             state = "empty (NaN)" if np.isnan(x[row, position]) else "infinite"

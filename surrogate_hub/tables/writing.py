@@ -34,10 +34,10 @@ def write_csv(
             arrays.append(from_numbers(column))
         else:
             cells, codes = factorize(column)
-            texts = [_guarded(clean(str(cell))) if cell == cell else "" for cell in cells]
+            texts = [guarded(clean(str(cell))) if cell == cell else "" for cell in cells]
             arrays.append(pa.DictionaryArray.from_arrays(from_numbers(codes), from_texts(texts)))
             labels += texts
-    names = [_guarded(clean(name)) for name in columns]
+    names = [guarded(clean(name)) for name in columns]
     mark = "\ufeff" if marked and not all(map(str.isascii, names + labels)) else ""
     header = ('"' + n.replace('"', '""') + '"' if _NEEDS_QUOTES.search(n) else n for n in names)
     file.write(f"{mark}{separator.join(header)}\n".encode())
@@ -50,7 +50,7 @@ def write_csv(
         file.write(text.getvalue())
 
 
-def _guarded(text: str) -> str:
+def guarded(text: str) -> str:
     """Put an apostrophe before what a spreadsheet could take for a formula."""
     # A spreadsheet that splits at semicolons or tabs would start a new cell there.
     text = _FORMULA_AFTER_BREAK.sub(r"\1'", text)

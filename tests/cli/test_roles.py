@@ -205,3 +205,10 @@ def test_ranges_of_columns():
 def test_a_leading_result_is_found_in_a_short_table():
     columns = design(20)
     assert refused({"r": columns["a"] + columns["b"] - columns["c"], "y": 0, **columns}) == {"r"}
+
+
+def test_a_pass_or_fail_output_a_failure_code_and_inputs_over_decades_raise_no_alarm():
+    columns = design(30)
+    assert not refused({**columns, "y": np.where(columns["a"] > 0.5, "pass", "fail")})
+    assert not refused({**columns, "y": np.where(columns["a"] > 0.8, -999, columns["y"])})
+    assert not refused({name: 10 ** (5 * values) for name, values in columns.items()})

@@ -197,23 +197,109 @@ def test_a_long_text_result_is_kept_whole():
     assert "".join(runs.filter(like="log").iloc[1]) == "x" * 140_000
 
 
-@pytest.mark.parametrize("labels", [["none", "NA"], ["7", "µ; b"]])
+@pytest.mark.parametrize("labels", [["none", "NA"], ["7", "µ; b"], ["007", "true", "1.50"]])
 def test_labels_that_could_be_read_as_something_else(labels):
     for runs in (4, 8):
         study = loop(lambda a, b: a + labels.index(b), runs, {"a": (0, 1), "b": labels}, initial=4)
     assert set(study.runs["b"]) == {*labels} and len(study.runs) == 8
 
 
-def test_a_label_that_the_file_cannot_hold_is_refused_before_any_run():
-    with pytest.raises(sh.SurrogateError, match=r"'007' would be read back .* as '7'"):
-        loop(never, 4, {"grade": ["007", "a"]})
+@pytest.mark.parametrize("labels", [["007", "7"], ["nan", "a"]])
+def test_labels_that_the_file_cannot_keep_apart_are_refused_before_any_run(labels):
+    with pytest.raises(sh.SurrogateError, match="cannot keep the labels"):
+        loop(never, 4, {"grade": labels})
+
+
+def fit(output="y"):
+    line = f"fit runs.csv -y {output} --backend numpy --no-validate"
+    return CliRunner().invoke(main, shlex.split(line)).output
+
+
+def copy():
+    Path(".runs.csv.roles").unlink()
+
+
+@pytest.mark.parametrize("labels", [["1", "2", "5"], ["304", "316L"], ["max", "total", "x", "z"]])
+def test_fit_knows_the_loops_categories(labels):
+    loop(lambda b, a: a, 4, {"b": labels, "a": (0, 1)})
+    assert fit().startswith(f"Inputs: b, a\nCategories: b ('{labels[0]}'")
+
+
+def test_a_number_cannot_become_a_category():
+    loop(product, 4)
+    with pytest.raises(sh.SurrogateError, match="'b' is a number"):
+        loop(never, 6, {"a": (0, 1), "b": ["tin", "lead"]})
+
+
+def test_a_result_may_equal_an_input():
+    assert len(loop(lambda a, b: a, 6, initial=5).runs) == 6
 
 
 def test_runs_along_a_valley_are_not_taken_for_a_result():
-    a = np.linspace(0, 1, 40)
-    pd.DataFrame({"a": a, "b": a**2, "y": (1 - a) ** 2, "failure": ""}).to_csv(PATH, index=False)
-    result = CliRunner().invoke(main, shlex.split("fit runs.csv -y y --backend numpy"))
-    assert result.stdout.startswith("Inputs: a, b\n")
+    a = np.linspace(0, 1, 60)
+    x = pd.concat(
+        [sh.design(UNIT, 6), pd.DataFrame({"a": a, "b": a**2}).sample(60, random_state=0)]
+    )
+    x.assign(y=(1 - x.a) ** 2, failure="").to_csv(PATH, index=False)
+    assert fit().startswith("Inputs: a, b\n")
+
+
+def test_in_a_copy_an_input_called_y_is_no_result():
+    loop(lambda x, y, z: {"f": x + y}, 10, dict.fromkeys("xyz", (0, 1)))
+    copy()
+    assert fit("f").startswith("Inputs: x, y, z\n")
+
+
+def test_in_a_copy_a_result_before_y_is_no_input():
+    def simulator(a, b):
+        return {"mass": a + b, "y": a * b}
+
+    loop(simulator, 10)
+    copy()
+    assert "'mass' is 100% explained" in fit()
+    assert loop(simulator, 11).model.outputs == ("mass", "y")
+
+
+def test_in_a_copy_a_result_is_known_by_the_failed_runs():
+    loop(lambda a, b: {"mass": a + b, "sag": a * b} if a < 0.8 else 1 / 0, 10, seed=1)
+    x = pd.read_csv(PATH)
+    x[["a", "b", "mass", "sag", "failure"]].to_csv(PATH, index=False)
+    copy()
+    assert fit("sag").startswith("Inputs: a, b\n")
+
+
+def test_in_a_copy_a_category_that_the_call_leaves_out_is_refused():
+    loop(lambda setting: {"mass": setting["a"]}, 6, UNIT | {"metal": ["tin", "lead"]})
+    copy()
+    with pytest.raises(sh.SurrogateError, match="also vary 'metal'"):
+        loop(never, 8)
+
+
+def test_in_a_copy_a_last_input_that_passes_for_a_result_stops_it_after_one_run():
+    def simulator(setting):
+        return {"mass": sum(setting.values())}
+
+    loop(simulator, 6, bounds := UNIT | {"c": (0, 1)})
+    copy()
+    with pytest.raises(sh.SurrogateError, match="gave no 'c'"):
+        loop(simulator, 12)
+    pd.read_csv(PATH).fillna({"c": 0}).to_csv(PATH, index=False)
+    runs = loop(simulator, 8, bounds).runs
+    assert_allclose(runs["mass"], runs["a"] + runs["b"] + runs["c"])
+
+
+@pytest.mark.parametrize("ending", [{}, {"failure": ""}])
+def test_a_job_number_before_the_result_is_a_note(ending):
+    x = sh.design(UNIT, 8)
+    x.assign(job=range(100, 108), y=x.a * x.b, **ending).to_csv(PATH, index=False)
+    assert loop(product, 10, output="y").runs["y"].notna().sum() == 10
+    assert fit().startswith("Inputs: a, b\n")
+
+
+def test_a_comment_at_the_end_stays():
+    loop(product, 3)
+    PATH.write_text(before := PATH.read_text() + "% finer mesh from here\n")
+    assert len(loop(product, 5).runs) == 5 and PATH.read_text().startswith(before)
 
 
 def test_a_result_that_cannot_be_written_is_kept_beside_the_file(deny):
@@ -293,10 +379,7 @@ def test_the_commands_read_its_file_with_no_further_option(command, first_fails,
     for output in ("mass", "sag"):
         line = f"{command} runs.csv -y {output} --backend numpy"
         result = CliRunner().invoke(main, shlex.split(line))
-        if is_a_copy and output == "sag" and not first_fails:  # Nothing says what mass is.
-            assert "-x NAME" in result.stderr
-        else:
-            assert result.stdout.startswith(("Inputs: a, b\n", "a,b\n")), result.output
+        assert result.stdout.startswith(("Inputs: a, b\n", "a,b\n")), result.output
 
 
 def test_a_file_of_the_first_release_resumes():

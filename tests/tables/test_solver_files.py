@@ -1,6 +1,6 @@
 """One table of 25 runs, as solvers and spreadsheets write it."""
 
-import codecs
+import itertools
 import warnings
 
 import numpy as np
@@ -12,7 +12,7 @@ import xlsxwriter
 from numpy.testing import assert_allclose, assert_array_equal
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables import InputSchema, read_outputs, read_table, text_format
+from surrogate_hub.tables import InputSchema, read_outputs, read_table
 
 X = np.c_[np.random.default_rng(0).uniform(20, 80, 25).round(3), 1.5 + np.arange(25) % 4]
 ROWS = np.c_[X, (X.prod(axis=1) / 10 + np.sin(X[:, 1])).round(4)].tolist()
@@ -129,6 +129,18 @@ SAME = {  # The content, then what a warning must say, and the columns' names.
     "min and max": ([*NAMED, [], ["Min", *LOW], ["Max", *HIGH]], "row 28 is left out"),
     "rounded mean on top": ([NAMED[0], ["Mean value", *np.round(MEAN, 2)], *NAMED[1:]], "row 2"),
     "describe": (lines(NAMED) + pd.DataFrame(ROWS).describe().to_csv(header=False), "33, 34."),
+    "a sum with no label": (lines([NAMES, *ROWS, np.sum(ROWS, 0).round(4)]), "a summary"),
+    "a mean of the results alone": (lines([NAMES, *ROWS, ["", "", MEAN[2]]]), "a summary"),
+    "summaries in another language": (
+        [*NAMED, ["Mínimo", *LOW], ["Promedio", *np.round(MEAN, 2)], ["checked by Kim"]],
+        "So is row 28.",
+    ),
+    "a run called total": (renamed("total"),),
+    "comments after numbers": (amid("# next").replace("\n# next", "  # rerun, mesh 2"),),
+    "those, among spaces": (amid("!", "T p y\n", " ").replace("\n!", " ! rerun 2"),),
+    "write.table": ('"T" "p" "y"\n' + lines([[f'"{i}"', *r] for i, r in enumerate(ROWS, 1)], " "),),
+    "joined files with marks": (amid("\ufeffT,p,y", "\ufeffT,p,y\n"), "the header again"),
+    "one unit": ("T,p,y\n,,mm\n" + lines(), "row 2 is left out"),
     "runs called min and max": (renamed("Min", "Nominal", "Max"),),
     "a run called mean": (renamed("Min", "Mean", "Max"),),
     "those, and their mean": ([*renamed("Min", "Max"), ["Mean", *MEAN]], "row 27 is left out"),
@@ -227,19 +239,24 @@ def test_an_enum_stays_a_category_through_parquet(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "described"),
+    "x",
     [
-        (b"a,b\n", ("utf_8", ",", None, "\n", ("a", "b"), ("a", "b"))),
-        (
-            "Runs\r\n;µ ;b\r\n1;2,5;3\r\n".encode("cp1252"),
-            ("cp1252", ";", ",", "\r\n", ("", "µ ", "b"), ("", "µ", "b")),
-        ),
-        (
-            codecs.BOM_UTF16_BE + "a\tb\n1.5\t2\n".encode("utf-16-be"),
-            ("utf_16_be", "\t", ".", "\n", ("a", "b"), ("a", "b")),
-        ),
+        [*itertools.product((10.25, 30.75), (1.125, 2.375), (0.5, 4.5)), (20.5, 1.75, 2.5)],
+        [*itertools.product((1, 2, 3), repeat=3)],
+        [(t, 2 * t, 1) for t in (1, 2, 4, 8, 16, 32, 64)],
+        [(t, t, t) for t in (10, 20, 30, 60)],
     ],
+    ids=["centre point", "grid", "doubling", "short sweep"],
 )
-def test_how_a_file_is_written(tmp_path, content, described):
-    (tmp_path / "runs.csv").write_bytes(content)
-    assert text_format(tmp_path / "runs.csv") == described
+def test_a_last_run_that_is_a_statistic_by_design_stays(read, x):
+    rows = np.c_[x, np.array(x) @ [0.123456, 2.34567, 3.45678]].tolist()
+    table, said = read("a,b,c,y\n" + lines(rows))
+    assert len(table) == len(rows) and not said
+
+
+def test_quoted_numbers_and_marks_in_labels_stay(read):
+    assert read('"id","y"\n"1",2\n"2",3\n')[0].names == ("id", "y")
+    assert read("y,part\n1,bolt 4 # new\n2,5 #8\n")[0].columns[1].tolist() == [
+        "bolt 4 # new",
+        "5 #8",
+    ]

@@ -96,7 +96,8 @@ class _Sample:
             return min(np.mean((each - each.mean()) ** 4) / each.var() ** 2 for each in scales)
 
         usual = np.median([kurtosis(values) for values in self._numbers.values()])
-        return bool(usual < 2 and kurtosis(self.values[name]) > 1.8 + 4 / math.sqrt(self.rows))
+        allowed = 4 / math.sqrt(self.rows) + 8 / self.rows  # Few runs have tails by luck.
+        return bool(usual < 2 and kurtosis(self.values[name]) > 1.8 + allowed)
 
     def has_whole_design(self) -> bool:
         """Whether the columns with few levels are a full factorial, or varied one at a time."""

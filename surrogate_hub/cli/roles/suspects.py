@@ -9,6 +9,7 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.cli.roles.results import possible_results
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.labels import as_numbers, find_labels
 from surrogate_hub.tables import Table, read_outputs
 from surrogate_hub.tables.categories import holds_labels
 from surrogate_hub.tables.limits import MAX_LEVELS
@@ -32,10 +33,15 @@ def check_inputs(
             )
 
 
+def output_numbers(y: Table) -> FloatArray:
+    """Return the outputs, NaN where a run failed, and pass or fail as 0 and 1."""
+    return read_outputs(as_numbers(y, y.names, find_labels(y))).values
+
+
 def _doubts(
     table: Table, inputs: Sequence[str], outputs: Sequence[str], known: Collection[str]
 ) -> Iterator[tuple[str, str]]:
-    failed = np.asarray(np.isnan(read_outputs(table.select(outputs)).values).any(axis=1))
+    failed = np.asarray(np.isnan(output_numbers(table.select(outputs))).any(axis=1))
     columns, categories = {}, set()
     for name in inputs:
         try:
