@@ -1,8 +1,6 @@
 """Making intervals hold: a width, how it varies, and tails, all from held-out errors."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +17,6 @@ _SITES = 48
 _TAILS_OF_CHANCES = 0.9  # With lighter ones, a few confident mistakes rule the log loss.
 _SAME_GROUP = 1e-4  # In standard deviations of the inputs.
 _LEAST_FOR_LOCAL, _MOST_FOR_LOCAL = 40, 3000
-_MOST_BUMPY_COLUMNS = 16
 # An error beyond this many times its expected size pulls the local fit no further.
 _LARGEST_PULL = 6.0
 
@@ -177,35 +174,29 @@ def _local_width(
     """
     rows = rng.permutation(len(places))[:_MOST_FOR_LOCAL]
     sites, relative = places[rows[:_SITES]], sizes[rows] / sizes[rows].mean()
-    best, least = None, len(rows) - 2.0  # A constant scores len(rows).
-    for kernel in _shapes(places):
-        values, vectors = np.linalg.eigh(kernel(sites))
-        kept = values > 1e-4 * values[-1]
-        whitening = vectors[:, kept] / np.sqrt(values[kept])
-        basis = kernel(places[rows], sites) @ whitening
-        centre = basis.mean(axis=0)
-        for ridge in (0.3, 2.0, 12.0):
-            weights, unseen = _log_size_regression(basis - centre, relative, ridge)
-            if (loss := np.sum(unseen + relative * np.exp(-unseen))) < least:
-                offset = 2 * float(weights[0] - centre @ weights[1:])
-                field = NoiseField(kernel, sites, 2 * whitening @ weights[1:], offset)
-                best, least = (field, 2 * unseen), loss
-    if best is None:
+    kernel = _trend_with_bumps(places)
+    values, vectors = np.linalg.eigh(kernel(sites))
+    kept = values > 1e-4 * values[-1]
+    whitening = vectors[:, kept] / np.sqrt(values[kept])
+    basis = kernel(places[rows], sites) @ whitening
+    centre = basis.mean(axis=0)
+    fits = [_log_size_regression(basis - centre, relative, ridge) for ridge in (0.3, 2.0, 12.0)]
+    losses = [np.sum(unseen + relative * np.exp(-unseen)) for _, unseen in fits]
+    if not min(losses) < len(rows) - 2:  # A constant scores len(rows).
         return None
-    exponents = best[0].log_variance(places)
-    exponents[rows] = best[1]
-    return best[0], exponents
+    weights, unseen = fits[np.argmin(losses)]
+    offset = 2 * float(weights[0] - centre @ weights[1:])
+    field = NoiseField(kernel, sites, 2 * whitening @ weights[1:], offset)
+    exponents = field.log_variance(places)
+    exponents[rows] = 2 * unseen
+    return field, exponents
 
 
-def _shapes(places: FloatArray) -> list[Kernel]:
-    """Return a trend; that with bumps along each column; and that with bumps in all at once."""
+def _trend_with_bumps(places: FloatArray) -> Kernel:
     spreads, columns = places.std(axis=0), places.shape[1]
     spreads[spreads == 0] = 1.0
-    count = range(columns)
-    trend = Linear(1 / (spreads**2).sum())
-    along = [RBF(0.6 * spreads[j], 1 / columns, inputs=[j]) for j in count[-_MOST_BUMPY_COLUMNS:]]
-    jointly = RBF(0.45 * np.sqrt(columns) * spreads, 1.0)
-    return [kernel.bind(columns) for kernel in (trend, reduce(add, along, trend), trend + jointly)]
+    bumps = RBF(0.45 * np.sqrt(columns) * spreads, 1.0)
+    return (Linear(1 / (spreads**2).sum()) + bumps).bind(columns)
 
 
 def _log_size_regression(
