@@ -1,4 +1,4 @@
-"""Files that a release wrote, which every later version must open. Never write them anew.
+"""Files in each format, which every later version must open. Never write them anew.
 
 Beside each is a table of what it predicted when it was written.
 """
