@@ -122,7 +122,20 @@ def best_choice(x: FloatArray, y: FloatArray, seed: int) -> Choice:
     masks = dict.fromkeys(map(tuple, np.array([positive & False, positive, skewed]).tolist()))
     signs = [0, *(sign for sign in (1, -1) if (sign * y > 0).all())]
     choices = itertools.product(("rbf", "matern52"), masks, signs)
-    return min((_tried(x, y, seed, *each) for each in choices), key=lambda choice: choice.crps)
+    ranked = sorted((_tried(x, y, seed, *each) for each in choices), key=lambda each: each.crps)
+    best = ranked[0]
+    unlogged = next(c for c in ranked if c.log_sign == best.log_sign and not any(c.log_inputs))
+
+    def predict(new: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """A new point whose input has no log goes to the best model that takes none."""
+        has_log = (new[:, np.array(best.log_inputs)] > 0).all(axis=1)
+        moments = np.empty((2, len(new)))
+        for choice, rows in ((best, has_log), (unlogged, ~has_log)):
+            if rows.any():
+                moments[:, rows] = choice.predict(new[rows])
+        return moments[0], moments[1]
+
+    return best._replace(predict=predict)
 
 
 def _tried(

@@ -114,6 +114,14 @@ def test_the_expert_takes_the_logs_of_a_power_law_and_is_scored_in_its_units(sig
     assert_allclose(prediction.mean, truth, rtol=1e-3)
 
 
+def test_the_expert_predicts_at_zero_for_an_input_whose_log_it_took():
+    x = np.random.default_rng(0).uniform(0.05, 1, (30, 2))
+    choice = best_choice(x, np.log(x[:, 0]) + np.log(x[:, 1]), 0)
+    mean, variance = choice.predict(np.array([[0.5, 0.5], [0.5, 0.0]]))
+    assert choice.log_inputs == (True, True)
+    assert mean[1] < mean[0] and variance[1] > variance[0]
+
+
 def test_the_expert_takes_no_log_of_a_wave_and_a_rough_kernel_for_a_kink():
     x = np.random.default_rng(0).uniform(0.01, 1, (60, 2))
     assert best_choice(x, 1.1 + np.sin(6 * x[:, 0] + x[:, 1]), 0)[:3] == ("rbf", (False, False), 0)
