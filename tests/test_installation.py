@@ -25,6 +25,7 @@ OLDEST, NEWEST = "3.11", "3.13"
 LIBRARIES = ["sklearn", "gpytorch", "gpjax", "hetgpy"]
 WITH_TORCH = {"gpytorch", "dmgp", "baselines", "all"}
 BASELINES = ["scikit-learn", "botorch", "smt", "libkriging", "gpboost", "raw-hetgpy"]
+BASELINES += ["openturns", "expert-gp"]
 FIT = "fit runs.csv -y frequency_Hz --log frequency_Hz --ignore deflection_mm --test test.csv"
 
 release = pytest.mark.release

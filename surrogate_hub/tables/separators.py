@@ -41,8 +41,8 @@ def find(lines: Sequence[str]) -> str:
     if best == "\t" and len(by_space) == 1 < len(by_tab):  # Tabs that only line the cells up.
         return " "
     worded = [line for line in lines if re.search(r"[^\W\deEdD]", line)] or lines
-    is_throughout = 2 * sum(best in line for line in plain) >= len(plain)
-    if is_throughout and any(best in line for line in worded):
+    has_it = [best in line for line in plain if best in line or re.search(r"\d", line)]
+    if 2 * sum(has_it) >= len(has_it) and any(best in line for line in worded):
         return best
     return " " if score(None)[0] >= max(1, score(best)[0]) else best
 
