@@ -20,6 +20,8 @@ _LEAST_RATIO = 1.2
 _MILD_RATIO = 12
 _TRIFLING = 0.05  # A shift of this share of the run nearest zero.
 _CLEARLY_LOWER = 0.9
+# Logs that gained less on the autoinjector's 200 to 1,000 runs made `auto` up to four times worse.
+_AMPLE_RUNS, _FAR_LOWER = 200, 0.5
 _MOST_ROUNDS = 4
 
 
@@ -75,7 +77,8 @@ class ScaleSearch:
                 logged if self._beats(logged, scales) and self._is_apt(logged, scales) else scales
             )
 
-        best, candidates = with_output(plain), self._loggable(plain.encoding) if inputs else {}
+        best = unwarped = with_output(plain)
+        candidates = self._loggable(plain.encoding) if inputs else {}
         if likely := [j for j, is_likely in candidates.items() if is_likely]:
             encoding = self._warped(plain.encoding, likely)
             is_mild = max(high / low for low, high in encoding.log_warps.values()) < _MILD_RATIO
@@ -89,6 +92,8 @@ class ScaleSearch:
             if not self._beats(revised, best):
                 break
             best = revised
+        if best is not unwarped and not self._is_worth_warping(best, unwarped):
+            best = unwarped
         if best is plain or self._for_median:
             return best
         # A rough kernel gains by any straightening, even of what a smooth one fits exactly.
@@ -112,10 +117,17 @@ class ScaleSearch:
     def _beats(self, ours: Scales, theirs: Scales) -> bool:
         if ours.evidence <= theirs.evidence + _FIRM_EVIDENCE:
             return False
-        if self._for_median:
+        return self._for_median or self._loss(ours) < self._loss(theirs)
+
+    def _loss(self, scales: Scales) -> float:
+        return float(scales.transform.crps(scales.pilot.left_out, self._y).mean())
+
+    def _is_worth_warping(self, warped: Scales, unwarped: Scales) -> bool:
+        """With ample runs a model learns a mild bend by itself, so its log must gain much."""
+        if self._for_median or len(self._every_y) < _AMPLE_RUNS:
             return True
-        losses = [each.transform.crps(each.pilot.left_out, self._y) for each in (ours, theirs)]
-        return bool(losses[0].mean() < losses[1].mean())
+        is_steep = any(map(self._is_by_decades, warped.encoding.log_warps))
+        return is_steep or self._loss(warped) < _FAR_LOWER * self._loss(unwarped)
 
     def _is_apt(self, logged: Scales, plain: Scales) -> bool:
         if self._for_median:
@@ -141,12 +153,14 @@ class ScaleSearch:
         for j, column in enumerate(self._every_x.T):
             low, high = column.min(), column.max()
             is_number = encoding.schema.levels[j] is None and j not in encoding.log_inputs
-            if is_number and 0 < _LEAST_RATIO * low <= high:
-                values = np.unique(self._x[:, j])
-                is_by_decades = np.median(values) < (np.sqrt(low) * np.sqrt(high) + high / 2) / 2.5
-                if len(values) > 2:
-                    found[j] = bool(high < _MILD_RATIO * low or is_by_decades)
+            if is_number and 0 < _LEAST_RATIO * low <= high and len(np.unique(self._x[:, j])) > 2:
+                found[j] = bool(high < _MILD_RATIO * low or self._is_by_decades(j))
         return found
+
+    def _is_by_decades(self, j: int) -> bool:
+        low, high = self._every_x[:, j].min(), self._every_x[:, j].max()
+        middle = (np.sqrt(low) * np.sqrt(high) + high / 2) / 2.5
+        return bool(high >= _MILD_RATIO * low and np.median(np.unique(self._x[:, j])) < middle)
 
     def _warped(self, encoding: Encoding, inputs: list[int]) -> Encoding:
         columns = {j: self._every_x[:, j] for j in sorted(inputs)}

@@ -32,3 +32,12 @@ def test_a_category_has_no_logarithm():
 def test_true_is_not_taken_for_the_second_column(option):
     with pytest.raises(sh.SurrogateError, match="True is neither"):
         sh.fit(*noisy_runs(), **{option: True})
+
+
+@pytest.mark.parametrize(("noise", "logged"), [(0, True), (0.03, False)])
+def test_with_ample_runs_a_mild_log_is_chosen_only_for_a_large_gain(noise, logged):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 8, (300, 4))
+    y = np.log(x).sum(axis=1) + noise * rng.standard_normal(300)
+    model = sh.fit(x, y, backend="numpy", log_inputs="auto")
+    assert ("inputs logged (chosen)" in model.summary()) == logged
