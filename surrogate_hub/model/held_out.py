@@ -30,7 +30,6 @@ def calibrated(
     z: FloatArray,
     noise: FloatArray | None,
     groups: Groups | None,
-    has_holes: bool,
     rng: np.random.Generator,
 ) -> OutputModel:
     """Take the part's checked rows and modelled values."""
@@ -63,9 +62,8 @@ def calibrated(
         )
     with serial_blas():
         learned = calibrate(*given, groups and groups.size)
-    if has_holes:
-        # A factor from tiny errors along the runs says nothing of the large ones off them.
-        learned = replace(learned, headroom=float(4 * np.max((given[1] - held_out.mean) ** 2)))
+    # A factor from tiny errors among the runs says nothing of the large ones away from them.
+    learned = replace(learned, headroom=float(4 * np.max((given[1] - held_out.mean) ** 2)))
     if part.transform.is_logarithmic:
         # The mean grows as exp(variance / 2), so one vague corner would make it astronomical.
         widest = max(1.0, float(z.std()))

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, root_mean_square
 from surrogate_hub.model.pilot import Pilot
 from surrogate_hub.space.spacing import nearest
 
@@ -19,6 +19,9 @@ _SUSPECT, _WILD, _APART = 3.5, 5.5, 2.3
 # A neighbour feels a feature if its residual is this many times the median, and no small share of
 # the suspect's.
 _NEIGHBOURS, _FELT, _FELT_SHARE = 4, 10, 1 / 40
+# Held-out error over spread; and how many times the others' range an outlier must then miss by.
+_UNPREDICTED, _BEYOND_A_TAIL = 0.5, 3
+_RUNS_PER_INPUT = 3  # With fewer, the pilot's held-out errors flatter it.
 
 
 def failure_codes(y: FloatArray) -> BoolArray:
@@ -89,6 +92,11 @@ class OutlierSearch:
         # The pilot must itself rule a run out, and by more the farther it is from the others.
         least = np.maximum(_SUSPECT, np.sqrt(spreads / np.median(spreads))) * spreads
         wild = wild[np.abs(errors[wild]) > least[wild]]
+        # Where the others are hardly predicted, a long tail looks like outliers.
+        rest, missed = np.delete(self._z, wild), root_mean_square(np.delete(errors, wild))
+        is_overfitted = len(rest) < _RUNS_PER_INPUT * self._x.shape[1]
+        if is_overfitted or missed > _UNPREDICTED * root_mean_square(rest - rest.mean()):
+            wild = wild[np.abs(errors[wild]) > _BEYOND_A_TAIL * np.ptp(rest)]
         wild = np.setdiff1d(wild, _at_one_end(self._x, wild, errors))
         if not len(wild):
             return wild

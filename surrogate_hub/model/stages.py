@@ -62,7 +62,7 @@ def fit_output(recipe: Recipe, runs: Runs, j: int) -> OutputModel:
     part = fit_backend(options, encoding, x, z, noise, rng, groups and groups.labels)
     part = replace(part, transform=transform, rows=used, outliers=rows[outliers])
     if options.calibrate and not part.is_constant:
-        part = calibrated(part, options, x, z, noise, groups, bool(layout.holes), calibration_rng)
+        part = calibrated(part, options, x, z, noise, groups, calibration_rng)
     return _completed(part, options, runs, layout, rows[censored])
 
 

@@ -80,7 +80,8 @@ def _between_levels(part: OutputModel, layout: Layout, j: int, prior: float) -> 
     rows = np.tile(layout.x[stream(0).permutation(len(layout.x))[:_LINES]], (len(values), 1, 1))
     rows[..., j] = values[:, None]
     fitted = part.mean(np.concatenate(rows)).reshape(len(values), -1) / scaling.y_scale
-    sizes = []
+    # Polynomials through uneven levels can swing far beyond the input's whole effect.
+    sizes, most = [], np.hypot(prior, root_mean_square(np.ptp(fitted, axis=0)))
     for middle, own in zip(middles, fitted[len(levels) :], strict=True):
         near = np.argsort(np.abs(places - middle), kind="stable")[: _HIGHEST_DEGREE + 1]
         estimates = [  # The value at the middle is the constant term.
@@ -91,9 +92,8 @@ def _between_levels(part: OutputModel, layout: Layout, j: int, prior: float) -> 
         # The terms of a logarithm or a power shrink ever more slowly, and most so at first.
         shrinking = np.clip((4 if len(near) == 3 else 2) * last / (before + 1e-300), 0.2, 1)
         remainder = prior if len(near) == 2 else last * shrinking
-        sizes.append(
-            float(scaling.y_scale * np.hypot(remainder, root_mean_square(own - estimates[-1])))
-        )
+        size = np.hypot(remainder, root_mean_square(own - estimates[-1]))
+        sizes.append(float(scaling.y_scale * min(size, most)))
     column = int(np.argmax(layout.owners == j))
     return BetweenLevels(column, layout.encode(rows[: len(levels), 0])[:, column].tolist(), sizes)
 

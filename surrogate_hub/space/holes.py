@@ -92,11 +92,18 @@ def find_holes(
             if bases is linear:
                 sizes = np.abs(coefficients[1:])
                 columns = columns[sizes > min(0.2, 2 * ratio**0.5 + 0.01) * sizes.max()]
-            share, spare = np.mean(hole.depth(new) != 0), independent(columns) - rank
-            evidence = -spare * np.log1p(-min(share, 0.999)) - np.log(len(bases) * len(terms) / 6)
             kind = "relation" if bases is linear and ratio < _ROUNDED else "region"
             if bases is not linear and _never_vary_together(sample[:, columns]):
                 kind = "one at a time"
+            share, count = np.mean(hole.depth(new) != 0), float(independent(columns))
+            if kind == "region":
+                count *= _share_off_baseline(sample[:, columns], new[:, columns])
+                # With many terms for the runs, some polynomial is small by chance. Its ratio is
+                # then about the square of this (Marchenko and Pastur).
+                if ratio >= (1 - np.sqrt(rank / max(count, rank))) ** 3:
+                    continue
+            spare = count - rank
+            evidence = -spare * np.log1p(-min(share, 0.999)) - np.log(len(bases) * len(terms) / 6)
             # A study of a baseline and a few steps from it has too few runs for that test.
             is_firm = evidence > _EVIDENCE or (kind != "region" and ratio < _NIL and spare > 0)
             is_told = any(
@@ -151,6 +158,13 @@ def _spanning(hole: Hole, x: FloatArray) -> Hole:
     coefficients[0] -= (values.max() + values.min()) / 2
     reach = np.ptp(values) / 2 * (1 + _MARGIN + 6 / len(x)) + _ROUNDING
     return replace(hole, coefficients=(coefficients / reach).tolist())
+
+
+def _share_off_baseline(runs: FloatArray, new: FloatArray) -> float:
+    """Runs that mostly leave an input at one value say little of how it combines with others."""
+    baseline = np.median(runs, axis=0)
+    ours, theirs = ((rows != baseline).mean(axis=0) for rows in (runs, new))
+    return float((ours / np.maximum(theirs, 1e-9)).min(initial=1))
 
 
 def _never_vary_together(pair: FloatArray) -> bool:

@@ -238,3 +238,19 @@ def test_the_runs_that_the_verdict_asks_for_end_the_allowance():
     after = before.condition(more, coupled(more))
     assert before.extrapolates(new).mean() > 0.5 > 10 * after.extrapolates(new).mean()
     assert after.predict(new).std.mean() < before.predict(new).std.mean() / 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_inputs_on_few_runs_leave_no_hole(seed):
+    x = np.random.default_rng(seed).random((50, 33))
+    assert not sh.fit(x, x[:, 0] + x[:, 1] ** 2, backend="numpy").layout.holes
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_input_that_is_mostly_at_one_value_leaves_no_hole_and_no_vast_interval(seed):
+    x, new = np.split(np.random.default_rng(seed).random((550, 6)), [50])
+    x[:, 0], new[:, 0] = (np.where(each[:, 0] < 0.85, -1, each[:, 0]) for each in (x, new))
+    y = np.abs(x[:, 0] - 0.9) * x[:, 1] + np.sin(9 * x[:, 0]) + x[:, 2]
+    model = sh.fit(x, y)
+    assert not model.layout.holes
+    assert model.predict(np.c_[np.linspace(-1, 0.9, 500), new[:, 1:]]).std.max() < 5 * np.ptp(y)

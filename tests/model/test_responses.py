@@ -91,6 +91,13 @@ def test_runs_in_the_tails_are_no_outliers(response, seed):
     assert model.outliers == {"y": []}
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_long_tail_of_a_response_that_is_hardly_predicted_stays(seed):
+    x, _ = runs(50, 25, seed)
+    y = 1 + np.exp(3 * (x - 0.5) @ np.linspace(0, 0.7, 25) - 2).clip(0, 9)
+    assert sh.fit(x, y, backend="numpy", outliers=True).outliers == {"y": []}
+
+
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_a_lone_peak_may_be_real():
     x, _ = runs(60, 2)
