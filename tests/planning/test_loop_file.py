@@ -146,7 +146,10 @@ def test_a_goal_that_the_file_lacks_is_refused():
         loop(never, 8, {"a": (0, 1)})
 
 
-def test_a_file_with_no_run_yet_takes_other_inputs():
+def test_a_file_with_no_run_yet_takes_other_inputs(request):
+    # A job that a shell starts in the background ignores SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     with pytest.raises(KeyboardInterrupt):
         loop(during({1: lambda: signal.raise_signal(signal.SIGINT)}), 4)
     assert [*loop(lambda c: c, 3, {"c": (0, 1)}).runs] == ["c", "y", "failure"]

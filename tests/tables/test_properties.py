@@ -37,6 +37,8 @@ def frames(draw):
     kinds = draw(st.permutations([words, floats, floats, floats | st.just(np.nan)]))
     names = draw(st.lists(words, min_size=4, max_size=4, unique_by=lambda name: fold(tidy(name))))
     cells = [draw(st.lists(kind, min_size=rows, max_size=rows)) for kind in kinds]
+    if kinds[0] is words:  # Beside the run "q", a line that starts "#q" is one commented out.
+        cells[0] = [re.sub(r"^\s*#", "q#", cell) for cell in cells[0]]
     return pd.DataFrame(dict(zip(names, cells, strict=True)))
 
 
