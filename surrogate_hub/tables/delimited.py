@@ -20,6 +20,7 @@ from surrogate_hub.tables.table import Table
 _CHUNK_ROWS = 4096
 _TECPLOT_NAMES = re.compile(rb'^ *VARIABLES *=((?:[\s,]*"[^"]*")+|.*)', re.I | re.M)
 _NUMBERS_THEN_COMMENT = re.compile(rb"(?m)^([-+.,;\t \deEdD]*\d) +[#!][ A-Za-z][^\r\n]*")
+_NUMBERS_THEN_LABEL = re.compile(rb"(?m)^[-+.,;\t]*\d[-+.,;\t\deE]*[,;\t][^-+.,;\s\d*nNiI]")
 _R_HEADER = re.compile(rb'((?:"[^"\r\n]{,99}"[ \t,;]?)+)\r?\n("\d{,9}"([ \t,;])[^\r\n]{,9999})')
 
 
@@ -36,7 +37,9 @@ class DelimitedText:
             one_line = b" ".join(names[1].split()) + b"\n" * names[1].count(b"\n")
             self.data = self.data.replace(names[0], one_line, 1)
         if b" #" in self.data or b" !" in self.data:
-            self.data = _NUMBERS_THEN_COMMENT.sub(rb"\1", self.data)
+            bare = _NUMBERS_THEN_COMMENT.sub(rb"\1", self.data)
+            # Where other runs end in a label, "1 #a" is one too.
+            self.data = self.data if _NUMBERS_THEN_LABEL.search(bare) else bare
         if start := _R_HEADER.match(self.data):  # write.table has no cell above its row names.
             *texts, separator = map(bytes.decode, start.groups())
             header, row = csv.reader(texts, delimiter=separator)

@@ -9,6 +9,7 @@ from surrogate_hub.tables.notation import is_numeric
 
 ALL = "\t;,|"
 _QUOTED = re.compile('"([^"]*)"')
+_QUOTED_CELL = re.compile(r'(?<![^\t;,|\r\n])"(?:[^"]|"")*+"(?![^\t;,|\r\n])')
 _WORD = re.compile(r'"[^"]*"|\S+')
 _NAME_AND_UNIT = re.compile(r'"[^"]*"|\S+(?: (?:\([^()]*\)|\[[^][]*\]))?')
 # Other ways to find a line's cells, for when it has not one word for each column.
@@ -25,6 +26,8 @@ _CELL_PATTERNS = (
 
 def find(lines: Sequence[str]) -> str:
     """Return what splits most of the first lines' text into numbers: " " for runs of spaces."""
+    joined = _QUOTED_CELL.sub(lambda m: re.sub("[\r\n]", " ", m[0]), "".join(lines))
+    lines = re.findall("[^\r\n]+", joined)
     lines = [_QUOTED.sub(lambda m: "0" if is_numeric(m[1]) else "text", each) for each in lines]
     plain = [each for each in lines if each.strip() and not COMMENT_MARK.match(each)]
     if plain and not set(plain[0]) & set(ALL) and len(_NAME_AND_UNIT.findall(plain[0])) == 1:

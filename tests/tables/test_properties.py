@@ -157,3 +157,9 @@ def test_a_badly_written_workbook_is_read_or_refused(whole, part, data):
             target.writestr(name, damage(data, content) if name == part else content)
     x = read_or_refuse(path)
     assert x is None or np.isfinite(x).all()
+
+
+def test_a_label_that_looks_like_a_number_and_a_comment_stays(folder):
+    (folder / "bolts.csv").write_text("load,y,bolt\n1,2.5,M6\n2,3.5,6 #long\n3,4.5,M8\n")
+    labels, codes = read_table(folder / "bolts.csv").distinct(2)
+    assert [labels[code] for code in codes] == ["M6", "6 #long", "M8"]
