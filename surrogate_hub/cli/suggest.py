@@ -10,9 +10,10 @@ import numpy as np
 
 import surrogate_hub as sh
 from surrogate_hub.cli.backend_options import backend_options
-from surrogate_hub.cli.bounds import Ranges, bounds_option, read_ranges
+from surrogate_hub.cli.bounds import Ranges, bounds_option
 from surrogate_hub.cli.console import note
 from surrogate_hub.cli.destination import check_table_destination, refuse_lost_columns, write_table
+from surrogate_hub.cli.goals import goal_options
 from surrogate_hub.cli.options import count_option, model_options, output_option, seed_option
 from surrogate_hub.cli.runs import RunOptions, run_options
 from surrogate_hub.errors import NoRows, SurrogateError
@@ -28,19 +29,8 @@ from surrogate_hub.tables import Table, read_table
 @partial(run_options, needs_outputs=False)
 @bounds_option()
 @count_option(default=1, show_default=True)
-@click.option("--goal", metavar="|".join(GOALS), help="[default: learn, unless --threshold]")
-@click.option(
-    "--target", multiple=True, metavar="NAME", help="The goal's output, if there are several."
-)
+@goal_options(GOALS, "learn, unless --threshold")
 @click.option("--threshold", type=float, metavar="VALUE", help="Find where the output is this.")
-@click.option(
-    "--limit",
-    "limits",
-    multiple=True,
-    metavar="NAME=LOW:HIGH",
-    callback=read_ranges,
-    help="When optimising, keep an output within these. Leave out an open end. Repeatable.",
-)
 @click.option("--pending", metavar="TABLE", help="Runs that were started, and have no result yet.")
 @click.option("--pending-sheet", metavar="NAME", help="The sheet that holds the pending runs.")
 @click.option("--no-mixture", is_flag=True, help="Let inputs that have a constant sum leave it.")
@@ -52,7 +42,7 @@ def suggest(
     options: RunOptions,
     bounds: dict[str, str],
     count: int,
-    goal: str | None,
+    goal: Any,
     target: Sequence[str],
     threshold: float | None,
     limits: Ranges,

@@ -6,67 +6,47 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from surrogate_hub.arguments import read_range
-from surrogate_hub.errors import SurrogateError, did_you_mean
-from surrogate_hub.tables import find_column
+from surrogate_hub.analysis.objectives import (
+    OPTIMISING,
+    Objectives,
+    one_target,
+    read_limits,
+    read_objectives,
+    read_targets,
+    spelled_goal,
+)
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables.names import several
-from surrogate_hub.text import listing, quote
 
-GOALS = ("learn", "minimize", "maximize", "threshold")
-OPTIMISING = ("minimize", "maximize")
+GOALS = ("learn", *OPTIMISING, "threshold")
 
 
 @dataclass(frozen=True)
-class Goal:
-    """What the next runs are for.
+class Goal(Objectives):
+    """What the next runs are for. Only one that optimises has signs or limits.
 
     Attributes:
-        targets: The outputs that it is about, by position. Only "learn" has more than one.
-        limits: The (low, high) within which some outputs must stay.
+        name: "learn", "threshold" or "optimize".
     """
 
     name: str
-    targets: tuple[int, ...]
-    threshold: float | None
-    limits: Mapping[int, tuple[float, float]]
+    threshold: float | None = None
 
     @classmethod
     def read(
-        cls, outputs: Sequence[str], name: str, output: Any, threshold: Any, limits: Any
+        cls, outputs: Sequence[str], goal: Any, output: Any, threshold: Any, limits: Any
     ) -> "Goal":
-        name = check_goal(name, threshold, limits)
-        within = {
-            find_column(key, outputs, "The model's y"): _read_limit(str(key), limit)
-            for key, limit in (limits or {}).items()
-        }
-        if output is None:
-            targets = [j for j in range(len(outputs)) if j not in within] or [*within]
-        else:
-            targets = [
-                *dict.fromkeys(
-                    find_column(each, outputs, "The model's y") for each in several(output)
-                )
-            ]
-        if not targets or (len(targets) > 1 and name != "learn"):
-            raise SurrogateError(
-                f"The goal {name!r} needs one output of {listing(outputs)}. "
-                "Name it with output= (on the command line, --target)."
-            )
-        return cls(name, tuple(targets), threshold, within)
+        goal = check_goal(goal, threshold, limits)
+        if is_optimising(goal):
+            found = read_objectives(outputs, goal, output, limits)
+            return cls(found.targets, found.signs, found.limits, "optimize")
+        if goal == "learn" and (targets := read_targets(outputs, output)):
+            return cls(tuple(targets), (), {}, goal)
+        return cls((one_target(outputs, goal, output),), (), {}, goal, threshold)
 
     @property
     def optimises(self) -> bool:
-        return self.name in OPTIMISING
-
-    @property
-    def sign(self) -> int:
-        """What to multiply the target by, so that lower is better."""
-        return -1 if self.name == "maximize" else 1
-
-    @property
-    def outputs(self) -> list[int]:
-        """Every output that has a say."""
-        return [*dict.fromkeys([*self.targets, *self.limits])]
+        return self.name == "optimize"
 
     def needs_negatives(self, output: int) -> bool:
         """Say whether the goal lies at zero or below, where a logarithm cannot follow."""
@@ -74,25 +54,23 @@ class Goal:
         return highest is not None and highest <= 0
 
 
-def check_goal(name: Any, threshold: Any, limits: Any) -> str:
-    """Check what can be checked before the outputs are known, and return the goal's own name."""
-    name = str(name).lower().replace("ise", "ize")
-    if name not in GOALS:
-        raise SurrogateError(
-            f"The goal must be one of {', '.join(GOALS)}, not {name!r}." + did_you_mean(name, GOALS)
-        )
-    if name == "threshold" and not (isinstance(threshold, Real) and math.isfinite(threshold)):
+def check_goal(goal: Any, threshold: Any, limits: Any) -> Any:
+    """Check what can be checked before the outputs are known, and return the goal well spelled."""
+    goal = spelled_goal(goal, GOALS)
+    if goal == "threshold" and not (isinstance(threshold, Real) and math.isfinite(threshold)):
         raise SurrogateError(f"The goal 'threshold' needs a finite threshold, not {threshold!r}.")
-    if name != "threshold" and threshold is not None:
-        raise SurrogateError(f"A threshold is for the goal 'threshold', not for {name!r}.")
-    if limits is not None and not isinstance(limits, Mapping):
-        raise SurrogateError(f"limits must be a dict of (low, high) by output, not {limits!r}.")
-    if limits and name not in OPTIMISING:
-        raise SurrogateError(f"Limits are for the goals minimize and maximize, not for {name!r}.")
-    for key, limit in (limits or {}).items():
-        _read_limit(str(key), limit)
-    return name
+    if goal != "threshold" and threshold is not None:
+        raise SurrogateError(f"A threshold is for the goal 'threshold', not for {goal!r}.")
+    if read_limits(limits) and not is_optimising(goal):
+        raise SurrogateError(f"Limits are for the goals minimize and maximize, not for {goal!r}.")
+    return goal
 
 
-def _read_limit(name: str, limit: Any) -> tuple[float, float]:
-    return read_range(f"The limit on {quote(name)}", limit)
+def is_optimising(goal: Any) -> bool:
+    """Take a goal that `check_goal` returned."""
+    return isinstance(goal, Mapping) or goal in OPTIMISING
+
+
+def named_targets(goal: Any, output: Any) -> list[Any]:
+    """Return the goal's outputs as the user named them, in a dict of goals or in `output`."""
+    return [*goal] if isinstance(goal, Mapping) else several(output)

@@ -106,5 +106,5 @@ def find_best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
     ]:  # Either the run is right, or its neighbours are.
         value, interval = float(observed[0]), (min(value, observed[0]), max(value, observed[0]))
     else:
-        interval = interval_of_best(alone, posteriors[target], contenders, goal.sign)
+        interval = interval_of_best(alone, posteriors[target], contenders, goal.signs[0])
     return Best(model.outputs[target], value, interval, observed, float(chances[0]), space, rows[0])

@@ -1,6 +1,7 @@
 """`suggest`: the next runs for a goal."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,13 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Capability
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
-from surrogate_hub.planning.acquisition import Acquisition
+from surrogate_hub.planning.acquisition import Acquisition, Search
 from surrogate_hub.planning.acquisition.contour import Contour
 from surrogate_hub.planning.acquisition.improvement import ExpectedImprovement
 from surrogate_hub.planning.acquisition.imspe import Imspe
 from surrogate_hub.planning.acquisition.space_filling import SpaceFilling
 from surrogate_hub.planning.domain import SearchDomain
-from surrogate_hub.planning.fantasy import FantasyPosterior, posteriors_for
+from surrogate_hub.planning.fantasy import posteriors_for
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
@@ -81,9 +82,28 @@ def check_count(count: int, pending: int = 0) -> None:
         )
 
 
+def acquisition_for(search: Search) -> Acquisition:
+    """Return the acquisition of the search's goal."""
+    goal, posteriors, domain, count, rng = search
+    if not any(np.ptp(each.y) for each in posteriors.values()):
+        return SpaceFilling(domain)
+    if goal.name == "learn":
+        return Imspe([*posteriors.values()], domain, count, rng)
+    if goal.threshold is not None:
+        return Contour(posteriors[goal.targets[0]], goal.threshold)
+    return ExpectedImprovement(goal, posteriors, domain.space)
+
+
 def suggest_rows(
-    model: Model, space: InputSpace, count: int, goal: Goal, pending: Any, seed: int | None
+    model: Model,
+    space: InputSpace,
+    count: int,
+    goal: Goal,
+    pending: Any,
+    seed: int | None,
+    acquire: Callable[[Search], Acquisition] = acquisition_for,
 ) -> FloatArray:
+    """Return checked rows, chosen one after another by the acquisition that `acquire` makes."""
     has_pending = pending is not None and (not hasattr(pending, "__len__") or len(pending))
     started = model.schema.read(pending) if has_pending else model.runs.x[:0]
     check_count(count, len(started))
@@ -93,7 +113,7 @@ def suggest_rows(
     posteriors = posteriors_for(goal, model, rng)
     domain = SearchDomain(model, space, posteriors, started, count)
     with serial_blas():
-        acquisition = _acquisition(goal, posteriors, domain, count, rng)
+        acquisition = acquire(Search(goal, posteriors, domain, count, rng))
         for _ in range(count):
             if (row := domain.argmax(acquisition.given(domain.planned), rng)) is None:
                 break
@@ -105,19 +125,3 @@ def suggest_rows(
         message = f"Only {len(rows)} settings within the bounds are left to run, not {count}."
         warnings.warn(message, SurrogateWarning, stacklevel=3)
     return rows
-
-
-def _acquisition(
-    goal: Goal,
-    posteriors: dict[int, FantasyPosterior],
-    domain: SearchDomain,
-    count: int,
-    rng: np.random.Generator,
-) -> Acquisition:
-    if not any(np.ptp(each.y) for each in posteriors.values()):
-        return SpaceFilling(domain)
-    if goal.name == "learn":
-        return Imspe([*posteriors.values()], domain, count, rng)
-    if goal.threshold is not None:
-        return Contour(posteriors[goal.targets[0]], goal.threshold)
-    return ExpectedImprovement(goal, posteriors, domain.space)

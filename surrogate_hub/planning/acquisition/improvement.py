@@ -52,7 +52,7 @@ class ExpectedImprovement:
     def __init__(
         self, goal: Goal, posteriors: dict[int, FantasyPosterior], space: InputSpace
     ) -> None:
-        self._target, self._sign = posteriors[goal.targets[0]], goal.sign
+        self._target, self._sign = posteriors[goal.targets[0]], goal.signs[0]
         self._limits = [
             (
                 posteriors[j],
