@@ -62,6 +62,7 @@ class Capability(StrEnum):
     ROW_NOISE = auto()  # Takes fit(..., noise_variance=...).
     VARYING_NOISE = auto()  # Takes noise="varying".
     GROUPS = auto()  # Takes fit(..., groups=...), and holds out whole groups.
+    GRADIENT_OBSERVATIONS = auto()  # Takes fit(..., gradients=...), (n, d) with NaN if unknown.
     PRIORS = auto()  # Takes Parameter(prior=...), and finds the most probable values.
     REPLICATES = auto()  # Repeated settings cost no more than distinct ones.
     EXACT = auto()  # Gives the textbook GP posterior for its hyperparameters.
@@ -77,6 +78,7 @@ class Capability(StrEnum):
     CONDITIONING = auto()
     HYPERPARAMETERS = auto()
     SAVING = auto()
+    EXPORT = auto()
 
 
 class Hyperparameters(NamedTuple):

@@ -23,7 +23,14 @@ GROUP = "surrogate_hub"
 DEFAULT_BACKEND = "auto"
 # Always installed: it restores portable states, and smooths known noise.
 EXACT_BACKEND = "numpy"
-STAGES = ("choose_log", "choose_log_inputs", "find_bounds", "find_outliers", "calibrate")
+STAGES = (
+    "structure",  # Finding fields, and relating outputs.
+    "choose_log",
+    "choose_log_inputs",
+    "find_bounds",
+    "find_outliers",
+    "calibrate",
+)
 
 hookimpl = pluggy.HookimplMarker(GROUP)
 

@@ -25,7 +25,8 @@ def guide():
 
 
 def test_the_guides_backend_keeps_what_it_may_declare(guide):
-    capabilities = frozenset(Capability) - {"exact", "varying_noise", "held_out", "groups"}
+    lacking = {"exact", "varying_noise", "held_out", "groups", "gradient_observations"}
+    capabilities = frozenset(Capability) - lacking
     offers = capabilities, frozenset(kernels.KERNEL_NAMES), frozenset(MEANS)
     subject = Subject.of(BackendInfo("map", guide["MapGP"], "", *offers))
     outcomes = [run_check(check, subject, Profile()) for check in CHECKS.values()]
