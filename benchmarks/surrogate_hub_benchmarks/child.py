@@ -20,6 +20,7 @@ _MEASURED_BY = {
     "learn": "campaign",
     "minimize": "campaign",
     "sweep": "sweep.timing",
+    "study": "study",
 }
 
 

@@ -27,10 +27,13 @@ _PLANNING = ("surrogate_hub.planning", "surrogate_hub.space")
 
 def environment(libraries: Iterable[str]) -> dict[str, Any]:
     versions = library_versions(("surrogate-hub", "numpy", "scipy", *libraries))
+    return {"hardware": hardware(), "python": platform.python_version(), **versions}
+
+
+def hardware() -> str:
     memory = psutil.virtual_memory().total / 2**30
-    hardware = f"{_processor()}, {usable_cores()} cores, {memory:.0f} GiB"
-    hardware += f", {platform.system()} {platform.machine()}"
-    return {"hardware": hardware, "python": platform.python_version(), **versions}
+    system = f"{platform.system()} {platform.machine()}"
+    return f"{_processor()}, {usable_cores()} cores, {memory:.0f} GiB, {system}"
 
 
 def library_versions(modules: Iterable[str]) -> dict[str, str]:
@@ -40,7 +43,7 @@ def library_versions(modules: Iterable[str]) -> dict[str, str]:
         try:
             versions[name] = version(name)
         except PackageNotFoundError:
-            versions[name] = f"source {_source_hash([module])}"
+            versions[name] = f"source {source_hash([module])}"
     return versions
 
 
@@ -53,10 +56,10 @@ def backend_version(info: BackendInfo, task: str) -> str:
         packages = [".".join(path[:2]), *_FITTING, *(() if task == "fit" else _PLANNING)]
     entries = entry_points(group=GROUP, name=info.plugin)
     releases = [f"{each.dist.name} {each.dist.version}" for each in entries if each.dist]
-    return ", ".join([*releases[:1], f"source {_source_hash(packages)}"])
+    return ", ".join([*releases[:1], f"source {source_hash(packages)}"])
 
 
-def _source_hash(modules: Iterable[str]) -> str:
+def source_hash(modules: Iterable[str]) -> str:
     digest = hashlib.sha256()
     for spec in filter(None, map(find_spec, modules)):
         folders = spec.submodule_search_locations or ()

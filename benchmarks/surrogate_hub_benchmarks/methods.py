@@ -51,11 +51,11 @@ class Method:
 
     def libraries(self) -> list[str]:
         """Return the packages that it needs besides NumPy and SciPy."""
-        modules = self.modules() if self.kind == "baseline" else sh.backends()[self.name].requires
+        modules = sh.backends()[self.name].requires if self.kind == "backend" else self.modules()
         return list(dict.fromkeys(module.partition(".")[0] for module in modules))
 
     def why_unavailable(self) -> str | None:
-        if self.kind == "baseline":
+        if self.kind != "backend":
             missing = [name for name in self.libraries() if not find_spec(name)]
             remedy = 'Run: pip install "surrogate-hub[baselines]"'
             return f"{missing[0]} is not installed. {remedy}" if missing else None
@@ -67,13 +67,13 @@ class Method:
         """Return what tells its present code from any other, or None if it is not installed."""
         if self.why_unavailable():
             return None
+        libraries = library_versions(self.libraries())
+        return ", ".join([self.own_version(task), *map(" ".join, libraries.items())])
+
+    def own_version(self, task: str) -> str:
         if self.kind == "baseline":
-            own = f"set-up {BASELINES[self.name].revision}"
-        else:
-            own = backend_version(sh.backends()[self.name], task)
-        return ", ".join(
-            [own, *(f"{k} {v}" for k, v in library_versions(self.libraries()).items())]
-        )
+            return f"set-up {BASELINES[self.name].revision}"
+        return backend_version(sh.backends()[self.name], task)
 
     def can_do(self, task: str) -> bool:
         if self.kind == "baseline":

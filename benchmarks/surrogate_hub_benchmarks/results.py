@@ -2,7 +2,8 @@
 
 import json
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from surrogate_hub.analysis.scores import SCORE_NAMES
 from surrogate_hub.atomic import replacing
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub_benchmarks.cell import KEY, Row
+from surrogate_hub_benchmarks.figure import Figure
 
 FORMAT, VERSION = "surrogate-hub-benchmark", 2
 CAMPAIGN_MEASUREMENTS = ("settings", "regret", "step_s", "total_s", "total_cpu_s")
@@ -30,12 +32,14 @@ class Results:
 
     Attributes:
         stale: Rows that the suite no longer described when it last ran. No report shows them.
+        figures: Those of its study, if it is one. A row then has their values under "figures".
     """
 
     suite: str
     description: str
     rows: list[Row]
     stale: list[Row] = field(default_factory=list)
+    figures: Mapping[str, Figure] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         environments: list[Any] = []
@@ -44,8 +48,11 @@ class Results:
             for part in (self.rows, self.stale)
         )
         head = {"format": FORMAT, "version": VERSION, "suite": self.suite}
+        head["description"] = self.description
+        if self.figures:
+            head["figures"] = {name: asdict(each) for name, each in self.figures.items()}
         text = (
-            json.dumps(head | {"description": self.description}).removesuffix("}")
+            json.dumps(head).removesuffix("}")
             + f',\n"environments": {_listed(environments)},\n"rows": {rows},\n"stale": {stale}}}\n'
         )
         with replacing(path) as file:
@@ -63,8 +70,9 @@ class Results:
                     [_restored(row, stored["environments"]) for row in part]
                     for part in (stored["rows"], stored.get("stale", []))
                 )
-                return cls(stored["suite"], stored["description"], rows, stale)
-        except (ValueError, LookupError, TypeError):
+                figures = {name: Figure(**each) for name, each in stored.get("figures", {}).items()}
+                return cls(stored["suite"], stored["description"], rows, stale, figures)
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise foreign from None
         raise SurrogateError(
             f"{path} has format version {stored['version']}, but this Surrogate Hub reads up to "
@@ -90,6 +98,8 @@ def _stored(row: Row, environments: list[Any]) -> Row:
     for name in row.keys() & MEASUREMENTS:
         digits = 4 if name.endswith(("_s", "_mb")) else 9 if name == "log_likelihood" else 6
         stored[name] = json_number(row[name], digits)
+    if "figures" in row:
+        stored["figures"] = {name: json_number(value) for name, value in row["figures"].items()}
     if "environment" in row:
         if row["environment"] not in environments:
             environments.append(row["environment"])
@@ -101,6 +111,8 @@ def _restored(stored: Row, environments: list[Any]) -> Row:
     row = {name: stored[name] for name in _REQUIRED} | stored
     for name in row.keys() & MEASUREMENTS:
         row[name] = row[name] if isinstance(row[name], int) else float(row[name])
+    if "figures" in row:
+        row["figures"] = {name: float(value) for name, value in row["figures"].items()}
     if "environment" in row:
         row["environment"] = dict(environments[row["environment"]])
     return row

@@ -10,13 +10,14 @@ from joblib import Parallel, delayed
 
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub_benchmarks.cell import Cell, Row, Selection, key_of
+from surrogate_hub_benchmarks.environment import hardware
 from surrogate_hub_benchmarks.problems import Campaign, Split
-from surrogate_hub_benchmarks.problems.problem import Feature
+from surrogate_hub_benchmarks.problems.problem import Feature, StudyFiles
 from surrogate_hub_benchmarks.process import failure, locked, run_isolated
 from surrogate_hub_benchmarks.results import Results
 from surrogate_hub_benchmarks.suite import Suite
 
-Drawn = Split | Campaign | Feature | str  # Text is the reason why there are no runs.
+Drawn = Split | Campaign | Feature | StudyFiles | str  # Text is the reason why there are no runs.
 
 
 def run_suite(
@@ -40,12 +41,15 @@ def run_suite(
     cells = suite.cells_of(only or Selection())
     suite.check_inputs(cells, data)
     path.parent.mkdir(parents=True, exist_ok=True)
-    store = _Store(suite, path, data)
+    parallel = partial(
+        Parallel, jobs, prefer="threads", batch_size=1, return_as="generator_unordered"
+    )
+    (workers_hardware,) = parallel()([delayed(hardware)()])
+    store = _Store(suite, path, data, workers_hardware)
     stored = store.update(drop=cells if redo else ()).rows
     done = {key_of(row) for row in stored if row["status"] != "unavailable"}
     pending = [cell for cell in cells if cell.key not in done]
-    parallel = Parallel(jobs, prefer="threads", batch_size=1, return_as="generator_unordered")
-    for count, row in enumerate(parallel(store.tasks(pending)), 1):
+    for count, row in enumerate(parallel()(store.tasks(pending)), 1):
         store.update(add=[row])
         on_row(row, count, len(pending))
     return Results.load(path)  # As rounded, so that a later report says the same.
@@ -54,8 +58,8 @@ def run_suite(
 class _Store:
     """A suite's result file, and the test of which of its rows still hold."""
 
-    def __init__(self, suite: Suite, path: Path, data: Path | None) -> None:
-        self.suite, self.path, self.data = suite, path, data
+    def __init__(self, suite: Suite, path: Path, data: Path | None, hardware: str) -> None:
+        self.suite, self.path, self.data, self.hardware = suite, path, data, hardware
         self.data_hash = cache(lambda *which: data_hash(self._draw(*which)))
         methods = {(cell.method.label, cell.task): cell.method for cell in suite.cells}
         self.versions = {key: method.version(key[1]) for key, method in methods.items()}
@@ -66,7 +70,7 @@ class _Store:
             drawn = problem.draw(size, seed, *(Path(self.data or "", f) for f in problem.files))
             if isinstance(drawn, Campaign):
                 drawn.simulator.mean(drawn.x)  # If it raises, that is the reason.
-            return drawn if isinstance(drawn, Campaign | Feature) else _checked(drawn)
+            return drawn if isinstance(drawn, Campaign | Feature | StudyFiles) else _checked(drawn)
         except Exception as error:
             return f"The problem failed: {type(error).__name__}: {error}"
 
@@ -91,7 +95,8 @@ class _Store:
                 for cell in self.suite.cells
                 if (key := cell.key) in rows and self._holds(cell, rows[key], key in held)
             ]
-            results = Results(self.suite.name, self.suite.description, current, [*rows.values()])
+            suite, stale = self.suite, [*rows.values()]
+            results = Results(suite.name, suite.description, current, stale, suite.figures)
             results.save(self.path)
         return results
 
@@ -101,6 +106,9 @@ class _Store:
             return False
         if row["status"] == "unavailable":
             return True
+        measured_on = row.get("environment", {}).get("hardware", self.hardware)
+        if cell.timing != "none" and measured_on != self.hardware:
+            return False
         version = self.versions[cell.method.label, cell.task]
         if row.get("version") != version and not (version is None and held_before):
             return False
@@ -113,6 +121,8 @@ def data_hash(drawn: Drawn) -> str | None:
     """Return a hash of the runs. A simulator is known by its values at the test points."""
     if isinstance(drawn, str):
         return None
+    if isinstance(drawn, StudyFiles):
+        return drawn.digest
     parts: Sequence[object] = drawn
     if isinstance(drawn, Campaign):
         simulator, x, x_test = drawn
@@ -140,7 +150,7 @@ def _run_cell(cell: Cell, drawn: Drawn, version: str | None) -> Row:
     row = cell.describe() | {"data": data_hash(drawn), "version": cell.method.version(cell.task)}
     if version and row["version"] not in (version, None):  # Edited since, or another on a worker.
         return row | failure("unavailable", f"Its code is now {row['version']}, not {version}.")
-    if not isinstance(drawn, Feature):
+    if isinstance(drawn, Split | Campaign):
         row |= {"d": drawn.x.shape[1], "test_runs": len(drawn.x_test)}
     if isinstance(drawn, Split):
         row |= {"n": len(drawn.y), "spread": float(drawn.y.std())}

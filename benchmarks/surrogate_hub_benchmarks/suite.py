@@ -15,9 +15,11 @@ import surrogate_hub as sh
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub.kernels import as_kernel
 from surrogate_hub_benchmarks.cell import Cell, Selection
+from surrogate_hub_benchmarks.figure import Figure
 from surrogate_hub_benchmarks.methods import BASELINES, PLANNING_OPTIONS, Method
 from surrogate_hub_benchmarks.problems import Problem, catalogue
 from surrogate_hub_benchmarks.problems.tables import users_table
+from surrogate_hub_benchmarks.study import load_study, methods_of, problems_of
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
 EVERY_BACKEND = "*"
@@ -58,6 +60,7 @@ _GRID_RULES: Rules = {
 }
 _SUITE_RULES: Rules = {
     "description": (_text, "text"),
+    "study": (_text, "the name of a study or of its module"),
     "grid": (_list_of(lambda value: isinstance(value, dict)), "a list of [[grid]] tables"),
     "problem": (lambda value: isinstance(value, dict), "a table of problems by name"),
     "published_r2": (
@@ -81,6 +84,7 @@ class Suite:
     description: str
     cells: tuple[Cell, ...]
     problems: Mapping[str, Problem]
+    figures: Mapping[str, Figure]
 
     def cells_of(self, selection: Selection) -> list[Cell]:
         return [cell for cell in self.cells if cell in selection]
@@ -98,7 +102,7 @@ class Suite:
             if not (data / name).is_file():
                 return f"{data / name}, which does not exist."
         for module in self.problems[problem].requires:
-            if not find_spec(module):
+            if not find_spec(module.partition(".")[0]):
                 remedy = 'Run: pip install "surrogate-hub[benchmarks]"'
                 return f"{module}, which is not installed. {remedy}"
         return None
@@ -117,33 +121,47 @@ def load_suite(name_or_path: str) -> Suite:
 
 def _suite(name: str, folder: Path, document: dict[str, Any]) -> Suite:
     _check(document, _SUITE_RULES, "")
-    problems, broken = catalogue()
-    for label, given in document.get("problem", {}).items():
-        problems[label] = _table_problem(label, given, folder)
+    defaults: dict[str, Any] = {"group": name, "seeds": 3}
+    figures: Mapping[str, Figure] = {}
+    broken: list[str] = []
+    if "study" in document:
+        for key in {"problem", "method"} & document.keys():
+            raise SurrogateError(f"key {key!r} cannot go with 'study', whose module defines them.")
+        study = load_study(document["study"])
+        problems, known = problems_of(study), methods_of(study, document["study"])
+        figures = study.figures
+        timing = "first" if any(each.is_time for each in figures.values()) else "none"
+        defaults |= {"problems": list(problems), "methods": list(known), "timing": timing}
+    else:
+        problems, broken = catalogue()
+        for label, given in document.get("problem", {}).items():
+            problems[label] = _table_problem(label, given, folder)
+        known = {each: Method(each, "baseline", each) for each in BASELINES}
+        known |= {each: Method(each, "backend", each) for each in sh.backends()}
+        known |= {label: _method(label, own) for label, own in document.get("method", {}).items()}
     for unknown in document.get("published_r2", {}).keys() - problems.keys():
         raise SurrogateError(f"key 'published_r2': {_unknown('problem', unknown, problems)}")
-    defined = {label: _method(label, given) for label, given in document.get("method", {}).items()}
     cells: list[Cell] = []
     for number, own in enumerate(document.get("grid", [{}]), 1):
         place = f"grid {number}, " if "grid" in document else ""
         _check(own, _GRID_RULES, place)
-        grid = {"group": name, "seeds": 3} | document | own
+        grid = defaults | document | own
         for key in {"problems", "methods"} - grid.keys():
             raise SurrogateError(f"{place}key {key!r} is missing.")
         for unknown in (each for each in grid["problems"] if each not in problems):
             error = _unknown("problem", unknown, problems)
             raise SurrogateError(" ".join([f"{place}key 'problems': {error}", *broken]))
-        methods = _methods(grid["methods"], defined, place)
+        methods = _methods(grid["methods"], known, place)
         cells += _cells(grid, [problems[each] for each in grid["problems"]], methods)
     for cell in (cell for cell in cells if not cell.method.can_do(cell.task)):
         raise SurrogateError(
             f"The method {cell.method.label!r} is not for {cell.problem!r}, "
             f"whose task is to {cell.task}."
         )
-    for key, count in Counter(cell.key for cell in cells).items():
+    for listed, count in Counter(cell.key for cell in cells).items():
         if count > 1:
-            raise SurrogateError("{!r} at size {} and seed {} lists {!r} twice.".format(*key))
-    return Suite(name, document.get("description", ""), tuple(cells), problems)
+            raise SurrogateError("{!r} at size {} and seed {} lists {!r} twice.".format(*listed))
+    return Suite(name, document.get("description", ""), tuple(cells), problems, figures)
 
 
 def _table_problem(label: str, given: Any, folder: Path) -> Problem:
@@ -194,13 +212,11 @@ def _unknown(what: str, name: str, known: Collection[str]) -> SurrogateError:
     )
 
 
-def _methods(labels: list[str], defined: dict[str, Method], place: str) -> list[Method]:
-    backends = sh.backends()
-    known = {name: Method(name, "baseline", name) for name in BASELINES}
-    known |= {name: Method(name, "backend", name) for name in backends} | defined
+def _methods(labels: list[str], known: dict[str, Method], place: str) -> list[Method]:
     for unknown in (each for each in labels if each not in (*known, EVERY_BACKEND)):
         raise SurrogateError(f"{place}key 'methods': {_unknown('method', unknown, known)}")
-    rest = [name for name, info in backends.items() if info.installed and name not in labels]
+    installed = [name for name, info in sh.backends().items() if info.installed and name in known]
+    rest = [name for name in installed if name not in labels]
     return [
         known[each] for label in labels for each in (rest if label == EVERY_BACKEND else [label])
     ]

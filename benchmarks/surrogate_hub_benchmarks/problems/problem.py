@@ -3,7 +3,8 @@
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import qmc
@@ -61,9 +62,16 @@ class Feature(NamedTuple):
     name: str
 
 
+class StudyFiles(NamedTuple):
+    """The files of a study's problem, and a hash of them and of its revision."""
+
+    paths: tuple[Path, ...]
+    digest: str
+
+
 @dataclass(frozen=True)
 class Problem:
-    """One output to be learned or minimised, or a feature to be timed.
+    """One output to be learned or minimised, a feature to be timed, or a case of a study.
 
     Attributes:
         size: The number of training runs, where a suite gives none.
@@ -71,16 +79,19 @@ class Problem:
         files: What it reads, relative to the data folder.
         requires: The modules that it imports.
         task: "fit" draws a `Split`. "learn" and "minimize" draw a `Campaign`, in which the method
-            chooses runs until it has `size` of them. "sweep" draws a `Feature`.
+            chooses runs until it has `size` of them. "sweep" draws a `Feature`. In a study it is
+            left out, and `draw` returns whatever the methods take.
+        revision: In a study, raise it when `draw` changes, to make the stored rows stale.
     """
 
     name: str
     description: str
     size: int
-    draw: Callable[..., Split | Campaign | Feature]
+    draw: Callable[..., Any]
     files: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
     task: str = "fit"
+    revision: int = 1
 
 
 def simulated(

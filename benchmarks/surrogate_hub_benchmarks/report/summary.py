@@ -9,6 +9,7 @@ from surrogate_hub_benchmarks.report import accuracy
 from surrogate_hub_benchmarks.report.campaigns import against_peers
 from surrogate_hub_benchmarks.report.formats import PREFACE, markdown_table, markdown_text
 from surrogate_hub_benchmarks.report.paired import FEWEST_SEEDS
+from surrogate_hub_benchmarks.report.studies import study_tables
 from surrogate_hub_benchmarks.report.table import MISSING, Table, by, number, sizes
 from surrogate_hub_benchmarks.report.tables import TITLE, speed
 from surrogate_hub_benchmarks.report.tidy import campaigns, fits, geometric_mean, to_frame
@@ -36,6 +37,7 @@ def as_summary(results: Sequence[Results], view: View) -> str:
             accuracy.against_published(cells),
             _times(cells[is_timed]),
             against_peers(_leading(campaigns(each), view), view.reference),
+            *study_tables(each, view.reference, only_pooled=True),
         ]
         parts += [f"## {markdown_text(each.suite)}", markdown_text(each.description.strip())]
         parts += [markdown_table(_without_empty_columns(table)) for table in tables if table.rows]

@@ -6,6 +6,7 @@ from typing import Any
 
 from surrogate_hub_benchmarks.report.accuracy import accuracy_tables
 from surrogate_hub_benchmarks.report.campaigns import campaign_tables
+from surrogate_hub_benchmarks.report.studies import study_tables
 from surrogate_hub_benchmarks.report.sweep import sweep_tables
 from surrogate_hub_benchmarks.report.table import MISSING, Table, by, number, sizes
 from surrogate_hub_benchmarks.report.tidy import campaigns, fits, geometric_mean, to_frame
@@ -28,6 +29,7 @@ def tables_of(results: Results, view: View) -> list[Table]:
         *accuracy_tables(tried, view),
         *(speed(timed), _speed_ratios(timed, view.reference), _imports(timed)),
         *campaign_tables(campaigns(results), view.reference),
+        *study_tables(results, view.reference),
         *(*sweep_tables(every), _failures(every), _conditions(every)),
     ]
     return [table for table in tables if table.rows]

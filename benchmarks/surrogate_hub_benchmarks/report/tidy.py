@@ -15,6 +15,7 @@ _TEXT = (
     *("suite", "group", "problem", "task", "method", "kind", "name", "options", "timing"),
     "status",
 )
+FIGURE = "figure_"  # Starts the column of each figure of a study.
 ERRORS = ("crps", "rmse", "interval_score")
 _SETTINGS = ("size", "seed", "threads", "time_limit", "memory_limit")
 _REMARKS = ("reason", "hardware", "versions", "version", "data", "published_r2")
@@ -30,9 +31,11 @@ def to_frame(*results: Results) -> Any:
             listed = ", ".join(f"{name} {version}" for name, version in versions.items())
             derived = {"suite": each.suite, "hardware": hardware, "versions": listed}
             derived["options"] = json.dumps(row.get("options"))
+            derived |= {FIGURE + name: value for name, value in row.get("figures", {}).items()}
             rows.append({"reason": "", "version": "", "data": "", "task": "fit", **row, **derived})
-    columns = [*_TEXT, *_SETTINGS, *MEASUREMENTS, *_REMARKS, "calibration_curve"]
-    numbers = dict.fromkeys((*MEASUREMENTS, "published_r2"), float)
+    figures = dict.fromkeys(FIGURE + name for each in results for name in each.figures)
+    columns = [*_TEXT, *_SETTINGS, *MEASUREMENTS, *figures, *_REMARKS, "calibration_curve"]
+    numbers = dict.fromkeys((*MEASUREMENTS, *figures, "published_r2"), float)
     return pd.DataFrame(rows, columns=columns).astype(numbers)
 
 
