@@ -11,7 +11,7 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.file_roles import present
-from surrogate_hub.planning.goals import OPTIMISING, Goal
+from surrogate_hub.planning.goals import Goal, is_optimising, named_targets
 from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub.planning.simulator import Outcome
@@ -20,7 +20,6 @@ from surrogate_hub.space.design import design_rows
 from surrogate_hub.space.spacing import distance_to
 from surrogate_hub.tables.cells import is_number
 from surrogate_hub.tables.convert import as_table, numbered
-from surrogate_hub.tables.names import several
 from surrogate_hub.text import listing
 
 
@@ -30,10 +29,12 @@ class LoopConfiguration:
 
     Attributes:
         asked: The goal, output, threshold and limits, which can be read once outputs are known.
+        initial: The size of the first design.
     """
 
     bounds: Any
-    asked: tuple[str, Any, Any, Any]
+    asked: tuple[Any, Any, Any, Any]
+    initial: int
     mixture: bool
     seed: int
     fit_options: dict[str, Any]
@@ -43,12 +44,12 @@ class LoopConfiguration:
 
     @property
     def optimises(self) -> bool:
-        return self.asked[0] in OPTIMISING
+        return is_optimising(self.asked[0])
 
     @property
     def named_outputs(self) -> list[str]:
         """Those in `output`, then those in `limits`."""
-        names = [*several(self.asked[1]), *(self.asked[3] or ())]
+        names = [*named_targets(*self.asked[:2]), *(self.asked[3] or ())]
         return [*dict.fromkeys(name for name in names if isinstance(name, str))]
 
     def check(self, journal: Journal) -> None:
@@ -63,7 +64,7 @@ class LoopConfiguration:
             usual = numbered("result", count) if count > 1 else ["result"]
         if len(present(usual, [*journal.outputs])) == count:
             return usual
-        asked = [name for name in several(self.asked[1]) if isinstance(name, str)]
+        asked = [name for name in named_targets(*self.asked[:2]) if isinstance(name, str)]
         if len(asked) == count and not present(asked, inputs):
             return asked
         return [*journal.outputs] if len(journal.outputs) == count else usual
@@ -96,6 +97,9 @@ class LoopConfiguration:
         usable = {name: y for name, y in journal.outputs.items() if np.isfinite(y).sum() >= 2}
         return usable if usable and {*self._needed([*journal.outputs])} <= {*usable} else {}
 
+    def can_fit(self, journal: Journal) -> bool:
+        return bool(self._usable(journal))
+
     def fit(self, journal: Journal) -> Model:
         if not (y := self._usable(journal)):
             raise SurrogateError(f"Too few of the runs in {journal.path} succeeded to fit a model.")
@@ -107,27 +111,31 @@ class LoopConfiguration:
         values = y["y"] if [*y] == ["y"] else y
         return fit_for(self.goal([*y]), space, x, values, **options)
 
-    def next_rows(self, journal: Journal, initial: int, count: int) -> FloatArray:
-        space = journal.space
-        is_designing = not self._usable(journal) or not _has_tried_every_level(journal)
-        if self.mixture and journal.outputs and (is_designing or len(journal) < initial):
+    def next_rows(self, journal: Journal, count: int, pending: FloatArray) -> FloatArray:
+        """Choose runs to follow those that have ended or are `pending`: about `count` of them."""
+        space, made = journal.space, np.vstack([journal.x, pending])
+        # With much of the first design still running, a model would rest on very little.
+        is_early = len(pending) > 0 and 2 * len(journal) < self.initial
+        is_designing = is_early or not self.can_fit(journal) or not _has_tried_every_level(journal)
+        if self.mixture and journal.outputs and (is_designing or len(made) < self.initial):
             space = space.with_mixtures(
                 journal.x[np.isfinite([*journal.outputs.values()]).any(axis=0)]
             )
-        if len(journal) < initial:
-            rows = design_rows(space, initial, "lhs", None, self.seed, repeats=False)
-            rows = rows[distance_to(space.positions(journal.x), space.positions(rows)) > 1e-6]
+        if len(made) < self.initial:
+            rows = design_rows(space, self.initial, "lhs", None, self.seed, repeats=False)
+            rows = rows[distance_to(space.positions(made), space.positions(rows)) > 1e-6]
             if len(rows):
-                return rows[: initial - len(journal)]
+                return rows[: self.initial - len(made)]
         if is_designing:
-            made = space.table(journal.x)
-            rows = design_rows(space, 1, "lhs", made, self.seed + len(journal), repeats=False)
+            seed = self.seed + len(made)
+            rows = design_rows(space, 1, "lhs", space.table(made), seed, repeats=False)
             if not len(rows):
                 raise NothingLeft
             return rows
         model = self.fit(journal)
         within = search_space(model, self.bounds, self.mixture)
-        rows = suggest_rows(model, within, count, self.goal(model.outputs), None, self.seed)
+        started = space.table(pending) if len(pending) else None
+        rows = suggest_rows(model, within, count, self.goal(model.outputs), started, self.seed)
         return space.schema.read(within.columns(rows))
 
 

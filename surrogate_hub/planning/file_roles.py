@@ -20,6 +20,7 @@ from surrogate_hub.tables.names import matching_columns
 from surrogate_hub.text import listing
 
 FAILURE = "failure"
+FOLDER = "folder"  # Where a program was run.
 _EARLY_RUNS = 16  # Later ones may follow a valley, where inputs explain each other.
 
 

@@ -180,6 +180,14 @@ class Journal:
         self._unsaved.put(entry)
         self.save()
 
+    def set_aside(self, entry: Entry) -> None:
+        """Leave a run for the next loop to add. This needs no lock."""
+        self._unsaved.put(entry)
+
+    def notes(self, name: str) -> list[str]:
+        """Return a column of text, or nothing if there is no such column."""
+        return next((self._notes[each] for each in present([name], [*self._notes])), [])
+
     def confirm_results(self, entry: Entry) -> None:
         """Stop if the first run shows that a column which was taken for a result is none."""
         if entry.texts[FAILURE]:
@@ -196,9 +204,7 @@ class Journal:
     def save(self) -> None:
         """Take in what the user has changed, and write the runs that the file lacks."""
         try:
-            with warnings.catch_warnings():  # The first reading has said what it leaves out.
-                warnings.filterwarnings("ignore", ".* left out", SurrogateWarning)
-                restored = self._write_unsaved()
+            restored = self._write_unsaved()
         except (OSError, SurrogateError) as error:
             if not self._is_in_use(error) or self._unsaved.only_in_memory():
                 problem = self._cannot_write(error) if isinstance(error, OSError) else error
@@ -273,7 +279,9 @@ class Journal:
 
     def _load(self, file: RunFile) -> None:
         """Become what the file holds."""
-        table = file.read()
+        with warnings.catch_warnings():  # The first reading has said what it leaves out.
+            warnings.filterwarnings("ignore", ".* left out", SurrogateWarning)
+            table = file.read()
         inputs, x = table.select(self._inputs), self.x[:0]
         if len(table):
             self.space = self.space.knowing(inputs)
@@ -294,7 +302,7 @@ class Journal:
         """Let a run count before it is in the file."""
         if self._count_equal(entry) > entry.repeat:
             return
-        row, self._loaded = self._row(entry), None
+        row, self._loaded = self.row(entry.setting), None
         outputs, notes = {}, {}
         for name in {**self.outputs, **entry.numbers}:
             earlier = self.outputs.get(name, np.full(len(self), math.nan))
@@ -304,14 +312,15 @@ class Journal:
         # All at once, so that Ctrl-C cannot leave columns of different lengths.
         self.x, self.outputs, self._notes = np.vstack([self.x, row]), outputs, notes
 
-    def _row(self, entry: Entry) -> FloatArray:
-        cells = tuple(np.array([entry.setting[name]], object) for name in self._inputs)
+    def row(self, values: Mapping[str, Any]) -> FloatArray:
+        """Return a setting as (1, inputs)."""
+        cells = tuple(np.array([values[name]], object) for name in self._inputs)
         setting = Table(self._inputs, cells, str(self._unsaved.path))
         self.space = self.space.knowing(setting)
         return self.space.schema.read(setting)
 
     def _count_equal(self, entry: Entry) -> int:
-        is_equal = (self.x == self._row(entry)).all(axis=1)
+        is_equal = (self.x == self.row(entry.setting)).all(axis=1)
         for name, value in entry.numbers.items():
             column = self.outputs.get(name, np.full(len(self), math.nan))
             is_equal &= np.isclose(column, value, rtol=0, atol=0, equal_nan=True)
@@ -319,7 +328,7 @@ class Journal:
 
     def _count_near(self, entry: Entry) -> int:
         """Count the rows that could be this setting, after a spreadsheet has rounded them."""
-        row = self._row(entry)
+        row = self.row(entry.setting)
         gaps = np.abs(self.space.positions(self.x) - self.space.positions(row))
         return int((gaps.max(axis=1) < 0.01).sum())
 

@@ -1,4 +1,4 @@
-"""`loop`: design, run, fit and suggest in turn, on a Python function."""
+"""`loop`: design, run, fit and suggest in turn, on a Python function or an external program."""
 
 import inspect
 import os
@@ -7,28 +7,26 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
-from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.errors import SurrogateWarning
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.configuration import LoopConfiguration
+from surrogate_hub.planning.external.program import Program
+from surrogate_hub.planning.external.simulator import ProgramSimulator
 from surrogate_hub.planning.fantasy import require_joint
-from surrogate_hub.planning.goals import OPTIMISING, check_goal
+from surrogate_hub.planning.goals import Goal, check_goal, is_optimising, named_targets
 from surrogate_hub.planning.incumbent import Best, find_best
 from surrogate_hub.planning.journal import Journal
-from surrogate_hub.planning.simulator import Outcome, Simulator
+from surrogate_hub.planning.recorder import Recorder, Run
+from surrogate_hub.planning.simulator import Simulator, attempt
 from surrogate_hub.planning.suggestion import MOST_PLANNED, NothingLeft
-from surrogate_hub.planning.unsaved import Entry
-from surrogate_hub.progress import progress_bar
+from surrogate_hub.planning.workers import Workers, count_workers
+from surrogate_hub.progress import run_progress
 from surrogate_hub.space.inputs import InputSpace
-from surrogate_hub.text import listing
-
-_MOST_FAILURES_IN_A_ROW = 10
 
 
 class Study:
@@ -58,9 +56,18 @@ class Study:
         space = read_space(self.model, self._configuration.bounds)
         return find_best(self.model, space, goal)
 
+    def summary(self) -> str:
+        """Say how many runs there are and, when optimising, which is best."""
+        best = self.best if self._configuration.can_fit(self._journal) else None
+        return f"{self._counts()}." + ("" if best is None else f"\n{best}")
+
     def __repr__(self) -> str:
-        failed = self._journal.failures
-        return f"<Study of {len(self._journal)} runs, {failed} failed, in {self._journal.path}>"
+        return f"<Study of {self._counts()}>"
+
+    def _counts(self) -> str:
+        return (
+            f"{len(self._journal)} runs, {self._journal.failures} failed, in {self._journal.path}"
+        )
 
 
 def loop(
@@ -69,90 +76,96 @@ def loop(
     runs: int,
     path: str | os.PathLike[str],
     *,
-    goal: str = "learn",
+    goal: Any = "learn",
     output: Any = None,
     threshold: float | None = None,
     limits: Any = None,
     initial: int | None = None,
     batch: int = 1,
+    workers: int | None = None,
+    executor: Any = None,
     mixture: bool = True,
     seed: int | None = 0,
     progress: bool | None = None,
     **fit_options: Any,
 ) -> Study:
-    """Run a function until the CSV file at `path` holds `runs` runs. Call it again to resume.
+    """Run a simulator until the CSV file at `path` holds `runs` runs. Call it again to resume.
 
     Args:
-        function: Takes named inputs as keywords or as one dict, and unnamed ones as an array.
-            Returns a number, several, or a dict by output. If it raises or returns NaN, the run
-            is recorded as failed.
+        function: A `Program`, or a function that takes named inputs as keywords or as one dict,
+            and unnamed ones as an array. It returns a number, several, or a dict by output. If it
+            raises or returns NaN, the run is recorded as failed.
         bounds: As for `design`. `goal`, `output`, `threshold`, `limits` and `mixture` are those
             of `suggest`.
         initial: The size of the first design. By default it grows with the inputs and `runs`.
-        batch: How many runs each fit chooses.
+        batch: How many runs each fit chooses, at least.
+        workers: How many runs go on at once, each in a thread or through the `executor`. By
+            default one, or as many as the executor has.
+        executor: A `concurrent.futures.Executor`, or one of Dask or submitit.
         fit_options: For `fit`.
     """
     space, runs = InputSpace.of(bounds), read_count("runs", runs)
     goal, batch = check_goal(goal, threshold, limits), read_count("batch", batch, 1, MOST_PLANNED)
+    workers = count_workers(workers, executor)
     if initial is None:
-        usual = 2 * len(space.marginals) + 2
-        initial = usual if goal in OPTIMISING else max(usual, runs // 3)
+        usual = max(2 * len(space.marginals) + 2, workers)
+        initial = usual if is_optimising(goal) else max(usual, runs // 3)
     initial, seed = min(read_count("initial", initial), runs), read_seed(seed)
     _check_backend(fit_options)
+    is_program = isinstance(function, Program)
+    stated = function.outputs if isinstance(function, Program) else ()
+    if stated:
+        targets = Goal.read(stated, goal, output, threshold, limits).targets
+        if goal != "learn" and not named_targets(goal, output):  # The file may have other results.
+            output = stated[targets[0]]
     configuration = LoopConfiguration(
-        bounds, (goal, output, threshold, limits), mixture, seed, fit_options
+        bounds, (goal, output, threshold, limits), initial, mixture, seed, fit_options
     )
-    simulator = Simulator(function, space)
-    journal = Journal(path, space, configuration.named_outputs)
-    failures = _Failures(journal, initial)
+    journal = Journal(path, space, [*dict.fromkeys([*configuration.named_outputs, *stated])])
+    simulator = (
+        ProgramSimulator(function, space, journal)
+        if isinstance(function, Program)
+        else Simulator(function, space)
+    )
     with (
         journal.opened(simulator.arguments, runs),
-        progress_bar("Runs", runs - len(journal), progress) as advance,
+        simulator.opened() as unrecorded,
+        run_progress(len(journal), runs, progress) as show,
     ):
-        rows: list[FloatArray] = []
-        while (left := runs - len(journal)) > 0:
-            configuration.check(journal)
-            try:
-                rows = rows or [*configuration.next_rows(journal, initial, min(batch, left))]
-            except NothingLeft as reason:
-                warnings.warn(str(reason), SurrogateWarning, 2)
-                break
-            failures.count(_run(rows.pop(0), simulator, configuration, journal))
-            advance()
+        recorder = Recorder(simulator, configuration, journal, show, is_program)
+        for row, outcome in unrecorded:
+            recorder.record(Run(row, [outcome]))
+        if workers == 1 and executor is None:
+            _run_in_turn(recorder, runs, batch)
+        else:
+            Workers(recorder, runs, batch, workers, executor).run()
     configuration.check(journal)
     return Study(journal, configuration)
 
 
-def _run(
-    row: FloatArray, simulator: Simulator, configuration: LoopConfiguration, journal: Journal
-) -> Outcome:
-    """Make one run and keep it. Ctrl-C after the function has returned waits for that."""
-    returned: list[Any] = []
-    recorded: list[tuple[Outcome, Entry]] = []
-
-    def keep() -> None:
-        if not recorded:
-            outcome = configuration.recorded(simulator.outcome(row, returned[0]), journal)
-            recorded.append((outcome, journal.entry(row, outcome.results, outcome.failure)))
-        journal.add(recorded[0][1])
-
-    earlier = [name for name, y in journal.outputs.items() if np.isfinite(y).any()]
-    try:
-        simulator.run(row, returned)
-        keep()
-    except KeyboardInterrupt:
-        if returned:
-            keep()
-        raise
-    outcome, entry = recorded[0]
-    if earlier and not outcome.is_named and {*earlier}.isdisjoint(entry.numbers):
-        raise SurrogateError(
-            f"The function's results have no names, and do not match {listing(earlier)} in "
-            f"{journal.path}. This run's are kept there as {listing([*entry.numbers])}. Move them, "
-            "and name their columns with output=."
-        )
-    journal.confirm_results(entry)
-    return outcome
+def _run_in_turn(recorder: Recorder, runs: int, batch: int) -> None:
+    """Make the runs in the caller's own thread, so that the same call gives the same runs."""
+    journal, configuration = recorder.journal, recorder.configuration
+    rows: list[FloatArray] = []
+    while (left := runs - len(journal)) > 0:
+        configuration.check(journal)
+        try:
+            rows = rows or [*configuration.next_rows(journal, min(batch, left), journal.x[:0])]
+        except NothingLeft as reason:
+            warnings.warn(str(reason), SurrogateWarning, 3)
+            break
+        run = Run(rows.pop(0), [])
+        recorder.show(running=1)
+        try:
+            attempt(recorder.simulator.task(run.row), run.returned)
+            recorder.record(run)
+        except (KeyboardInterrupt, SystemExit):
+            if run.returned:
+                recorder.keep(run)
+            raise
+        if recorder.breakdown:
+            raise recorder.breakdown
+    recorder.show(running=0)
 
 
 def _check_backend(fit_options: dict[str, Any]) -> None:
@@ -163,23 +176,3 @@ def _check_backend(fit_options: dict[str, Any]) -> None:
     require_joint(info.settled_by_trial(own).name)
     if (kernel := fit_options.get("kernel")) is not None:
         registry().require_kernel(info.name, registry().read_kernel(kernel))
-
-
-class _Failures:
-    """Reports failed runs, and stops a loop whose simulator has stopped working."""
-
-    def __init__(self, journal: Journal, initial: int) -> None:
-        self._journal, self._initial, self._in_a_row = journal, initial, 0
-
-    def count(self, outcome: Outcome) -> None:
-        self._in_a_row = 0 if outcome.failure is None else self._in_a_row + 1
-        if outcome.failure is None:
-            return
-        journal = self._journal
-        all_failed = self._initial <= len(journal) == journal.failures
-        if all_failed or self._in_a_row >= max(_MOST_FAILURES_IN_A_ROW, self._initial):
-            raise SurrogateError(
-                f"{self._in_a_row} runs in a row failed, the last with: {outcome.failure}. They "
-                f"are in {journal.path}. Delete those to be retried, and call loop again."
-            ) from outcome.error
-        warnings.warn(f"Run {len(journal)} failed: {outcome.failure}.", SurrogateWarning, 3)

@@ -2,7 +2,9 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +18,20 @@ from surrogate_hub.text import listing
 
 
 class Outcome(NamedTuple):
-    """A run's results by name and, if it gave no number, why."""
+    """A run's results by name and, if it failed, why."""
 
     results: dict[str, float | str]
     failure: str | None = None
     error: Exception | None = None
     is_named: bool = True
+
+    @classmethod
+    def of_error(cls, error: Exception) -> "Outcome":
+        return cls({}, f"{type(error).__name__}: {error}".rstrip(": ."), error)
+
+
+class CannotRun(SurrogateError):
+    """A run was not made, for a reason other than its setting. It is not recorded as failed."""
 
 
 class Simulator:
@@ -44,20 +54,37 @@ class Simulator:
         except ValueError:
             return []
 
-    def run(self, row: FloatArray, returned: list[Any]) -> None:
-        """Put what the function returns or raises in `returned`, where Ctrl-C cannot lose it."""
-        try:
-            returned.append(self._call(self._space.setting(row), row))
-        except Exception as error:
-            returned.append(error)
+    @contextmanager
+    def opened(self) -> Iterator[list[tuple[FloatArray, Outcome]]]:
+        """Be ready to run, and yield any runs that ended unrecorded when a loop was killed."""
+        yield []
+
+    def stop(self) -> None:
+        """End the runs in progress, if that can be done."""
+
+    def forget(self, outcome: Outcome) -> None:
+        """Take note that a run is safe in the loop's file."""
+
+    def task(self, row: FloatArray) -> Callable[[], Any]:
+        """Return a call that makes the run, which can be sent to another process."""
+        setting = self._space.setting(row)
+        if self._by_keyword:
+            return partial(self._function, **setting)
+        if self._space.schema.is_named:
+            return partial(self._function, setting)
+        has_labels = any(self._space.schema.levels)
+        return partial(self._function, [*setting.values()] if has_labels else row.copy())
 
     def outcome(self, row: FloatArray, returned: Any) -> Outcome:
+        """Read what `attempt` gave."""
+        if isinstance(returned, Outcome):
+            return returned
         try:
             if isinstance(returned, Exception):
                 raise returned
             results, is_named = _by_name(returned)
         except Exception as error:
-            return Outcome({}, f"{type(error).__name__}: {error}".rstrip(": ."), error)
+            return Outcome.of_error(error)
         if is_named:  # A function may well hand its inputs back among its results.
             setting = self._space.setting(row)
             results = {k: v for k, v in results.items() if not _is_same(v, setting.get(k))}
@@ -66,13 +93,15 @@ class Simulator:
         texts = [value for value in results.values() if isinstance(value, str)]
         return Outcome({}, f"it returned {', '.join(map(repr, texts)) or 'no finite number'}")
 
-    def _call(self, setting: dict[str, Any], row: FloatArray) -> Any:
-        if self._by_keyword:
-            return self._function(**setting)
-        if self._space.schema.is_named:
-            return self._function(dict(setting))
-        has_labels = any(self._space.schema.levels)
-        return self._function([*setting.values()] if has_labels else row.copy())
+
+def attempt(task: Callable[[], Any], returned: list[Any]) -> None:
+    """Put what a task returns, or its failure, in `returned`, where Ctrl-C cannot lose it."""
+    try:
+        returned.append(task())
+    except CannotRun:
+        raise
+    except Exception as error:
+        returned.append(Outcome.of_error(error))
 
 
 def _takes(function: Callable[..., Any], /, *arguments: Any, **named: Any) -> bool:

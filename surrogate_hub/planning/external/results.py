@@ -1,0 +1,137 @@
+"""Reading a program's results: `name = value` lines, JSON or CSV."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.tables import read_table
+from surrogate_hub.tables.cells import is_word, read_cell
+from surrogate_hub.tables.delimited import _as_utf8 as as_utf8
+from surrogate_hub.tables.limits import MAX_BYTES, MAX_COLUMNS, check_size
+from surrogate_hub.tables.names import tidy
+
+Results = dict[str, float | str]
+
+_BLOCK_BYTES = 1 << 20
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# What passes for an output's name unasked. "step 12: residual" and "Solving for p, residual" don't.
+_NAME = re.compile(r"[^\W\d][^\s,:;]*( [^\s,:;\d][^\s,:;]*){0,3}")
+_PAIR = re.compile(r"([^\s=,;]+) ?= ?([^\s=,;]+)(?:[,;] ?| |$)")
+# A unit or a remark may follow a number, but not the rest of that number.
+_REMARK = re.compile(r"(?i)[,;]$|;? (?![ed] ?[-+]?\d|[x×] ?10)(?=[^\W\d]|[%°(\[#!]|1/)[^=]*$")
+_ALARM = re.compile(r"(?i)error|fatal|diverg")
+
+
+def read_results(path: Path, wanted: Sequence[str]) -> Results:
+    """Return the last value under each name. With `wanted`, others may be left out."""
+    if path.suffix.lower() == ".json":
+        check_size(path.name, path.stat().st_size, MAX_BYTES, "bytes")
+        try:
+            content = json.loads(as_utf8(path.read_bytes(), path.name)[0])
+        except ValueError as error:
+            raise SurrogateError(f"{path.name} is not valid JSON: {error}") from None
+        return dict(_flattened("" if isinstance(content, dict) else "y", content))
+    if path.suffix.lower() in (".csv", ".tsv"):
+        return _from_table(path, wanted)
+    return _from_lines(path, wanted)
+
+
+def _flattened(name: str, content: Any) -> Iterator[tuple[str, float | str]]:
+    if isinstance(content, dict):
+        for key, value in content.items():
+            yield from _flattened(f"{name}.{tidy(key)}" if name else tidy(key), value)
+    elif isinstance(content, list):
+        for place, value in enumerate(content):
+            yield from _flattened(f"{name}[{place}]" if content[1:] else name, value)
+    else:
+        yield name, str(content) if isinstance(content, bool) else read_cell(content)
+
+
+def _from_table(path: Path, wanted: Sequence[str]) -> Results:
+    """Take the last row or, from a column of names beside one of values, each row."""
+    lines = [line for line in islice(_lines_backwards(path), MAX_COLUMNS) if line.strip()]
+    rows = [re.split(rb"[;\t]" if re.search(rb"[;\t]", line) else b",", line) for line in lines]
+    if all(len(row) == 2 and is_word(read_cell(row[0])) for row in rows):
+        pairs = [[_decoded(cell).strip('"') for cell in row] for row in rows[::-1]]
+        listed = {name: read_cell(value.replace(",", ".")) for name, value in pairs}
+        if not wanted or {*wanted} & {*listed}:
+            return listed
+    last = read_table(path).take(slice(-1, None))
+    return {name: last.distinct(j)[0][0] for j, name in enumerate(last.names)}
+
+
+def _from_lines(path: Path, wanted: Sequence[str]) -> Results:
+    """Read from the end, where the results of a long log are."""
+    found: dict[str, str] = {}
+    seen: set[bytes] = set()
+    missing = {*wanted}
+    for line in _lines_backwards(path):
+        start, equals, rest = line.partition(b"=")
+        if not equals or (start in seen and b"=" not in rest):
+            continue
+        for name, text in reversed(_pairs(_decoded(line))):
+            if name not in found and (name in wanted or _NAME.fullmatch(name)):
+                found[name] = text
+                missing.discard(name)
+                if b"=" not in rest:
+                    seen.add(start)
+        if wanted and not missing:
+            break
+        if not wanted:
+            check_size(path.name, len(found), MAX_COLUMNS, "names")
+    return dict(pair for name in reversed(found) for pair in _values(name, found[name]))
+
+
+def _pairs(line: str) -> list[tuple[str, str]]:
+    if line.count("=") > 1 and not _PAIR.sub("", line):
+        return _PAIR.findall(line)
+    name, _, text = line.partition("=")
+    return [] if text.startswith("=") else [(name.strip(), text.strip())]
+
+
+def _values(name: str, text: str) -> Iterator[tuple[str, float | str]]:
+    """Yield a number or, for a list in brackets or with spaces between, one for each place."""
+    bare = _REMARK.sub("", text, count=1)
+    is_bracketed = bare[:1] + bare[-1:] == "[]"
+    cells = re.split(
+        r",? |," if is_bracketed else ",? ", bare.strip("[] ") if is_bracketed else bare
+    )
+    values = [*map(read_cell, cells)]
+    is_word_for_number = bare.lower() in ("true", "false")
+    if is_word_for_number or any(isinstance(value, str) for value in values):
+        yield name, text
+    else:
+        yield from _flattened(name, values or math.nan)
+
+
+def last_words(path: Path) -> str:
+    """Return the line that most likely says why a program failed: a late alarm, or the last."""
+    lines = [text for line in islice(_lines_backwards(path), 50) if (text := _decoded(line))]
+    return next(filter(_ALARM.search, lines), lines[0] if lines else "")[:300]
+
+
+def _lines_backwards(path: Path) -> Iterator[bytes]:
+    """Yield the lines from last to first. Without its zero bytes, UTF-16 is ASCII."""
+    with path.open("rb") as file:
+        end, rest = file.seek(0, os.SEEK_END), b""
+        while end > 0:
+            start = file.seek(max(0, end - _BLOCK_BYTES))
+            block = file.read(end - start).replace(b"\0", b"") + rest[: 4 * _BLOCK_BYTES]
+            rest, *lines = block.replace(b"\r", b"\n").split(b"\n")
+            yield from reversed(lines)
+            end = start
+        yield rest.removeprefix(b"\xff\xfe").removeprefix(b"\xfe\xff")
+
+
+def _decoded(line: bytes) -> str:
+    try:
+        text = (line if line.isascii() else as_utf8(line, "")[0]).decode()
+    except SurrogateError:
+        text = line.decode(errors="replace")
+    return " ".join(_COLOUR.sub("", text).split())
