@@ -334,10 +334,13 @@ def test_a_file_open_in_a_spreadsheet_on_windows_does_not_end_it(deny, opened, c
 
 
 def test_ctrl_c_at_any_step_after_a_run_returns_loses_and_repeats_nothing():
+    planning = str(Path(sh.__file__).with_name("planning"))
+
     def interrupt_at(step):
         def trace(frame, event, argument):
             nonlocal step
-            if "planning" not in frame.f_code.co_filename or frame.f_code.co_name[0] == "<":
+            code = frame.f_code
+            if not code.co_filename.startswith(planning) or code.co_name[0] == "<":
                 return None
             if (step := step - 1) == 0:
                 raise KeyboardInterrupt
