@@ -26,6 +26,7 @@ from surrogate_hub.kernels import Fixed, Parameter
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model, load
 from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.planning.external.program import Program
 from surrogate_hub.planning.incumbent import Best, best
 from surrogate_hub.planning.loop import Study, loop
 from surrogate_hub.planning.suggestion import suggest
@@ -48,6 +49,7 @@ __all__ = [
     "Parameter",
     "Posterior",
     "Prediction",
+    "Program",
     "Propagation",
     "Range",
     "Scores",

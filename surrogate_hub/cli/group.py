@@ -16,7 +16,7 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 _ENTRY_POINT_GROUP = "surrogate_hub.commands"
 _BUILT_IN = {
     name: EntryPoint(name, f"surrogate_hub.cli.{name}:{name}", _ENTRY_POINT_GROUP)
-    for name in ("fit", "predict", "backends", "compare", "sobol", "design", "suggest")
+    for name in ("fit", "predict", "backends", "compare", "sobol", "design", "suggest", "run")
 }
 _INTERRUPTED = 130  # What a shell reports after Ctrl-C.
 
