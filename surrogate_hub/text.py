@@ -16,14 +16,31 @@ def significant(value: float, digits: int) -> str:
     return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
 
 
-def format_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Align a table: numbers to four digits and to the right, the rest to the left."""
-    cells = [
+def short(name: str, most: int = 30) -> str:
+    """Keep a long name's two ends, where names that are alike tend to differ."""
+    name = printable(name)
+    if len(name) <= most:
+        return name
+    return f"{name[: most // 2]}…{name[len(name) - (most - 1) // 2 :]}"
+
+
+def cell_texts(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[list[str]]:
+    """Return the header and the rows as text, with numbers to four digits."""
+    return [
         [f"{cell:.4g}" if isinstance(cell, float) else printable(str(cell)) for cell in row]
         for row in (header, *rows)
     ]
+
+
+def numeric_columns(cells: Sequence[Sequence[str]]) -> list[bool]:
+    return [any(map(_NUMBER.fullmatch, column[1:])) for column in zip(*cells, strict=True)]
+
+
+def format_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Align a table: numbers to the right, the rest to the left."""
+    cells = cell_texts(header, rows)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    numeric = [any(_NUMBER.fullmatch(row[i]) for row in cells[1:]) for i in range(len(header))]
+    numeric = numeric_columns(cells)
     return "\n".join(
         "  ".join(
             cell.rjust(width) if right else cell.ljust(width)

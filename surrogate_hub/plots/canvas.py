@@ -17,7 +17,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import InputSchema, find_column
-from surrogate_hub.text import listing, printable
+from surrogate_hub.text import listing
+from surrogate_hub.text import short as short
 
 # Distinct in grey print, and to colour-blind readers.
 BLUE, ORANGE, GREY = "#1f5f9e", "#e08a1e", "#6b6b6b"
@@ -54,12 +55,6 @@ def position(key: Key, names: Sequence[str], role: str) -> int:
     if key is None and len(names) > 1:
         raise SurrogateError(f"Say which {role} to plot: {listing(names)}.")
     return 0 if key is None else find_column(key, names, f"The list of {role}s")
-
-
-def short(name: str, most: int = 30) -> str:
-    """Keep a long name's two ends, where names that are alike tend to differ."""
-    name = printable(name)
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
 
 
 def words(text: str, key: str) -> dict[str, Any]:
