@@ -14,12 +14,15 @@ LEAST_GROUPS = 4
 _NEAR_IN_SPACING, _NEAR_IN_OUTPUT = 0.03, 0.02
 # Fewer near-duplicates than this cannot flatter a score.
 _NEGLIGIBLE_SHARE = 0.1
+# Of a field, evenly spaced columns are compared. Fewer columns only keep more runs together.
+_MOST_OUTPUTS = 256
 
 
 def _near_duplicates(x: FloatArray, y: FloatArray) -> tuple[IntArray, IntArray, IntArray]:
     """Return each row's setting, each cluster's first setting, and each setting's cluster."""
     first, setting = nearly_distinct_rows(x)
-    outputs = np.nan_to_num(y).reshape(len(y), -1).T
+    y = y.reshape(len(y), -1)
+    outputs = np.nan_to_num(y[:, :: -(-y.shape[1] // _MOST_OUTPUTS)]).T
     averages = [np.bincount(setting, each) / np.bincount(setting) for each in outputs]
     spacing = len(first) ** (-1 / x.shape[1])
     resolution = np.repeat(
@@ -32,14 +35,18 @@ def _near_duplicates(x: FloatArray, y: FloatArray) -> tuple[IntArray, IntArray, 
 
 
 def split_into_folds(
-    x: FloatArray, y: FloatArray, rng: np.random.Generator, groups: IntArray | None = None
+    x: FloatArray,
+    y: FloatArray,
+    rng: np.random.Generator,
+    groups: IntArray | None = None,
+    count: int = FOLDS,
 ) -> IntArray:
     """Return each row's fold. A group shares one, or else repeats and near-duplicates do."""
     if groups is not None:
         labels, group = np.unique(groups, return_inverse=True)
-        return rng.permutation(len(labels))[group] % FOLDS
+        return rng.permutation(len(labels))[group] % count
     setting, leaders, cluster = _near_duplicates(x, y)
-    return rng.permutation(len(leaders))[cluster[setting]] % FOLDS
+    return rng.permutation(len(leaders))[cluster[setting]] % count
 
 
 def without_near_duplicates(x: FloatArray, y: FloatArray) -> BoolArray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, SearchSpace, Settings
-from surrogate_hub.folds import split_into_folds, without_near_duplicates
+from surrogate_hub.folds import FOLDS, split_into_folds, without_near_duplicates
 from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.gp.likelihood import Likelihood
 from surrogate_hub.gp.newton import Trial, minimise
@@ -79,9 +79,10 @@ class EnsembleBuilder:
         field: NoiseField | None,
         groups: IntArray | None,
         rng: np.random.Generator,
+        most_folds: int = FOLDS,
     ) -> None:
         self.runs, self.noise, self.mean_terms = runs, noise, mean_terms
-        self.field, self.groups = field, groups
+        self.field, self.groups, self.most_folds = field, groups, most_folds
         split = self._split(runs.settings_for_tuning(), rng)
         self.settings, self.folds, self.validation_rows, self.validation_folds = split
         self.units = len(self.settings) if groups is None else int(groups.max()) + 1
@@ -168,7 +169,7 @@ class EnsembleBuilder:
 
     def _split(self, settings: Settings, rng: np.random.Generator) -> Split:
         groups = None if self.groups is None else groups_of_settings(settings, self.groups)
-        folds = split_into_folds(settings.x, settings.y, rng, groups)
+        folds = split_into_folds(settings.x, settings.y, rng, groups, self.most_folds)
         order, rows = rng.permutation(len(settings)), np.flatnonzero(self._distinct)
         return Split(settings.take(order), folds[order], rows, folds[settings.group[rows]])
 

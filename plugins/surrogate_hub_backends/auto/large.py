@@ -43,11 +43,12 @@ class LargeEnsembleBuilder(EnsembleBuilder):
         if self.groups is None:
             count = min(_MOST_VALIDATED, math.ceil(_VALIDATED_SHARE * len(order)))
             sample, rest = order[:count], order[count:]
-            folds = np.argsort(order) % (FOLDS - np.searchsorted(_ONE_FOLD_FEWER_FROM, len(order)))
+            affordable = FOLDS - int(np.searchsorted(_ONE_FOLD_FEWER_FROM, len(order)))
+            folds = np.argsort(order) % min(affordable, self.most_folds)
         else:
             count = self.groups.max() + 1
             rank = rng.permutation(count)[groups_of_settings(settings, self.groups)]
-            aside, folds = rank[order] < _GROUPS_ASIDE * count, rank % FOLDS
+            aside, folds = rank[order] < _GROUPS_ASIDE * count, rank % self.most_folds
             sample, rest = (
                 (order[aside], order[~aside]) if count >= _MANY_GROUPS else (order, order)
             )
