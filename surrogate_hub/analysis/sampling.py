@@ -8,20 +8,36 @@ from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.contract import Capability
 from surrogate_hub.model.model import Model
+from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.space.sequences import CHUNK_ROWS
 from surrogate_hub.text import listing
 
 
-def read_space(model: Model, stated: Any = None) -> InputSpace:
-    """Return the space that is `stated`. Other inputs range as in the runs that succeeded."""
+def read_space(
+    model: Model,
+    stated: Any = None,
+    constraints: Any = None,
+    correlation: Any = None,
+    *,
+    mixture: bool = False,
+) -> InputSpace:
+    """Return the space that is `stated`. Other inputs range as in the runs that succeeded.
+
+    If `mixture`, inputs that have a constant sum in those runs keep it.
+    """
     require_result(model, Model, "fit")
-    succeeded = ~np.isnan(model.runs.y).all(axis=1)
-    return InputSpace.around(model.schema, model.runs.x[succeeded], stated, model.recipe.log_inputs)
+    x = model.runs.x[~np.isnan(model.runs.y).all(axis=1)]
+    space = InputSpace.around(model.schema, x, stated, model.recipe.log_inputs)
+    space = space.related(constraints, correlation)
+    return space.with_mixtures(x) if mixture else space
 
 
 def extrapolation_notes(model: Model, space: InputSpace) -> list[str]:
-    if not (far := model.far_inputs(space.extremes())):
+    reach = space.extremes()
+    if space.constraints or space.samples:
+        reach = np.quantile(space.draw(1024, stream(0)), [0.01, 0.99], axis=0, method="nearest")
+    if not (far := model.far_inputs(reach)):
         return []
     return [f"The values of {listing(far)} reach well outside the range of the training runs."]
 

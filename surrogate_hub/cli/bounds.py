@@ -1,10 +1,14 @@
-"""The `--bounds` option, for every command that takes a space of inputs."""
+"""The options of every command that takes a space of inputs."""
 
+import csv
 from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
 
 import click
 
-from surrogate_hub.cli.options import Command
+from surrogate_hub.cli.options import Command, with_options
+from surrogate_hub.tables import read_table
 
 Ranges = dict[str, tuple[float | None, ...]]
 
@@ -38,9 +42,73 @@ def bounds_option(*, required: bool = False) -> Callable[[Command], Command]:
     return click.option(
         "--bounds",
         multiple=True,
-        required=required,
         metavar="NAME=VALUES",
         callback=by_name,
         help="An input's values: 1:20, 1:20:log, 1:8:int, 5, a,b,c or 'norm(5,0.2)'. Repeatable."
         + ("" if required else "  [default: as in the runs]"),
     )
+
+
+def _read_correlation(
+    context: click.Context, option: object, typed: Sequence[str]
+) -> dict[tuple[str, str], float]:
+    pairs = {}
+    for names, text in by_name(context, option, typed).items():
+        try:
+            first, second = next(csv.reader([names], skipinitialspace=True))
+            pairs[first, second] = float(text)
+        except (ValueError, csv.Error):
+            raise click.BadParameter(f"'{names}={text}' is not NAME,NAME=NUMBER.") from None
+    return pairs
+
+
+def space_options(*, required: bool = False) -> Callable[[Command], Command]:
+    """Give a command `bounds`, `constraints` and `correlation`, as the Python functions take them.
+
+    A table of samples is among the `bounds`, under the tuple of its columns' names.
+    """
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def reading(*arguments: Any, bounds: Any, input_samples: str | None, **options: Any) -> Any:
+            if input_samples is not None:
+                table = read_table(input_samples, decimal=options.get("decimal"))
+                bounds = {table.names: table} | bounds
+            if required and not bounds:
+                raise click.UsageError("Missing option '--bounds'.")
+            return command(*arguments, bounds=bounds, **options)
+
+        return with_options(
+            reading,
+            bounds_option(required=required),
+            click.option(
+                "--constraint",
+                "constraints",
+                multiple=True,
+                metavar="TEXT",
+                help="A linear relation of the inputs, such as 'a + b <= 1'. Repeatable.",
+            ),
+            click.option(
+                "--correlation",
+                multiple=True,
+                metavar="NAME,NAME=R",
+                callback=_read_correlation,
+                help="The correlation of two inputs. Repeatable.",
+            ),
+            click.option(
+                "--input-samples",
+                metavar="TABLE",
+                help="Equally likely settings of some inputs, in place of their bounds.",
+            ),
+        )
+
+    return decorate
+
+
+mixture_option = click.option(
+    "--no-mixture",
+    "mixture",
+    is_flag=True,
+    callback=lambda _, __, is_given: not is_given,
+    help="Let inputs that have a constant sum in the runs leave it.",
+)

@@ -1,8 +1,10 @@
 """`surrogate-hub design`."""
 
+from typing import Any
+
 import click
 
-from surrogate_hub.cli.bounds import bounds_option
+from surrogate_hub.cli.bounds import space_options
 from surrogate_hub.cli.destination import check_table_destination, write_table
 from surrogate_hub.cli.options import count_option, file_options, output_option, seed_option
 from surrogate_hub.space.design import METHODS, design_rows
@@ -11,7 +13,7 @@ from surrogate_hub.tables import read_table
 
 
 @click.command()
-@bounds_option(required=True)
+@space_options(required=True)
 @count_option(required=True)
 @click.option(
     "--method",
@@ -25,7 +27,9 @@ from surrogate_hub.tables import read_table
 @output_option
 @file_options
 def design(
-    bounds: dict[str, str],
+    bounds: Any,
+    constraints: Any,
+    correlation: Any,
     count: int,
     method: str,
     extend: str | None,
@@ -41,7 +45,7 @@ def design(
     if extend is None and (sheet or decimal):
         raise click.UsageError("--sheet and --decimal are for the table that --extend names.")
     check_table_destination(output, extend)
-    space, existing = InputSpace.of(bounds), None
+    space, existing = InputSpace.of(bounds, constraints, correlation), None
     if extend is not None:
         existing = read_table(extend, sheet=sheet, decimal=decimal, expected=space.schema.names)
     write_table(space.columns(design_rows(space, count, method, existing, seed)), output)

@@ -1,4 +1,4 @@
-"""Relations that new runs must keep."""
+"""Relations that inputs must keep."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,45 +7,79 @@ from typing import Protocol
 import numpy as np
 
 from surrogate_hub.arrays import BoolArray, FloatArray
-from surrogate_hub.space.marginals import Marginal, Range
-from surrogate_hub.text import listing
+from surrogate_hub.space.marginals import Marginal
+
+# Rounding, as a share of the size of a relation's terms.
+_EQUAL, _ON_THE_BOUND = 1e-9, 1e-13
 
 
 class Constraint(Protocol):
+    @property
+    def text(self) -> str:
+        """What messages call it."""
+
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        """The positions of the inputs that it may depend on."""
+
     def holds(self, rows: FloatArray) -> BoolArray: ...
-
-    def repaired(self, unit: FloatArray, marginals: Sequence[Marginal]) -> FloatArray:
-        """Move points of the unit cube to where it holds, as far as can be. Those there stay."""
-
-    def describe(self, names: Sequence[str]) -> str: ...
 
 
 @dataclass(frozen=True)
-class ConstantSum:
-    """A mixture: some inputs, by position, sum to a total."""
+class Linear:
+    """The sum of coefficients times inputs is "==", "<=" or "<" the bound.
+
+    Attributes:
+        is_found: Whether it is a mixture that the runs show, and that nobody stated.
+    """
 
     inputs: tuple[int, ...]
-    total: float
+    coefficients: tuple[float, ...]
+    relation: str
+    bound: float
+    text: str
+    is_found: bool = False
+
+    def excess(self, rows: FloatArray) -> FloatArray:
+        return rows[:, self.inputs] @ self.coefficients - self.bound
 
     def holds(self, rows: FloatArray) -> BoolArray:
-        return np.abs(rows[:, self.inputs].sum(axis=1) / self.total - 1) < 1e-9
+        excess, size = self.excess(rows), np.abs(rows[:, self.inputs]) @ np.abs(self.coefficients)
+        if self.relation == "==":
+            return np.abs(excess) <= _EQUAL * size
+        return excess <= _ON_THE_BOUND * size if self.relation == "<=" else excess < -_EQUAL * size
 
-    def repaired(self, unit: FloatArray, marginals: Sequence[Marginal]) -> FloatArray:
-        unit, inputs = unit.copy(), [*self.inputs]
-        unit[:, inputs] = _tilted(unit[:, inputs], [marginals[i] for i in inputs], self.total)
-        # Whole numbers and sets can step over the total, which the other inputs then make up.
-        free = [i for i in inputs if isinstance(m := marginals[i], Range) and not m.integer]
-        if 0 < len(free) < len(inputs):
-            left = self.total - sum(marginals[i].at(unit[:, i]) for i in inputs if i not in free)
-            unit[:, free] = _tilted(unit[:, free], [marginals[i] for i in free], left)
+    def describe(self, _: Sequence[str] = ()) -> str:
+        return self.text
+
+    def tilted(self, unit: FloatArray, marginals: Sequence[Marginal]) -> FloatArray:
+        """Move points of the unit cube to where the sides are equal, as far as can be."""
+        unit, terms = unit.copy(), dict(zip(self.inputs, self.coefficients, strict=True))
+        # Whole numbers and sets can step over the bound, which the other inputs then make up.
+        free = [i for i in terms if not marginals[i].is_discrete]
+        for moved in ([*terms], free)[: 1 + (0 < len(free) < len(terms))]:
+            held = sum(terms[i] * marginals[i].at(unit[:, i]) for i in terms if i not in moved)
+            parts = [(terms[i], marginals[i]) for i in moved]
+            unit[:, moved] = _tilted(unit[:, moved], parts, self.bound - held)
         return unit
 
-    def describe(self, names: Sequence[str]) -> str:
-        return f"{listing([names[i] for i in self.inputs])} sum to {self.total:.9g}"
+
+def linear(constraints: Sequence[Constraint], *relations: str) -> list[Linear]:
+    """Return those that are linear: all, or with one of the relations."""
+    found = [each for each in constraints if isinstance(each, Linear)]
+    return [each for each in found if not relations or each.relation in relations]
+
+
+def as_matrix(constraints: Sequence[Linear], width: int) -> tuple[FloatArray, FloatArray]:
+    """Return the (constraints, inputs) coefficients, and the bounds."""
+    matrix = np.zeros((len(constraints), width))
+    for row, each in zip(matrix, constraints, strict=True):
+        row[[*each.inputs]] = each.coefficients
+    return matrix, np.array([each.bound for each in constraints])
 
 
 def _tilted(
-    unit: FloatArray, marginals: Sequence[Marginal], total: float | FloatArray
+    unit: FloatArray, terms: Sequence[tuple[float, Marginal]], total: float | FloatArray
 ) -> FloatArray:
     """Take each row's u as quantiles of a density exp(-rate u), at the rate that gives the total.
 
@@ -53,10 +87,10 @@ def _tilted(
     """
 
     def excess(unit: FloatArray) -> FloatArray:
-        return np.sum([m.at(u) for m, u in zip(marginals, unit.T, strict=True)], axis=0) - total
+        return np.sum([c * m.at(u) for (c, m), u in zip(terms, unit.T, strict=True)], 0) - total
 
     side = np.where(excess(unit) < 0, -1, 1)
-    is_mirrored = side[:, None] < 0
+    is_mirrored = side[:, None] * [c for c, _ in terms] < 0
     quantiles = np.minimum(np.where(is_mirrored, 1 - unit, unit), 1 - 1e-15)
 
     def tilt(log_rate: FloatArray) -> FloatArray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.arguments import read_count, read_seed
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, nonzero_ranges
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
@@ -19,20 +19,32 @@ _MOST_CELLS, _MOST_INPUTS = 100_000_000, 10_000
 # Rows, summed over the hypercubes that are tried, and the most of those.
 _ROWS_TO_TRY, _MOST_TRIES = 20_000, 50
 _MOST_CELLS_TO_OPTIMISE = 500
+# With many more draws for each run, the farthest would all lie on the region's edge.
+_DRAWS_PER_RUN, _MOST_DISTANCES = 8, 20_000_000
 
 
 def design(
-    bounds: Any, count: int, *, method: str = "lhs", existing: Any = None, seed: int | None = 0
+    bounds: Any,
+    count: int,
+    *,
+    method: str = "lhs",
+    existing: Any = None,
+    constraints: Any = None,
+    correlation: Any = None,
+    seed: int | None = 0,
 ) -> Any:
     """Return `count` runs that fill the bounds: a data frame, or an array for unnamed numbers.
 
     Args:
         bounds: In order or by name, each input's (low, high), `Range`, labels, set of numbers
-            or SciPy distribution.
+            or SciPy distribution. Or a table of samples.
         method: "lhs" for a Latin hypercube, or "sobol" for a scrambled Sobol sequence.
         existing: Runs to extend. Only the new ones are returned.
+        constraints: Linear relations as text, such as "a + b <= 1", or functions that return
+            whether a setting is allowed.
+        correlation: Pearson's, by pairs of inputs: {("load", "span"): 0.6}. Or a matrix.
     """
-    space = InputSpace.of(bounds)
+    space = InputSpace.of(bounds, constraints, correlation)
     return space.table(design_rows(space, count, method, existing, seed))
 
 
@@ -59,12 +71,32 @@ def design_rows(
         rows = space.knowing(existing).schema.read(existing)
     rows, rng = rows[space.holds(rows)], stream(read_seed(seed))
     fill = _latin_hypercube if method == "lhs" else _sobol
-    new = space.at(fill(space, space.positions(rows), count, rng))
+    if space.constraints:
+        new = _spread_within(space, rows, count, method, rng)
+    else:
+        new = space.at(fill(space, space.positions(rows), count, rng))
     new, again = _spread_over_settings(space, rows, new, rng)
     if len(again) and repeats:
         message = f"The bounds hold too few settings, so {len(again):,} of the runs are repeats."
         warnings.warn(message, SurrogateWarning, stacklevel=3)
     return new if repeats else np.delete(new, again, axis=0)
+
+
+def _spread_within(
+    space: InputSpace, existing: FloatArray, count: int, method: str, rng: np.random.Generator
+) -> FloatArray:
+    """No hypercube fits within constraints, so take in turn the draw farthest from all so far."""
+    size = min(_DRAWS_PER_RUN * (count + len(existing)), _MOST_DISTANCES // count)
+    if size <= count or (method == "sobol" and not len(existing)):
+        return space.draw(count, rng)
+    rows = space.draw(size, rng)
+    unit = space.positions(rows)
+    scales, chosen = nonzero_ranges(unit), []
+    gaps = distance_to(space.positions(existing) / scales, unit := unit / scales) ** 2
+    for _ in range(count):
+        chosen.append(gaps.argmax())
+        gaps = np.minimum(gaps, np.sum((unit - unit[chosen[-1]]) ** 2, axis=1))
+    return rows[chosen]
 
 
 def _sobol(

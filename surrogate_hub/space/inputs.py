@@ -1,46 +1,74 @@
-"""The one way to state where inputs lie: bounds, levels or distributions, by name or in order."""
+"""The one way to state where inputs lie, and how they depend on each other."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from surrogate_hub.arguments import as_list
 from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.seeds import stream
 from surrogate_hub.space.bounds import Levels, by_position, labels_in, names_in, read_marginal
-from surrogate_hub.space.constraints import Constraint
-from surrogate_hub.space.marginals import MOST_LISTED, Choice, Distribution, Marginal, Range
+from surrogate_hub.space.constraints import Constraint, Linear, linear
+from surrogate_hub.space.contradictions import is_solvable, refuse
+from surrogate_hub.space.copula import Copula, read_copula
+from surrogate_hub.space.expressions import parse_linear
+from surrogate_hub.space.joint import Joint
+from surrogate_hub.space.marginals import (
+    MOST_LISTED,
+    Choice,
+    Distribution,
+    Marginal,
+    Range,
+    spread_of,
+)
 from surrogate_hub.space.mixtures import find_mixtures
+from surrogate_hub.space.predicates import Predicate
+from surrogate_hub.space.region import Region
+from surrogate_hub.space.samples import Samples, read_samples, split_samples
+from surrogate_hub.space.sequences import unit_chunks
 from surrogate_hub.tables import InputSchema
 from surrogate_hub.tables.categories import find_levels, matching_levels
 from surrogate_hub.tables.matching import match_columns
+from surrogate_hub.text import listing, quote
 
 
 @dataclass(frozen=True)
 class InputSpace:
     """Where inputs lie. Rows are those of `schema.read`: a category is its level's index.
 
+    As a distribution, it is that of the marginals, `copula` and `samples`, given that the
+    constraints hold. `at` is for searching it; `draws` and `from_normal` are for averaging.
+
     Attributes:
+        marginals: For an input that `samples` holds, this is only its range.
         assumed: The inputs that were not stated, and so follow the training runs.
-        constraints: Relations that `at` keeps. Without any, the inputs are independent.
     """
 
     schema: InputSchema
     marginals: tuple[Marginal, ...]
     assumed: tuple[str, ...] = ()
     constraints: tuple[Constraint, ...] = ()
+    copula: Copula | None = None
+    samples: Samples | None = None
 
     @classmethod
-    def of(cls, stated: Any) -> "InputSpace":
+    def of(cls, stated: Any, constraints: Any = None, correlation: Any = None) -> "InputSpace":
         """Read bounds that stand without a model. An input whose values are text is a category."""
-        names = names_in(stated)
-        given = list(by_position(stated, names).values())
-        levels = tuple(map(labels_in, given))
-        schema = InputSchema(names, levels, isinstance(stated, Mapping))
-        return cls(schema, tuple(map(read_marginal, names, given, levels)))
+        if isinstance(stated, InputSpace):
+            return stated.related(constraints, correlation)
+        table, rest = split_samples(stated, None)
+        own = InputSchema((), ()) if table is None else InputSchema.infer(table)
+        names = names_in(rest) if table is None or rest else ()
+        levels = tuple(map(labels_in, by_position(rest, names).values()))
+        schema = InputSchema(own.names + names, own.levels + levels, isinstance(rest, Mapping))
+        space = cls.around(schema, np.empty((0, len(schema.names))), stated)
+        return space.related(constraints, correlation)
 
     @classmethod
     def around(
@@ -49,16 +77,67 @@ class InputSpace:
         """Read what is `stated` of a model's inputs. The rest range as the training rows x do."""
         if isinstance(stated, InputSpace) and stated.schema == schema:
             return stated
+        table, stated = split_samples(stated, schema.names if len(x) else None)
         given = by_position(stated, schema.names)
+        samples = None if table is None else read_samples(table, schema, [*given])
+        sampled = dict(zip(samples.inputs, samples.values.T, strict=True)) if samples else {}
         marginals = tuple(
             read_marginal(name, given[i], levels)
             if i in given
-            else _as_trained(x[:, i], levels, i in logged)
+            else _spanning(sampled.get(i, x[:, i]), levels, i in logged and i not in sampled)
             for i, (name, levels) in enumerate(zip(schema.names, schema.levels, strict=True))
         )
-        return cls(
-            schema, marginals, tuple(n for i, n in enumerate(schema.names) if i not in given)
-        )
+        assumed = tuple(n for i, n in enumerate(schema.names) if i not in given | sampled)
+        return cls(schema, marginals, assumed, samples=samples)
+
+    def related(self, constraints: Any = None, correlation: Any = None) -> "InputSpace":
+        """Return the space with the constraints and the correlation that a user states."""
+        copula = read_copula(correlation, self.schema, self.marginals) or self.copula
+        found: list[Constraint] = []
+        for each in [] if constraints is None else as_list(constraints):
+            if isinstance(each, str):
+                found += parse_linear(each, self.schema)
+            elif callable(each):
+                probes = self.joint.at(stream(0).random((61, len(self.marginals))))
+                found.append(Predicate.of(each, self.schema, self.columns, probes))
+            else:
+                raise SurrogateError(
+                    f"A constraint is text such as 'a + b <= 1', or a function, not {each!r}."
+                )
+        if not found and copula is self.copula:
+            return self
+        return replace(self, constraints=(*self.constraints, *found), copula=copula)._checked()
+
+    def with_mixtures(self, x: FloatArray) -> "InputSpace":
+        """Keep each constant sum of the runs x, unless an equality or a table takes its place."""
+        numeric = [i for i, levels in enumerate(self.schema.levels) if levels is None]
+        stated = [{*each.inputs} for each in linear(self.constraints, "==")]
+        sampled = {*(self.samples.inputs if self.samples else ())}
+        found = [
+            each.constraint(self.schema.names)
+            for each in find_mixtures(x, numeric)
+            if {*each.inputs} not in stated and not {*each.inputs} <= sampled
+        ]
+        return replace(self, constraints=(*self.constraints, *found))._checked() if found else self
+
+    def _checked(self) -> "InputSpace":
+        others = {each.text: each.inputs for each in linear(self.constraints, "==")}
+        others["the table of samples"] = tuple(self.samples.inputs if self.samples else ())
+        for text, inputs in others.items():
+            if self.copula and (both := sorted({*inputs} & {*self.copula.inputs})):
+                raise SurrogateError(
+                    f"No correlation can be stated for {self._listing(both)}, which already "
+                    f"depends on other inputs ({text})."
+                )
+
+        def has_room(constraints: Sequence[Constraint]) -> bool:
+            return len(Region(self.joint, constraints).anchors) > 0
+
+        if self.constraints and not (
+            is_solvable(linear(self.constraints), self.marginals) and len(self._region.anchors)
+        ):
+            refuse(self.constraints, self.marginals, self.schema.names, has_room)
+        return self
 
     def knowing(self, runs: Any) -> "InputSpace":
         """Return the same space, whose schema also reads any other labels that the runs hold."""
@@ -74,37 +153,76 @@ class InputSpace:
         )
         return replace(self, schema=replace(schema, levels=levels))
 
-    def with_mixtures(self, x: FloatArray) -> "InputSpace":
-        """Return the space within which every constant sum of the runs x is kept."""
-        numeric = [i for i, levels in enumerate(self.schema.levels) if levels is None]
-        space = replace(self, constraints=tuple(find_mixtures(x, numeric)))
-        for each in space.constraints:
-            alone = replace(self, constraints=(each,))
-            probes = np.random.default_rng(0).random((MOST_LISTED // 8, len(self.marginals)))
-            if not each.holds(alone.at(probes)).any():
-                raise SurrogateError(
-                    f"In every run {each.describe(self.schema.names)}, but no values within their "
-                    "bounds do. Change the bounds or, to let the sum vary, pass mixture=False "
-                    "(--no-mixture)."
-                )
-        return space
+    @property
+    def joint(self) -> Joint:
+        return Joint(self.marginals, self.copula, self.samples)
+
+    @cached_property
+    def _region(self) -> Region:
+        return Region(self.joint, self.constraints)
+
+    @property
+    def mixtures(self) -> list[Linear]:
+        """The constraints that were found in the runs."""
+        return [each for each in linear(self.constraints) if each.is_found]
+
+    @property
+    def varied(self) -> list[int]:
+        """The columns that `from_normal` uses: all but fixed inputs and one for each equality."""
+        sampled, pivots = self.samples.inputs if self.samples else [], self._region.pivots
+        spreads = enumerate(map(spread_of, self.marginals))
+        return [i for i, spread in spreads if (spread or i in sampled) and i not in pivots]
 
     def is_feasible(self, rows: FloatArray) -> BoolArray:
-        """Say which rows meet the constraints. With whole numbers or sets, `at` may miss them."""
-        return np.all([np.ones(len(rows), bool), *(c.holds(rows) for c in self.constraints)], 0)
+        """Say which rows meet the constraints."""
+        return self._region.holds(rows)
 
     def at(self, unit: FloatArray, tail: float = 0.0) -> FloatArray:
-        """Map (m, inputs) points of the unit cube to rows, short of each distribution's `tail`."""
+        """Map (m, inputs) points of the unit cube to rows, short of each distribution's `tail`.
+
+        A row that would break a constraint moves to the region's edge, so the spread is uneven.
+        """
         if tail:
             margin = np.array([tail * isinstance(each, Distribution) for each in self.marginals])
             unit = unit.clip(margin, 1 - margin)
-        for constraint in self.constraints:
-            unit = constraint.repaired(unit, self.marginals)
-        return np.column_stack([m.at(u) for m, u in zip(self.marginals, unit.T, strict=True)])
+        return self._region.at(unit) if self.constraints else self.joint.at(unit)
+
+    def from_normal(self, normal: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Map (m, inputs) standard normal points to rows, and the logarithms of their weights.
+
+        Without constraints each weight is 1. With them, weights count only relative to their mean,
+        and are 0 where one is broken. Every row lies within the bounds.
+        """
+        return self._region.from_normal(normal)
+
+    def to_normal(self, rows: FloatArray) -> FloatArray:
+        """Undo `from_normal`, to seven standard deviations; for a table of samples, roughly."""
+        return self._region.to_normal(rows)
+
+    def draws(self, count: int, rng: np.random.Generator) -> Iterator[FloatArray]:
+        """Yield `count` equally likely and evenly spread rows, a bounded number at a time."""
+        if not self.constraints:
+            yield from map(self.joint.at, unit_chunks(count, len(self.marginals), rng))
+            return
+        for rows in self._region.draws(rng):
+            if len(rows):
+                yield rows[:count]
+            if (count := count - len(rows)) <= 0:
+                return
+        raise SurrogateError("The constraints leave too little of the bounds for so many samples.")
+
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        return np.concatenate([*self.draws(count, rng)])
+
+    def log_density(self, rows: FloatArray) -> FloatArray:
+        """Return that of rows: with constraints, up to a constant, and -inf where one is broken."""
+        if self.samples:
+            raise SurrogateError("A table of samples has no density. State distributions instead.")
+        return np.where(self.is_feasible(rows), self.joint.log_density(rows), -np.inf)
 
     def positions(self, rows: FloatArray) -> FloatArray:
-        """Undo `at`. A row that the space does not hold falls outside the unit cube."""
-        return np.column_stack([m.position(x) for m, x in zip(self.marginals, rows.T, strict=True)])
+        """Undo `at`, but for a table of samples. A row beyond the bounds falls outside the cube."""
+        return self.joint.positions(rows)
 
     def holds(self, rows: FloatArray, rounding: float = 1e-3) -> BoolArray:
         """Say which rows lie within the bounds, or a share of their range beyond."""
@@ -112,11 +230,19 @@ class InputSpace:
 
     def grid(self) -> FloatArray | None:
         """Return the position of every setting, if there are few enough to list."""
-        axes = [axis for each in self.marginals if (axis := each.grid()) is not None]
-        if len(axes) < len(self.marginals) or math.prod(map(len, axes)) > MOST_LISTED:
+        sampled = self.samples.inputs if self.samples else []
+        others = [i for i in range(len(self.marginals)) if i not in sampled]
+        axes = [axis for i in others if (axis := self.marginals[i].grid()) is not None]
+        size = math.prod(map(len, axes)) * (len(self.samples) if self.samples else 1)
+        if len(axes) < len(others) or size > MOST_LISTED:
             return None
-        unit = np.array(list(product(*axes)))
-        return unit[self.is_feasible(replace(self, constraints=()).at(unit))]
+        unit, cells = np.empty((size, len(self.marginals))), np.empty((1, 0))
+        if self.samples:
+            cells = self.samples.centres()
+        unit[:, sampled + others] = [[*cell, *rest] for cell, *rest in product(cells, *axes)]
+        if self.copula:
+            unit = self.positions(replace(self.joint, copula=None).at(unit))
+        return unit[self.is_feasible(self.joint.at(unit))]
 
     def columns(self, rows: FloatArray) -> dict[str, Any]:
         """Return rows by input, with labels for categories and integers where those were asked."""
@@ -139,15 +265,34 @@ class InputSpace:
         return pd.DataFrame(self.columns(rows))
 
     def extremes(self) -> FloatArray:
-        """Return two rows that bracket the space, or 98% of each distribution."""
-        corners = np.repeat([[0.0], [1.0]], len(self.marginals), axis=1)
-        return replace(self, constraints=()).at(corners, 0.01)
+        """Return two rows that bracket the bounds, or 98% of each distribution."""
+        tails = [0.01 * isinstance(each, Distribution) for each in self.marginals]
+        ends = zip(self.marginals, tails, strict=True)
+        return np.column_stack([each.at(np.array([tail, 1 - tail])) for each, tail in ends])
 
     def describe(self) -> dict[str, str]:
-        return dict(zip(self.schema.names, map(str, self.marginals), strict=True))
+        """Return each input's values in words."""
+        found = dict(zip(self.schema.names, map(str, self.marginals), strict=True))
+        for i in self.samples.inputs if self.samples else []:
+            found[self.schema.names[i]] = "as in the table of samples"
+        return found
+
+    def relations(self) -> list[str]:
+        """Return in words each way in which the inputs depend on each other."""
+        names, found = self.schema.names, [f"in every run {each.text}" for each in self.mixtures]
+        stated = [each for each in self.constraints if each not in self.mixtures]
+        found += dict.fromkeys(each.text for each in stated)
+        for (i, j), r in self.copula.stated.items() if self.copula else ():
+            found.append(f"{quote(names[i])} and {quote(names[j])} have the correlation {r:g}")
+        if self.samples:
+            found.append(f"{len(self.samples):,} samples of {self._listing(self.samples.inputs)}")
+        return found
+
+    def _listing(self, inputs: Sequence[int]) -> str:
+        return listing([self.schema.names[i] for i in inputs])
 
 
-def _as_trained(column: FloatArray, levels: Levels, log: bool) -> Marginal:
+def _spanning(column: FloatArray, levels: Levels, log: bool) -> Marginal:
     seen = np.unique(column)
     if levels is not None or len(seen) == 1:
         labels = levels and [levels[int(index)] for index in seen]

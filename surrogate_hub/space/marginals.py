@@ -1,7 +1,9 @@
 """What one input may take. Each kind maps the unit interval onto its values with `at`.
 
 `position` maps them back, to somewhere outside the interval if the value is not one of its own.
-`grid` has a position for each value, or is None if there are too many to list.
+`grid` has a position for each value, or is None if there are too many to list. `from_normal` is
+`at` for normal scores, and reaches far into the tails. If it `is_discrete`, `log_density` is of a
+probability, and `nearest` rounds to its values.
 """
 
 import math
@@ -11,13 +13,14 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.special import ndtr
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.text import listing
 
 # The quantiles of an unbounded distribution are infinite at 0 and 1.
-_EDGE = 1e-12
+EDGE = 1e-12
 MOST_LISTED = 4096
 
 
@@ -53,8 +56,31 @@ class Range:
     def position(self, values: FloatArray) -> FloatArray:
         low, high = self._ends
         if self.log:
-            return np.log(np.maximum(values / low, _EDGE)) / np.log(high / low)
+            return np.log(np.maximum(values / low, EDGE)) / np.log(high / low)
         return (values - low) / (high - low)
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.integer
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def from_normal(self, scores: FloatArray) -> FloatArray:
+        return self.at(ndtr(scores))
+
+    def nearest(self, values: FloatArray) -> FloatArray:
+        return np.round(values)
+
+    def log_density(self, values: FloatArray) -> FloatArray:
+        (low, high), own = self._ends, values.clip(self.low, self.high)
+        if self.integer:
+            own = np.round(own)
+            density = self.position(own + 0.5) - self.position(own - 0.5)
+        else:
+            density = np.reciprocal(own * np.log(high / low) if self.log else float(high - low))
+        return np.where(own == values, np.log(density), -np.inf)
 
     def grid(self) -> FloatArray | None:
         is_few = self.integer and self.high - self.low < MOST_LISTED
@@ -84,7 +110,7 @@ class Choice:
     def at(self, unit: FloatArray) -> FloatArray:
         edges = np.cumsum(self.weights) / sum(self.weights)
         return np.array(self.values, float)[
-            np.searchsorted(edges, np.minimum(unit, 1 - _EDGE), "right")
+            np.searchsorted(edges, np.minimum(unit, 1 - EDGE), "right")
         ]
 
     def position(self, values: FloatArray) -> FloatArray:
@@ -92,6 +118,24 @@ class Choice:
         centres = np.where(shares > 0, shares.cumsum() - shares / 2, -1.0)
         same = np.isclose(values[:, None], self.values, rtol=1e-9, atol=0)
         return np.where(same.any(axis=1), centres[same.argmax(axis=1)], -1.0)
+
+    @property
+    def is_discrete(self) -> bool:
+        return True
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return min(self.values), max(self.values)
+
+    def from_normal(self, scores: FloatArray) -> FloatArray:
+        return self.at(ndtr(scores))
+
+    def nearest(self, values: FloatArray) -> FloatArray:
+        return np.array(self.values, float)[np.abs(values[:, None] - self.values).argmin(axis=1)]
+
+    def log_density(self, values: FloatArray) -> FloatArray:
+        with np.errstate(divide="ignore"):
+            return np.log((values[:, None] == self.values) @ self.weights / sum(self.weights))
 
     def grid(self) -> FloatArray | None:
         centres = self.position(np.array(self.values, float))
@@ -125,13 +169,42 @@ class Distribution:
 
     def at(self, unit: FloatArray) -> FloatArray:
         quantile = self.source.ppf if hasattr(self.source, "ppf") else self.source.icdf
-        return np.asarray(quantile(np.clip(unit, _EDGE, 1 - _EDGE)), float)
+        return np.asarray(quantile(np.clip(unit, EDGE, 1 - EDGE)), float)
 
     def position(self, values: FloatArray) -> FloatArray:
         low, high = self.source.support()
         # A discrete value owns a stretch of the interval, and takes the middle of it.
         middle = (self.source.cdf(np.nextafter(values, -np.inf)) + self.source.cdf(values)) / 2
         return np.where((low <= values) & (values <= high), middle, -1.0)
+
+    @property
+    def is_discrete(self) -> bool:
+        if hasattr(self.source, "ppf"):
+            return hasattr(self.source, "pmf")
+        return bool(hasattr(self.source, "pmf") and self.source.pmf(self.source.median()) > 0)
+
+    @property
+    def support(self) -> tuple[float, float]:
+        low, high = self.source.support()
+        return float(low), float(high)
+
+    def from_normal(self, scores: FloatArray) -> FloatArray:
+        source, is_upper, values = self.source, scores > 0, np.empty(scores.shape)
+        lower, upper = (
+            (source.ppf, source.isf) if hasattr(source, "ppf") else (source.icdf, source.iccdf)
+        )
+        tails = np.maximum(ndtr(-np.abs(scores)), EDGE if self.is_discrete else 1e-300)
+        values[is_upper], values[~is_upper] = upper(tails[is_upper]), lower(tails[~is_upper])
+        if not (is_finite := np.isfinite(values)).all():  # Some families give up in the tails.
+            values[~is_finite] = self.at(ndtr(scores[~is_finite]))
+        return values
+
+    def nearest(self, values: FloatArray) -> FloatArray:
+        return np.round(values)
+
+    def log_density(self, values: FloatArray) -> FloatArray:
+        found = self.source.logpmf(values) if self.is_discrete else self.source.logpdf(values)
+        return np.where(found < np.inf, found, -np.inf)  # A pole is never drawn.
 
     def grid(self) -> FloatArray | None:
         return None
@@ -144,3 +217,10 @@ class Distribution:
 
 
 Marginal: TypeAlias = Range | Choice | Distribution
+
+
+def spread_of(marginal: Marginal) -> float:
+    """Return the width of the central 98%, or of all the choices. It is 0 only if it is fixed."""
+    if isinstance(marginal, Choice):
+        return float(np.ptp(marginal.values))
+    return float(np.ptp(marginal.at(np.array([0.01, 0.99])))) or 1.0

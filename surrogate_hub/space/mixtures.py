@@ -1,11 +1,14 @@
 """Finding the inputs that have a constant sum in every run."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, is_constant
-from surrogate_hub.space.constraints import ConstantSum
+from surrogate_hub.space.constraints import Linear
+from surrogate_hub.text import listing
 
 _WHOLES = (1.0, 100.0)
 _LEAST_SETTINGS = 4
@@ -13,6 +16,17 @@ _SCREENED_ROWS, _MOST_REGRESSIONS = 500, 16  # These bound the cost on a large t
 # The most that chance may explain a sum, and that rounding may spread it (over the standard
 # deviation that it would have if the inputs were independent): for a whole, and for other totals.
 _WHOLE, _OTHER = (1e-2, 0.6), (1e-4, 0.1)
+
+
+class ConstantSum(NamedTuple):
+    """A mixture: some inputs, by position, sum to a total."""
+
+    inputs: tuple[int, ...]
+    total: float
+
+    def constraint(self, names: Sequence[str]) -> Linear:
+        text = f"{listing([names[i] for i in self.inputs])} sum to {self.total:.9g}"
+        return Linear(self.inputs, (1.0,) * len(self.inputs), "==", self.total, text, True)
 
 
 def find_mixtures(x: FloatArray, numeric: list[int]) -> list[ConstantSum]:

@@ -3,7 +3,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from surrogate_hub.space.constraints import ConstantSum
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.space.mixtures import find_mixtures
 
@@ -79,10 +78,9 @@ def test_independent_inputs_have_none_by_accident(runs, inputs):
 
 
 def test_points_cover_the_simplex_evenly_and_those_on_it_stay():
-    space = InputSpace.of([(0, 1)] * 5)
-    mixture = ConstantSum((0, 1, 2, 3), 1.0)
-    unit = mixture.repaired(np.random.default_rng(0).random((4000, 5)), space.marginals)
+    space = InputSpace.of([(0, 1)] * 5, "x1 + x2 + x3 + x4 == 1")
+    unit = space.at(np.random.default_rng(0).random((4000, 5)))
     assert_allclose(unit[:, :4].sum(axis=1), 1, rtol=1e-12)
     # Under the uniform distribution on this simplex, a fraction is Beta(1, 3).
     assert stats.kstest(unit[:, 0], stats.beta(1, 3).cdf).statistic < 0.05
-    assert_allclose(mixture.repaired(unit, space.marginals), unit, atol=1e-9)
+    assert_allclose(space.at(unit), unit, atol=1e-9)
