@@ -66,3 +66,9 @@ def row_listing(rows: Sequence[object], most: int = 12) -> str:
 def quote(text: str) -> str:
     """Return a user's text for a message: quoted, on one line and short."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def abridged(names: Sequence[str], most: int = 8) -> str:
+    """Return the names or, if there are many, the first few and the last."""
+    shown = names if len(names) <= most else [*names[: most - 2], "...", names[-1]]
+    return ", ".join(shown)

@@ -17,8 +17,9 @@ from surrogate_hub.arrays import (
 )
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import FOLDS, LEAST_SETTINGS
-from surrogate_hub.model.fitting import fit_recipe, map_fits
+from surrogate_hub.model.fitting import fit_recipe
 from surrogate_hub.model.model import Model
+from surrogate_hub.model.parallel import map_fits
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream

@@ -14,9 +14,9 @@ from surrogate_hub.arguments import check_probability, read_count, read_seed
 from surrogate_hub.arrays import FloatArray, is_constant
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
-from surrogate_hub.model.fitting import fits_side_by_side
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import read_log
+from surrogate_hub.model.parallel import fits_side_by_side
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace

@@ -10,8 +10,9 @@ from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds
-from surrogate_hub.model.fitting import fit_recipe, map_fits
+from surrogate_hub.model.fitting import fit_recipe
 from surrogate_hub.model.model import Model
+from surrogate_hub.model.parallel import map_fits
 from surrogate_hub.model.prediction import Prediction
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.transforms import Transform

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import wraps
+from itertools import chain
 from typing import Any
 
 import click
@@ -14,13 +15,14 @@ from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.options import Command, file_options, with_options
 from surrogate_hub.cli.roles import choose_inputs, resolve
 from surrogate_hub.cli.roles.suspects import output_numbers
+from surrogate_hub.display import wrapped
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.groups import split_off_groups
 from surrogate_hub.model.labels import as_numbers, find_labels
 from surrogate_hub.planning.file_roles import FileRoles, loop_columns
 from surrogate_hub.tables import InputSchema, Table, read_outputs, read_table
 from surrogate_hub.tables.names import matching_columns
-from surrogate_hub.text import listing, printable
+from surrogate_hub.text import abridged, listing
 
 _NOISE_MODELS = ("constant", "varying")
 
@@ -58,14 +60,14 @@ class ColumnRoles:
     def show_roles(self) -> None:
         levels = zip(self.schema.names, self.schema.levels, strict=True)
         categories = [f"{name} ({listing(labels)})" for name, labels in levels if labels]
-        logged = (*self.log, *self.log_inputs)
+        logged = {*self.log, *self.log_inputs}
         inputs, outputs = (
             [f"{name} (logged)" if name in logged else name for name in table.names]
             for table in (self.x, self.y)
         )
         roles = {"Inputs": inputs, "Categories": categories or ["none"], "Outputs": outputs}
         for role, names in roles.items():
-            show(printable(f"{role}: {', '.join(names)}"))
+            show(wrapped(f"{role}: {abridged(names, 24)}", "  "))
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,9 @@ class RunOptions:
     category: Sequence[str]
     group: str | None
     no_groups: bool
+    field: Sequence[str]
+    no_fields: bool
+    gradient: Sequence[str]
     output_bounds: Ranges
     no_output_bounds: bool
     outliers: bool | None
@@ -95,13 +100,18 @@ class RunOptions:
         `known_inputs` are above suspicion, though other columns may be inputs too.
         """
         table = self._first_rows()
-        outputs = resolve(table, self.outputs)
+        fields = _columns_by_name(table, self.field, "--field")
+        outputs = [*dict.fromkeys(chain(resolve(table, self.outputs), *fields.values()))]
+        if not outputs:
+            raise click.UsageError("Missing option '-y': name an output, or a --field.")
+        slopes = _columns_by_name(table, self.gradient, "--gradient")
         noise = _noise_setting(self.noise)
         noise_column = None
         if self.noise is not None and noise is None:
             noise_column = _noise_column(table, self.noise, outputs)
         group = self.group and table.names[table.find(self.group)]
         left_out = {*self._ignored(table), noise_column or "", "" if self.inputs else group or ""}
+        left_out.update(*slopes.values())
         saved = FileRoles.load(self.table, table.names)
         table = replace(table, categorical=table.categorical.union(saved.categories))
         loop_inputs, others = ((), []) if self.inputs else loop_columns(table, saved, outputs)
@@ -109,6 +119,10 @@ class RunOptions:
         inputs = choose_inputs(table, self.inputs, outputs, {*left_out, *others}, known)
         x, y = table.select(inputs), table.select(outputs)
         choices = self._choices()
+        if fields or self.no_fields:
+            choices["fields"] = fields or False
+        if slopes:
+            choices["gradients"] = {name: table.select(own) for name, own in slopes.items()}
         if group and self.inputs:
             choices["groups"] = table.select([group])
         elif group:
@@ -118,7 +132,8 @@ class RunOptions:
         log_inputs = _among(resolve(table, self.log_input), x, "--log-input", "inputs")
         categories = _among(resolve(table, self.category), x, "--category", "inputs")
         variances = noise if noise_column is None else read_variances(table, noise_column, y)
-        unused = tuple(n for n in table.names if n not in (*x.names, *y.names, noise_column, group))
+        used = {*x.names, *y.names, noise_column, group}.union(*slopes.values())
+        unused = tuple(name for name in table.names if name not in used)
         schema = InputSchema.infer(x, categories)
         require_positive(x, log_inputs)
         return ColumnRoles(
@@ -126,8 +141,13 @@ class RunOptions:
         )
 
     def _choices(self) -> dict[str, Any]:
-        if (self.group and self.no_groups) or (self.output_bounds and self.no_output_bounds):
-            raise click.UsageError("--group and --output-bounds cannot go with their --no- forms.")
+        for name, given, is_off in (
+            ("group", self.group, self.no_groups),
+            ("output-bounds", self.output_bounds, self.no_output_bounds),
+            ("field", self.field, self.no_fields),
+        ):
+            if given and is_off:
+                raise click.UsageError(f"--{name} cannot go with its --no- form.")
         return {
             "groups": False if self.no_groups else None,
             "output_bounds": False if self.no_output_bounds else self.output_bounds or None,
@@ -146,6 +166,17 @@ class RunOptions:
         # Columns that share a name can be left out together.
         exact = [name for name in self.ignore if name in table.names]
         return exact + resolve(table, [name for name in self.ignore if name not in exact])
+
+
+def _columns_by_name(table: Table, typed: Sequence[str], option: str) -> dict[str, list[str]]:
+    """Read NAME=FIRST:LAST. A name that is repeated gains further columns."""
+    found: dict[str, list[str]] = {}
+    for text in typed:
+        name, mark, columns = text.partition("=")
+        if not (name and mark and columns):
+            raise click.UsageError(f"{option} takes NAME=FIRST:LAST, not {text!r}.")
+        found.setdefault(name.strip(), []).extend(resolve(table, [columns]))
+    return found
 
 
 def _among(names: Sequence[str], allowed: Table, option: str, role: str) -> tuple[str, ...]:
@@ -222,7 +253,11 @@ def _names(*flags: str, help: str, required: bool = False) -> Callable[[Command]
     return click.option(*flags, multiple=True, required=required, metavar="NAME", help=help)
 
 
-def run_options(command: Command, *, needs_outputs: bool = True) -> Command:
+def _ranges(flag: str, name: str, help: str) -> Callable[[Command], Command]:
+    return click.option(flag, multiple=True, metavar=f"{name}=FIRST:LAST", help=help)
+
+
+def run_options(command: Command) -> Command:
     """Give a command TABLE and the column options, as its first argument, a RunOptions."""
 
     @wraps(command)
@@ -233,7 +268,7 @@ def run_options(command: Command, *, needs_outputs: bool = True) -> Command:
     return with_options(
         gathering,
         click.argument("table"),
-        _names("-y", "outputs", required=needs_outputs, help="An output."),
+        _names("-y", "outputs", help="An output."),
         _names("-x", "inputs", help="An input.  [default: the other columns]"),
         _names("--ignore", help="A column to leave out."),
         _names("--log", help="An output to model on the log scale."),
@@ -243,6 +278,9 @@ def run_options(command: Command, *, needs_outputs: bool = True) -> Command:
             "--group", metavar="NAME", help="A column of labels: runs to hold out together."
         ),
         click.option("--no-groups", is_flag=True, help="Hold out each setting alone."),
+        _ranges("--field", "NAME", help="The columns of a curve, which are outputs. Repeatable."),
+        click.option("--no-fields", is_flag=True, help="Model each column alone."),
+        _ranges("--gradient", "OUTPUT", help="The columns of an output's slopes. Repeatable."),
         click.option(
             "--output-bounds",
             multiple=True,

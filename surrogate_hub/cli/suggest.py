@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 import click
@@ -26,7 +25,7 @@ from surrogate_hub.tables import Table, read_table
 
 
 @click.command()
-@partial(run_options, needs_outputs=False)
+@run_options
 @bounds_option()
 @count_option(default=1, show_default=True)
 @goal_options(GOALS, "learn, unless --threshold")

@@ -1,6 +1,6 @@
 """The one interface between a Model and everything that puts a question to it."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -8,7 +8,9 @@ from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
+from surrogate_hub.model.runs import Columns as Columns
 from surrogate_hub.model.runs import Runs
+from surrogate_hub.model.runs import positions as positions
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.space.layout import Layout
 
@@ -29,8 +31,8 @@ class Emulator(Protocol):
     def require(self, *any_of: Capability) -> None:
         """Refuse unless it has one of the capabilities, naming the backends that do."""
 
-    def only(self, j: int) -> "Emulator":
-        """Return the emulator of one output, which spares the cost of the others."""
+    def only(self, columns: Columns) -> "Emulator":
+        """Return the emulator of one output or several, which spares the cost of the others."""
 
     def mean(self, x: FloatArray) -> FloatArray:
         """Return the location of `predict` alone, which may be far quicker."""
@@ -43,8 +45,14 @@ class Emulator(Protocol):
     def covariance(self, x: FloatArray) -> FloatArray:
         """Return the (m, m, k) covariances of the latent function."""
 
+    def across_outputs(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return L (m, k, r) and D (m, k): at each row, the latent covariance is L L' + diag(D)."""
+
     def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
-        """Return (count, m, k) joint draws of the latent function."""
+        """Return (count, m, k) draws of the latent function, joint over rows and outputs."""
+
+    def standard_noise(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+        """Return (count, m, k) standard normal draws, correlated as the outputs' noise is."""
 
     def sample_prior(self, x: FloatArray, count: int, seed: int) -> FloatArray:
         """Return (count, m, k) draws from the prior that the fit learned."""
@@ -71,3 +79,20 @@ class Emulator(Protocol):
         """Return the rows of the summary that say what was chosen for each output."""
 
     def used_inputs(self) -> set[int]: ...
+
+
+class Fitted(NamedTuple):
+    """An emulator with what it was fitted from, as a model or another emulator holds it."""
+
+    recipe: Recipe
+    runs: Runs
+    emulator: Emulator
+
+    def only(self, columns: Columns) -> "Fitted":
+        return Fitted(*(part.only(columns) for part in self))  # type: ignore[attr-defined]
+
+    def conditioned(self, new: Runs) -> "Fitted":
+        runs = self.runs.joined(new)
+        return Fitted(
+            self.recipe, runs, self.emulator.condition(runs, len(self.runs.x), self.recipe)
+        )

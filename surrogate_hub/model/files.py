@@ -2,97 +2,52 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
-from importlib.metadata import entry_points, version
+from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arguments import read_range
-from surrogate_hub.contract import Capability, NoiseField, State
-from surrogate_hub.contract.registry import GROUP, BackendInfo, ClassName, absent_class, registry
-from surrogate_hub.errors import BackendError, SurrogateError
-from surrogate_hub.kernels import Kernel, Parameter
-from surrogate_hub.kernels.catalogue import kernel_from_json, kernel_to_json, user_code
+from surrogate_hub.contract.registry import BackendInfo, ClassName, absent_class, registry
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.kernels.catalogue import user_code
 from surrogate_hub.model import schema
 from surrogate_hub.model.archive import read_archive, write_archive
-from surrogate_hub.model.bounds import Binary, Censored
-from surrogate_hub.model.calibration import Calibration, SeenGroups
-from surrogate_hub.model.constant import ConstantPosterior
-from surrogate_hub.model.discrepancy import (
-    BetweenLevels,
-    Discrepancy,
-    InHole,
-    NearOutlier,
-    NearShift,
-)
-from surrogate_hub.model.emulator import Emulator
+from surrogate_hub.model.emulator import Emulator, Fitted
 from surrogate_hub.model.encoding import Encoding
+from surrogate_hub.model.fields import Field
 from surrogate_hub.model.independent import IndependentOutputs
-from surrogate_hub.model.options import PLAIN_GP, Options, need
-from surrogate_hub.model.output import OutputModel, blaming
+from surrogate_hub.model.joined import Block, Joined, joined
+from surrogate_hub.model.options import Options
+from surrogate_hub.model.part_files import PartReader, PartWriter, options_record
 from surrogate_hub.model.recipe import Recipe
-from surrogate_hub.model.runs import Runs
-from surrogate_hub.model.scaling import Scaling
-from surrogate_hub.model.schema import fields, record
-from surrogate_hub.model.transforms import Identity, Log, Transform
-from surrogate_hub.space.holes import Hole
+from surrogate_hub.model.runs import Runs, is_unknown, unknown
+from surrogate_hub.model.schema import record
 from surrogate_hub.tables import InputSchema
-from surrogate_hub.text import quote
-
-_PROBE_ROWS = 24
-_DISCREPANCIES: dict[str, tuple[Any, type]] = {
-    "between_levels": (BetweenLevels, schema.BetweenLevelsRecord),
-    "in_hole": (InHole, schema.InHoleRecord),
-    "near_shift": (NearShift, schema.NearShiftRecord),
-    "near_outlier": (NearOutlier, schema.NearOutlierRecord),
-}
-_RUNS = ("x", "y", "noise", "codes")
 
 
 def save(recipe: Recipe, runs: Runs, emulator: Emulator, path: str | os.PathLike[str]) -> None:
-    assert isinstance(emulator, IndependentOutputs)
-    writer = _Writer(runs)
-    outputs: list[schema.OutputRecord] = [
-        {"name": name, "options": _options(options), "model": writer.part(part, str(j))}
-        for j, (name, options, part) in enumerate(
-            zip(recipe.outputs, recipe.options, emulator.parts, strict=True)
-        )
-    ]
-    header = record(
-        schema.Header,
-        recipe,
-        format=schema.FORMAT,
-        format_version=schema.FORMAT_VERSION,
-        written_by=version("surrogate-hub"),
-        inputs=recipe.encoding.schema.to_json(),
-        outputs=outputs,
-        backend_is_class=isinstance(recipe.backend, ClassName),
-    )
+    writer = _Writer({})
+    header: Any = {
+        "format": schema.FORMAT,
+        "format_version": schema.FORMAT_VERSION,
+        "written_by": version("surrogate-hub"),
+        "backend_is_class": isinstance(recipe.backend, ClassName),
+        **writer.fitted(Fitted(recipe, runs, emulator), ""),
+    }
     write_archive(header, writer.arrays, path)
 
 
-def read(path: str | os.PathLike[str], kernel: Any, backend: Any) -> tuple[Recipe, Runs, Emulator]:
+def read(path: str | os.PathLike[str], kernel: Any, backend: Any) -> Fitted:
     header, arrays = read_archive(path)
     code = [] if kernel is None else user_code(registry().read_kernel(kernel))
-    reader = _Reader(header, arrays, code, _own_class(header, backend))
-    recipe, runs = reader.recipe(), Runs(*(arrays[f"runs/{name}"] for name in _RUNS))
-    runs = replace(runs, groups=arrays.get("runs/groups"))
-    if (
-        not runs.y.shape
-        == runs.noise.shape
-        == runs.codes.shape
-        == (len(runs.x), len(recipe.outputs))
-    ):
-        raise ValueError("its arrays disagree in shape")
-    if kernel is not None and not ((used := recipe.options[0].kernel) and user_code(used)):
+    fitted = _Reader(arrays, code, _own_class(header, backend)).fitted(header, "")
+    if kernel is not None and not ((used := fitted.recipe.options[0].kernel) and user_code(used)):
         raise SurrogateError("It has no custom kernel, so it takes no kernel=.")
-    saved = enumerate(zip(header["outputs"], recipe.options, strict=True))
-    parts = (reader.part(each["model"], str(j), options) for j, (each, options) in saved)
-    return recipe, runs, IndependentOutputs(tuple(parts))
+    return fitted
 
 
-def _own_class(header: schema.Header, given: Any) -> BackendInfo | None:
+def _own_class(header: Any, given: Any) -> BackendInfo | None:
     """Describe the unregistered class that the model was fitted with, if it was."""
     name = header["outputs"][0]["options"]["backend"]
     if given is None:
@@ -103,220 +58,87 @@ def _own_class(header: schema.Header, given: Any) -> BackendInfo | None:
     return info if header["backend_is_class"] else None
 
 
-def _require_restorable(part: OutputModel, state: State, x: np.ndarray) -> None:
-    """Refuse the state of a user's class unless it gives the model back."""
-    restorer = registry().find(state.backend or part.backend).load()
-    if not hasattr(restorer, "restore"):
-        raise BackendError(f"To be saved, the class {part.backend} needs a method restore(state).")
-    rows = part.scaled(x)
-    with blaming(part.backend, "restore"):
-        own, back = (np.array(p.predict(rows)) for p in (part.posterior, restorer.restore(state)))
-    if not np.allclose(own, back, rtol=1e-5, atol=1e-5):
-        raise BackendError(
-            f"The model of {part.backend} is not saved, since the one restored from its state() "
-            "predicts otherwise. Write state() and restore(state) for the whole posterior."
-        )
-
-
-def _options(options: Options) -> schema.OptionsRecord:
-    noise: Any = options.noise
-    if isinstance(noise, Parameter):
-        prior = noise.prior and record(schema.PriorRecord, noise.prior)
-        noise = record(schema.ParameterRecord, noise, prior=prior)
-    kernel = options.kernel and kernel_to_json(options.kernel)
-    bounds = options.bounds and [*_range(*options.bounds).values()]
-    return record(schema.OptionsRecord, options, kernel=kernel, noise=noise, bounds=bounds)
-
-
-def _range(low: float, high: float) -> schema.RangeRecord:
-    """JSON has no infinity."""
-    return {"low": low if low > -np.inf else None, "high": high if high < np.inf else None}
-
-
-def _discrepancy(each: Discrepancy) -> Any:
-    name, kind = next(
-        (name, kind) for name, (of, kind) in _DISCREPANCIES.items() if type(each) is of
-    )
-    own = {"hole": record(schema.HoleRecord, each.hole)} if isinstance(each, InHole) else {}
-    return name, record(kind, each, **own)
-
-
-def _calibration(calibration: Calibration) -> schema.CalibrationRecord:
-    field = calibration.local
-    local = field and record(schema.FieldRecord, field, kernel=kernel_to_json(field.kernel))
-    seen = calibration.seen and record(schema.SeenRecord, calibration.seen)
-    return record(schema.CalibrationRecord, calibration, local=local, seen=seen)
-
-
-def _package_of(backend: str) -> str | None:
-    found = entry_points(group=GROUP, name=registry().find(backend).plugin)
-    return next((entry.dist.name for entry in found if entry.dist), None)
-
-
+@dataclass(frozen=True)
 class _Writer:
-    def __init__(self, runs: Runs) -> None:
-        self.arrays = {f"runs/{name}": getattr(runs, name) for name in _RUNS}
-        if runs.groups is not None:
-            self.arrays["runs/groups"] = runs.groups
-        self._probe = runs.x[:: -(-len(runs.x) // _PROBE_ROWS)]
+    """Returns records, and adds their arrays under names that start with a `prefix`."""
 
-    def part(self, part: OutputModel, key: str) -> schema.ModelRecord:
-        state = None
-        if not part.is_constant:
-            need(part.backend, Capability.SAVING)
-            with blaming(part.backend, "state"):
-                state = part.posterior.state()
-            if isinstance(part.backend, ClassName):
-                _require_restorable(part, state, self._probe)
-        backend = (state and state.backend) or part.backend
-        outer: Any = part.transform
-        inner, self.arrays[f"{key}/rows"] = getattr(outer, "inner", outer), part.rows
-        written: schema.ModelRecord = {
-            "backend": backend,
-            "package": _package_of(backend),
-            "scaling": record(schema.ScalingRecord, part.scaling),
-            "log_warps": [(i, *ends) for i, ends in part.encoding.log_warps.items()],
-            "log": record(schema.LogRecord, inner) if isinstance(inner, Log) else None,
-            "censored": _range(outer.low, outer.high) if isinstance(outer, Censored) else None,
-            "is_crossed": isinstance(outer, Censored) and outer.is_crossed,
-            "binary": _range(outer.low, outer.high) if isinstance(outer, Binary) else None,
-            "outliers": part.outliers.tolist(),
-            "discrepancies": list(map(_discrepancy, part.discrepancies)),
-            "calibration": _calibration(part.calibration) if part.calibration else None,
-            "log_noise": self.part(part.log_noise, f"{key}/log_noise") if part.log_noise else None,
-        }
-        if state is None:
-            written["constant_rows"] = part.posterior.rows
-        else:
-            written["state"] = self._state(state, part, key)
-        return written
+    arrays: dict[str, Any]
 
-    def _state(self, state: State, part: OutputModel, key: str) -> schema.StateRecord:
-        for name, array in state.arrays.items():
-            if np.asarray(array).dtype.hasobject:
-                raise SurrogateError(f"The backend {part.backend!r} put objects in {name!r}.")
-            self.arrays[f"{key}/state/{name}"] = array
-        for name, kernel in state.kernels.items():
-            if user_code(kernel):
-                rows = self.arrays[f"{key}/probe"] = part.scaled(self._probe)
-                self.arrays[f"{key}/covariances/{name}"] = kernel(rows)
-        return {
-            "arrays": list(state.arrays),
-            "settings": dict(state.settings),
-            "kernels": {name: kernel_to_json(kernel) for name, kernel in state.kernels.items()},
-        }
-
-
-class _Reader:
-    def __init__(
-        self,
-        header: schema.Header,
-        arrays: Mapping[str, np.ndarray],
-        user_code: list[Any],
-        own_class: BackendInfo | None,
-    ) -> None:
-        self._own_class = own_class
-        self._header, self._arrays, self._user_code = header, arrays, user_code
-        self._encoding = Encoding(InputSchema.from_json(header["inputs"]), header["log_inputs"])
-
-    def recipe(self) -> Recipe:
-        header = self._header
-        return Recipe(
-            self._encoding,
-            tuple(str(output["name"]) for output in header["outputs"]),
-            bool(header["is_vector"]),
-            tuple(self._options(output["options"]) for output in header["outputs"]),
-            int(header["seed"]),
-            bool(header["finds_groups"]),
-        )
-
-    def _kernel(self, described: Any) -> Kernel:
-        return kernel_from_json(described, iter(self._user_code))
-
-    def _options(self, saved: schema.OptionsRecord) -> Options:
-        noise: Any = saved["noise"]
-        if isinstance(noise, dict):
-            noise = Parameter(**fields(schema.ParameterRecord, noise))
-        kernel = saved["kernel"] and self._kernel(saved["kernel"])
-        own = {
-            "bounds": saved["bounds"] and read_range("The bounds", saved["bounds"]),
-            "labels": saved["labels"] and tuple(saved["labels"]),
-            "stages": tuple(saved["stages"]),
-            "backend": self._own_class.name if self._own_class else saved["backend"],
-        }
-        return Options(**fields(schema.OptionsRecord, saved, kernel=kernel, noise=noise, **own))
-
-    def part(self, saved: schema.ModelRecord, key: str, options: Options) -> OutputModel:
-        backend, scaling = saved["backend"], saved["scaling"]
-        if isinstance(options.backend, ClassName) and backend == options.backend:
-            backend = options.backend
-            if "constant_rows" in saved and registry().find(backend).problem:
-                backend = PLAIN_GP.backend  # Nothing of the class is needed.
-        elif backend not in registry().backends:
-            package = saved["package"] and f"the package {quote(saved['package'])}"
-            raise BackendError(
-                f"There is no backend {backend!r} here, which it was fitted with. Install "
-                f"{package or 'the plugin that provides that backend'}."
+    def fitted(self, fitted: Fitted, prefix: str) -> schema.FittedRecord:
+        recipe, runs, emulator = fitted
+        self._runs(runs, f"{prefix}runs/")
+        outputs: list[schema.OutputRecord] = [
+            {"name": name, "options": None if own is before else options_record(own), "model": None}
+            for name, own, before in zip(
+                recipe.outputs, recipe.options, (None, *recipe.options), strict=False
             )
-        info, log_noise = registry().find(backend), saved["log_noise"]
-        posterior, offered = ConstantPosterior(saved.get("constant_rows", 0)), info.capabilities
-        if "constant_rows" not in saved:
-            posterior = info.load().restore(self._state(saved["state"], key))
-            info = info.settled_by(posterior)
-            # Another backend may restore it than the options are for.
-            offered = info.offered(options.own if options.backend == backend else {})
-        shift, scale = np.array(scaling["x_shift"], float), np.array(scaling["x_scale"], float)
-        return OutputModel(
-            info.name,
-            offered,
-            self._encoding.warped({int(i): (low, high) for i, low, high in saved["log_warps"]}),
-            Scaling(**fields(schema.ScalingRecord, scaling, x_shift=shift, x_scale=scale)),
-            posterior,
-            self._arrays.get(f"{key}/rows", np.empty(0, np.intp)),
-            self.part(log_noise, f"{key}/log_noise", PLAIN_GP) if log_noise else None,
-            self._transform(saved),
-            self._calibration(saved["calibration"]) if saved["calibration"] else None,
-            np.array(saved["outliers"], np.intp),
-            tuple(self._discrepancy(*each) for each in saved["discrepancies"]),
+        ]
+        whole = [Block(np.arange(len(outputs)), emulator)]
+        blocks: list[Any] = []
+        for block in emulator.blocks if isinstance(emulator, Joined) else whole:
+            assert isinstance(block.emulator, IndependentOutputs)
+            for j, part in zip(block.columns, block.emulator.parts, strict=True):
+                outputs[j]["model"] = PartWriter(self.arrays, runs.x).part(part, f"{prefix}{j}")
+        return record(
+            schema.FittedRecord,
+            recipe,
+            inputs=recipe.encoding.schema.to_json(),
+            outputs=outputs,
+            fields=[record(schema.CurveRecord, field) for field in recipe.fields],
+            blocks=blocks,
         )
 
+    def _runs(self, runs: Runs, prefix: str) -> None:
+        for name in ("x", "y", "noise", "codes", "groups", "gradients"):
+            if (values := getattr(runs, name)) is not None and not is_unknown(values):
+                self.arrays[prefix + name] = values
+
+
+@dataclass(frozen=True)
+class _Reader:
+    arrays: Mapping[str, np.ndarray]
+    user_code: list[Any]
+    own_class: BackendInfo | None
+
+    def fitted(self, saved: schema.FittedRecord, prefix: str) -> Fitted:
+        encoding = Encoding(InputSchema.from_json(saved["inputs"]), saved["log_inputs"])
+        reader = PartReader(encoding, self.arrays, self.user_code, self.own_class)
+        recipe, runs = self._recipe(saved, encoding, reader), self._runs(f"{prefix}runs/")
+        shape = len(runs.x), len(recipe.outputs)
+        if not runs.y.shape == runs.noise.shape == runs.codes.shape == shape:
+            raise ValueError("its arrays disagree in shape")
+        parts = {
+            j: reader.part(output["model"], f"{prefix}{j}", recipe.options[j])
+            for j, output in enumerate(saved["outputs"])
+            if output["model"] is not None
+        }
+        blocks = [Block(np.array([*parts], np.intp), IndependentOutputs(tuple(parts.values())))]
+        modelled = np.sort(np.concatenate([block.columns for block in blocks]))
+        if not np.array_equal(modelled, np.arange(shape[1])) or np.prod(recipe.shape) != shape[1]:
+            raise ValueError("its models are not those of its outputs")
+        return Fitted(recipe, runs, joined(blocks, recipe, runs))
+
     @staticmethod
-    def _transform(saved: schema.ModelRecord) -> Transform:
-        inner = Log(**fields(schema.LogRecord, saved["log"])) if saved["log"] else Identity()
-        if not (ends := saved["censored"] or saved["binary"]):
-            return inner
-        low, high = read_range("The bounds", (ends["low"], ends["high"]))
-        return (
-            Binary(low, high)
-            if saved["binary"]
-            else Censored(inner, low, high, saved["is_crossed"])
+    def _recipe(saved: schema.FittedRecord, encoding: Encoding, reader: PartReader) -> Recipe:
+        options: list[Options] = []
+        for output in saved["outputs"]:
+            options.append(reader.options(output["options"]) if output["options"] else options[-1])
+        fields = (
+            Field(str(each["name"]), np.array(each["columns"], np.intp), tuple(each["shape"]))
+            for each in saved["fields"]
+        )
+        return Recipe(
+            encoding,
+            tuple(str(output["name"]) for output in saved["outputs"]),
+            tuple(saved["shape"]),
+            tuple(options),
+            int(saved["seed"]),
+            bool(saved["finds_groups"]),
+            tuple(fields),
         )
 
-    @staticmethod
-    def _discrepancy(name: str, saved: Any) -> Discrepancy:
-        make, kind = _DISCREPANCIES[name]
-        own = {"hole": Hole(**fields(schema.HoleRecord, saved["hole"]))} if make is InHole else {}
-        return make(**fields(kind, saved, **own))
-
-    def _calibration(self, saved: schema.CalibrationRecord) -> Calibration:
-        local = None
-        if field := saved["local"]:
-            arrays = np.array(field["sites"]), np.array(field["weights"])
-            local = NoiseField(self._kernel(field["kernel"]), *arrays, field["offset"])
-        own: dict[str, Any] = {"local": local, "limits": tuple(saved["limits"])}
-        if seen := saved["seen"]:
-            own["seen"] = SeenGroups(seen["columns"], np.array(seen["sites"]), seen["factor"])
-        return Calibration(**fields(schema.CalibrationRecord, saved, **own))
-
-    def _state(self, saved: schema.StateRecord, key: str) -> State:
-        kernels = {name: self._kernel(described) for name, described in saved["kernels"].items()}
-        for name, kernel in kernels.items():
-            if (stored := self._arrays.get(f"{key}/covariances/{name}")) is not None:
-                error = np.abs(kernel(self._arrays[f"{key}/probe"]) - stored).max()
-                if not error <= 1e-9 * np.abs(stored).max():
-                    raise SurrogateError(
-                        "The kernel passed to load gives other covariances than the one "
-                        "that the model was saved with."
-                    )
-        arrays = {name: self._arrays[f"{key}/state/{name}"] for name in saved["arrays"]}
-        return State(arrays, saved["settings"], kernels)
+    def _runs(self, prefix: str) -> Runs:
+        x, y = self.arrays[f"{prefix}x"], self.arrays[f"{prefix}y"]
+        noise, codes = (self.arrays.get(prefix + n, unknown(y.shape)) for n in ("noise", "codes"))
+        groups, slopes = (self.arrays.get(prefix + name) for name in ("groups", "gradients"))
+        return Runs(x, y, noise, codes, groups, None, slopes)

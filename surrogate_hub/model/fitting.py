@@ -1,10 +1,9 @@
 """`fit`: from the user's tables to a Model."""
 
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -17,24 +16,29 @@ from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import RunsLeftOut, SurrogateError
 from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.kernels import Kernel
+from surrogate_hub.model.adjoints import read_gradients
+from surrogate_hub.model.assembly import fit_emulator
 from surrogate_hub.model.encoding import Encoding
+from surrogate_hub.model.fields import flattened, read_fields
 from surrogate_hub.model.groups import read_groups, split_off_groups
-from surrogate_hub.model.independent import IndependentOutputs
 from surrogate_hub.model.labels import as_numbers, find_labels
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.options import Options, read_log, read_mean, read_noise, read_output_bounds
+from surrogate_hub.model.options import (
+    Options,
+    need,
+    read_log,
+    read_mean,
+    read_noise,
+    read_output_bounds,
+)
 from surrogate_hub.model.outliers import failure_codes
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs, noise_by_output, row_names
-from surrogate_hub.model.stages import fit_output
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables import InputSchema, Outputs, paired, read_outputs
 from surrogate_hub.tables.matching import whole_table
-from surrogate_hub.text import row_listing
-from surrogate_hub.threads import Result, parallel_map
+from surrogate_hub.text import abridged, row_listing
 
-# Smaller fits spend their time in the interpreter; larger ones use every core by themselves.
-_ROWS_FOR_SIDE_BY_SIDE_FITS = range(400, 3000)
 _RUNS_PER_COEFFICIENT = 2
 
 
@@ -51,6 +55,8 @@ def fit(
     output_bounds: Any = None,
     outliers: bool | str | None = None,
     groups: Any = None,
+    fields: Any = None,
+    gradients: Any = None,
     calibrate: bool | None = None,
     categories: Iterable[str | int] | None = None,
     seed: int | None = 0,
@@ -61,7 +67,8 @@ def fit(
 
     Args:
         x: (n, inputs) array or data frame. Text columns are categories.
-        y: (n,) or (n, outputs). An empty cell is a failed run, left out for that output.
+        y: (n,), (n, outputs), (n, h, w) for a map, or a dict of those. An empty cell is a failed
+            run, left out for that output.
         backend: A name from `backends()`, or a class of your own.
         kernel: A kernel, its name, a covariance function, or a kernel object of the backend's own
             library. Its numbers are in the user's units.
@@ -77,6 +84,10 @@ def fit(
         outliers: Whether to set aside outliers and failure codes; "codes" for only the latter.
         groups: A column of x, or a label for each run: runs to hold out together. By default they
             are found from the layout; False holds out each setting alone.
+        fields: The columns of each curve by its name, as "FIRST:LAST" or a list; False to model
+            each column alone. By default `auto` recognises many related columns.
+        gradients: The simulator's slopes, (n, inputs) or (n, inputs, outputs), or a dict of tables
+            by output; NaN where unknown.
         calibrate: Whether to set the intervals by held-out errors. The `auto` backend does this,
             and makes each of the choices above, unless told otherwise.
         categories: Numeric inputs to treat as categories.
@@ -96,10 +107,13 @@ def fit(
         "find_outliers": outliers is True,
     }
     (x, y), stated_groups = paired(x, y), None
+    y, arrays = flattened(y)
     if isinstance(groups, str | Integral) and not isinstance(groups, bool):
         x, stated_groups = split_off_groups(x, groups)  # type: ignore[arg-type]
     encoding = Encoding(InputSchema.infer(x, categories), _stated(log_inputs))
+    is_map = isinstance(y, np.ndarray) and bool(arrays)
     rows, y = encoding.schema.read(x), whole_table(y, "y")
+    stated_fields = [] if fields is False else arrays + read_fields(fields or {}, y)
     outputs = read_outputs(as_numbers(y, y.names, two_labels := find_labels(y)))
     if stated_groups is None and groups is not None and not isinstance(groups, bool):
         stated_groups = read_groups(groups, len(rows))
@@ -118,21 +132,26 @@ def fit(
     )
     logs = read_log("auto" if chosen["choose_log_for_median"] else log, names)
     bounds = read_output_bounds(_stated(output_bounds) or {}, names)
-    options = tuple(
-        replace(shared, noise=read_noise(noises[j]), log=logs[j], bounds=bounds[j], labels=labels)
-        for j, labels in enumerate(two_labels)
-    )
-    for each in options:
-        each.check()
+
+    @cache  # A field's many columns share one.
+    def options_of(noise: Any, log: bool | None, bounds: Any, labels: Any) -> Options:
+        (own := replace(shared, noise=noise, log=log, bounds=bounds, labels=labels)).check()
+        return own
+
+    options = tuple(map(options_of, map(read_noise, noises), logs, bounds, two_labels))
+    if (slopes := read_gradients(gradients, encoding.schema, names, len(rows))) is not None:
+        need(backend, Capability.GRADIENT_OBSERVATIONS)
     per_row = [given if isinstance(given, np.ndarray) else None for given in noises]
     is_code = np.transpose([failure_codes(each) & bool(outliers) for each in outputs.values.T])
     runs = replace(
         Runs.checked(rows, outputs, options, per_row, is_code),
         groups=stated_groups,
         given_names=row_names(x, len(rows)),
+        gradients=slopes,
     )
+    shape = () if outputs.is_vector else arrays[0].shape if is_map else (len(names),)
     recipe = Recipe(
-        encoding, names, outputs.is_vector, options, read_seed(seed), groups is not False
+        encoding, names, shape, options, read_seed(seed), groups is not False, tuple(stated_fields)
     )
     _require_runs_for_linear_mean(recipe, runs)
     with progress_bar("Fitting outputs", len(options), progress) as advance:
@@ -168,7 +187,7 @@ def _left_out(model: Model, outputs: Outputs) -> Iterator[str]:
     if failed := [f"{n} for {name!r}" for name, n in zip(outputs.names, empty, strict=True) if n]:
         yield (
             f"Of {len(outputs.values)} runs, those with an empty output were left out as failed: "
-            f"{', '.join(failed)}."
+            f"{abridged(failed)}."
         )
     for name, codes, wild in zip(
         outputs.names, model.runs.codes.T, model.emulator.outliers(), strict=True
@@ -201,55 +220,4 @@ def _require_runs_for_linear_mean(recipe: Recipe, runs: Runs) -> None:
 
 def fit_recipe(recipe: Recipe, runs: Runs, advance: Callable[[], object] = lambda: None) -> Model:
     """Fit the runs, calling `advance` after each output."""
-    for name, count in zip(recipe.outputs, (~np.isnan(runs.y)).sum(axis=0), strict=True):
-        if count < 2:
-            raise SurrogateError(f"A fit needs at least 2 runs, but {name!r} has {count}.")
-    parts = map_fits(recipe, runs, partial(fit_output, recipe, runs), len(recipe.outputs), advance)
-    return Model(recipe, runs, IndependentOutputs(tuple(parts)))
-
-
-def map_fits(
-    recipe: Recipe,
-    runs: Runs,
-    work: Callable[[int], Result],
-    count: int,
-    advance: Callable[[], object],
-) -> list[Result]:
-    """Return work(0), work(1), ..., from joblib's workers if the user set some up, else threads."""
-
-    def counted(result: Result) -> Result:
-        advance()
-        return result
-
-    if count < 2 or not _joblib_has_workers():
-        return parallel_map(
-            lambda i: counted(work(i)), range(count), worthwhile=fits_side_by_side(recipe, runs)
-        )
-    from joblib import Parallel, delayed
-
-    # The data travels inside the function. Dask would scatter an argument, and lose it with a
-    # worker that dies.
-    tasks = (delayed(partial(_without_nesting, work))(i) for i in range(count))
-    return [counted(result) for result in Parallel(return_as="generator")(tasks)]
-
-
-def _joblib_has_workers() -> bool:
-    if "joblib" not in sys.modules:  # Then nobody has configured it, and the import is saved.
-        return False
-    from joblib.parallel import effective_n_jobs, get_active_backend
-
-    backend, jobs = get_active_backend()
-    in_threads = getattr(backend, "uses_threads", False)  # Ours respect THREAD_SAFE.
-    return not in_threads and effective_n_jobs(jobs or backend.default_n_jobs) > 1
-
-
-def _without_nesting(work: Callable[[int], Result], index: int) -> Result:
-    from joblib import parallel_config
-
-    with parallel_config(backend="sequential"):
-        return work(index)
-
-
-def fits_side_by_side(recipe: Recipe, runs: Runs) -> bool:
-    safe = Capability.THREAD_SAFE in registry().find(recipe.backend).capabilities
-    return safe and len(runs.x) in _ROWS_FOR_SIDE_BY_SIDE_FITS
+    return Model(recipe, runs, fit_emulator(recipe, runs, advance))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from surrogate_hub.model.options import need
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
-from surrogate_hub.model.runs import Runs
+from surrogate_hub.model.runs import Columns, Runs, positions
 from surrogate_hub.model.stages import condition_output
 from surrogate_hub.model.summary import describe_choices, describe_hyperparameters
 from surrogate_hub.model.transforms import Transform
@@ -30,7 +31,7 @@ class IndependentOutputs:
     def capabilities(self) -> frozenset[Capability]:
         return frozenset.intersection(*(part.capabilities for part in self.parts))
 
-    @property
+    @cached_property
     def transforms(self) -> tuple[Transform, ...]:
         return tuple(part.transform for part in self.parts)
 
@@ -38,8 +39,8 @@ class IndependentOutputs:
         for part in self.parts:
             need(part.backend, *any_of)
 
-    def only(self, j: int) -> "IndependentOutputs":
-        return IndependentOutputs((self.parts[j],))
+    def only(self, columns: Columns) -> "IndependentOutputs":
+        return IndependentOutputs(tuple(self.parts[j] for j in positions(columns)))
 
     def mean(self, x: FloatArray) -> FloatArray:
         return _stacked(part.mean(x) for part in self.parts)
@@ -59,6 +60,12 @@ class IndependentOutputs:
 
     def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
         return _stacked(part.sample(x, count, rng) for part in self.parts)
+
+    def across_outputs(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return np.empty((len(x), len(self.parts), 0)), self.predict(x).latent_std ** 2
+
+    def standard_noise(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+        return rng.standard_normal((count, len(x), len(self.parts)))
 
     def sample_prior(self, x: FloatArray, count: int, seed: int) -> FloatArray:
         return _stacked(part.sample_prior(x, count, seed) for part in self.parts)

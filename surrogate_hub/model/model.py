@@ -14,23 +14,26 @@ from surrogate_hub.arrays import BoolArray, FloatArray, spans
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model import files
+from surrogate_hub.model.adjoints import read_gradients
 from surrogate_hub.model.archive import explaining
-from surrogate_hub.model.emulator import Emulator
+from surrogate_hub.model.emulator import Emulator, Fitted
+from surrogate_hub.model.fields import Field, flattened
 from surrogate_hub.model.gradients import chained
 from surrogate_hub.model.groups import read_groups
 from surrogate_hub.model.labels import as_numbers
 from surrogate_hub.model.options import PER_ROW
-from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.model.prediction import Prediction, distinct_transforms
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.ranges import TrainingRange
 from surrogate_hub.model.recipe import Recipe
-from surrogate_hub.model.runs import Runs, noise_by_output, row_variances
+from surrogate_hub.model.runs import Columns, Runs, noise_by_output, row_variances
 from surrogate_hub.model.summary import summarise
-from surrogate_hub.model.transforms import Identity
+from surrogate_hub.model.transforms import Identity, Transform
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.layout import Layout
 from surrogate_hub.tables import InputSchema, Outputs, paired, read_outputs, row_labels
 from surrogate_hub.tables.matching import match_columns
+from surrogate_hub.text import abridged
 
 _CHUNK_ROWS = 16_384
 
@@ -39,7 +42,7 @@ _CHUNK_ROWS = 16_384
 class Model:
     """A fitted model of every output. Immutable; everything is in the user's units.
 
-    Results have a last axis over the outputs, unless y was one-dimensional.
+    Results end in the axes that y had after its first: none, the outputs, or a map's two.
     """
 
     recipe: Recipe
@@ -59,6 +62,11 @@ class Model:
     def outputs(self) -> tuple[str, ...]:
         """The outputs' names."""
         return self.recipe.outputs
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        """The curves and maps among the outputs, by name."""
+        return {field.name: field for field in self.recipe.fields}
 
     @property
     def seed(self) -> int:
@@ -117,7 +125,7 @@ class Model:
 
     def __repr__(self) -> str:
         return (
-            f"<Model of {', '.join(self.outputs)}: {self.backend} backend, "
+            f"<Model of {abridged(self.outputs)}: {self.backend} backend, "
             f"{len(self.runs.x)} runs, {len(self.inputs)} inputs>"
         )
 
@@ -125,9 +133,33 @@ class Model:
         """Write the model, with its training rows, to exactly this path."""
         files.save(self.recipe, self.runs, self.emulator, path)
 
-    def only(self, j: int) -> "Model":
-        """Return the model of one output, whose results are one-dimensional."""
-        return Model(self.recipe.only(j), self.runs.only(j), self.emulator.only(j))
+    def only(self, columns: Columns) -> "Model":
+        """Return the model of one output, whose results are one-dimensional, or of several."""
+        return Model(*self._fitted.only(columns))
+
+    @property
+    def _fitted(self) -> Fitted:
+        return Fitted(self.recipe, self.runs, self.emulator)
+
+    @cached_property
+    def _by_transform(self) -> list[tuple[Transform, Any]]:
+        """Each transform, with the index of its outputs."""
+        kinds, kind = distinct_transforms(self.emulator.transforms)
+        if len(kinds) == 1:
+            return [(kinds[0], slice(None))]
+        return [(each, np.flatnonzero(kind == index)) for index, each in enumerate(kinds)]
+
+    def __call__(self, x: Any) -> FloatArray:
+        """Return the medians of `predict` alone. It is the quickest call, and gives no warning."""
+        rows = self.schema.read(x)
+        if len(rows) <= _CHUNK_ROWS:
+            values = self.emulator.mean(rows)
+        else:
+            chunks = spans(0, len(rows), _CHUNK_ROWS)
+            values = np.concatenate([self.emulator.mean(rows[span]) for span in chunks])
+        for transform, own in self._by_transform:
+            values[:, own] = transform.inverse(values[:, own])
+        return self._squeezed(values)
 
     def predict(self, x: Any, *, noise: Any = None) -> Prediction:
         """Predict a new run at each row of x, whose noise variance `noise` gives if it is known."""
@@ -145,21 +177,25 @@ class Model:
         self._warn_of(far)
         labels = row_labels(x)
         index = labels if labels is not None and len(labels) == rows else None
-        return self._prediction(Predictive(*parts)._replace(tails=modelled.tails), index)
+        return self._prediction(
+            Predictive(*parts)._replace(tails=modelled.tails), index, self.recipe.shape
+        )
 
     def _noise_std(self, noise: Any, modelled: Predictive) -> FloatArray:
         """Return that of new runs on the modelled scale: the known `noise`, or else the model's."""
+        if noise is None:
+            return modelled.noise_std
         known = np.sqrt(row_variances(noise_by_output(noise, self.outputs), len(modelled.location)))
         for j, transform in enumerate(self.emulator.transforms):
             # A scale that the fit chose leaves the noise in the user's units.
-            if self.logged[j] and self.recipe.options[j].log is None:
+            if transform.is_logarithmic and self.recipe.options[j].log is None:
                 slope = np.exp(transform.log_jacobian(transform.inverse(modelled.location[:, j])))
                 known[:, j] = np.sqrt(np.log((1 + np.hypot(1, 2 * known[:, j] * slope)) / 2))
         return np.where(np.isnan(known), modelled.noise_std, known)
 
-    def _prediction(self, modelled: Predictive, index: Any = None) -> Prediction:
-        transforms = self.emulator.transforms
-        return Prediction(modelled, self.outputs, transforms, self.recipe.is_vector, index)
+    def _prediction(self, modelled: Predictive, index: Any = None, shape: Any = None) -> Prediction:
+        own = self.outputs, self.emulator.transforms, self.recipe.is_vector
+        return Prediction(modelled, *own, index, shape=shape)
 
     def predict_checked(self, x: FloatArray) -> Prediction:
         """Predict, without warnings, at rows that `schema.read` has returned."""
@@ -195,13 +231,14 @@ class Model:
         is_switch = noise is None or isinstance(noise, bool | np.bool_)
         draws, modelled = self.emulator.sample(rows, count, rng), self.emulator.predict(rows)
         stds = self._noise_std(None if is_switch else noise, modelled)
-        for j, transform in enumerate(self.emulator.transforms):
-            own, latent = transform.shaped(modelled.take((..., j))), draws[..., j]
-            if is_switch and not noise:
-                latent[:] = transform.average_response(own, latent)
+        normal = None if is_switch and not noise else self.emulator.standard_noise(rows, count, rng)
+        for transform, columns in self._by_transform:
+            own, latent = transform.shaped(modelled.take((..., columns))), draws[..., columns]
+            if normal is None:
+                draws[..., columns] = transform.average_response(own, latent)
             else:
-                scatter = own.with_tails(stds[:, j] * rng.standard_normal(latent.shape), rng)
-                latent[:] = transform.inverse(latent + scatter)
+                scatter = own.with_tails(stds[:, columns] * normal[..., columns], rng)
+                draws[..., columns] = transform.inverse(latent + scatter)
         return self._squeezed(draws)
 
     def covariance(self, x: Any) -> FloatArray:
@@ -236,9 +273,11 @@ class Model:
 
         The kernel and noise were tuned on all the runs, so this is optimistic.
         """
-        return self._prediction(self.emulator.leave_one_out(self.runs))
+        return self._prediction(self.emulator.leave_one_out(self.runs), None, self.recipe.shape)
 
-    def condition(self, x: Any, y: Any, *, noise: Any = None, groups: Any = None) -> "Model":
+    def condition(
+        self, x: Any, y: Any, *, noise: Any = None, groups: Any = None, gradients: Any = None
+    ) -> "Model":
         """Return the model with further runs, keeping the kernel and noise that were learned.
 
         An output is fitted afresh only if it, or an input, was constant until now, if a
@@ -252,28 +291,26 @@ class Model:
                 raise SurrogateError(
                     f"New runs of {name!r} {verb} noise=: give it only if the fit had it per row."
                 )
+        if gradients is not None and self.runs.gradients is None:
+            raise SurrogateError("New runs can take gradients= only if the fit had them.")
         x, y = paired(x, y, is_fitted=True)
         rows, outputs = self.schema.read(x), self.read_outputs(y)
         is_code = self.runs.is_known_code(outputs.values)
         new = Runs.checked(rows, outputs, self.recipe.options, given, is_code)
         if groups is not None:
             new = replace(new, groups=read_groups(groups, len(rows)))
-        runs = self.runs.joined(new)
-        return Model(
-            self.recipe, runs, self.emulator.condition(runs, len(self.runs.x), self.recipe)
-        )
+        slopes = read_gradients(gradients, self.schema, self.outputs, len(rows))
+        return Model(*self._fitted.conditioned(replace(new, gradients=slopes)))
 
     def read_outputs(self, y: Any) -> Outputs:
-        return read_outputs(
-            as_numbers(y, self.outputs, [o.labels for o in self.recipe.options]), self.outputs
-        )
+        labels = [options.labels for options in self.recipe.options]
+        return read_outputs(as_numbers(flattened(y)[0], self.outputs, labels), self.outputs)
 
     @cached_property
     def layout(self) -> Layout:
         """The structure of the runs that gave any value."""
-        return self.recipe.layout(
-            self.runs.take(np.flatnonzero(~np.isnan(self.runs.y).all(axis=1)))
-        )
+        failed = np.isnan(self.runs.y).all(axis=1)
+        return self.recipe.layout(self.runs.take(~failed) if failed.any() else self.runs)
 
     @cached_property
     def _range(self) -> TrainingRange:
@@ -313,7 +350,7 @@ class Model:
         return len(table), ((span, self.schema.read(table.take(span))) for span in chunks)
 
     def _squeezed(self, results: FloatArray) -> FloatArray:
-        return results[..., 0] if self.recipe.is_vector else results
+        return results.reshape(*results.shape[:-1], *self.recipe.shape)
 
     def stacked(self, by_output: Any) -> Any:
         """Give results a last axis over the outputs, unless y was one-dimensional."""
@@ -325,6 +362,6 @@ def load(path: str | os.PathLike[str], *, kernel: Any = None, backend: type | No
     with explaining(path):
         model = Model(*files.read(path, kernel, backend))
         # Parts that do not fit together fail here, and not at their first use.
-        model.predict_checked(model.runs.x[:1]).columns()
+        model.predict_checked(model.runs.x[:1]).interval()
         model.far_inputs(model.runs.x[:1])
     return model

@@ -7,17 +7,28 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.arguments import check_probability
-from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.arrays import FloatArray, IntArray, spans
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.fields import flattened
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.tables import find_column, read_outputs
+from surrogate_hub.text import abridged
+
+_CELLS = 2**16
+
+
+def distinct_transforms(transforms: Sequence[Transform]) -> tuple[list[Transform], IntArray]:
+    """Return the different transforms, and the position of each among them."""
+    kinds: dict[Transform, int] = {}
+    kind = [kinds.setdefault(transform, len(kinds)) for transform in transforms]
+    return [*kinds], np.array(kind)
 
 
 class Prediction:
     """The distribution of a new run at each of m rows.
 
-    Arrays have shape (m,) if the model's y was one-dimensional, and otherwise (m, outputs).
+    Arrays have the shape of the model's y: (m,), (m, outputs) or (m, h, w).
 
     Attributes:
         modelled: The (m, outputs) distributions on the modelled scale.
@@ -31,10 +42,17 @@ class Prediction:
         is_vector: bool,
         index: Any = None,
         which: IntArray | None = None,
+        shape: tuple[int, ...] | None = None,
     ) -> None:
         """Take a transform for each output, or else `which` (m, outputs) picks among them."""
         self.modelled, self.outputs, self.is_vector = modelled, tuple(outputs), is_vector
         self._transforms, self._index, self._which = transforms, index, which
+        self._shape = () if is_vector else shape or (len(self.outputs),)
+
+    def flat(self) -> "Prediction":
+        """Return the prediction with a map's values as the columns of (m, outputs) arrays."""
+        own = self.outputs, self._transforms, self.is_vector, self._index, self._which
+        return Prediction(self.modelled, *own) if len(self._shape) > 1 else self
 
     def __len__(self) -> int:
         return len(self.modelled.location)
@@ -42,26 +60,47 @@ class Prediction:
     def of_output(self, output: int | str, rows: Any = slice(None)) -> "Prediction":
         """Return one output's prediction at some rows, with one-dimensional arrays."""
         j = find_column(output, self.outputs, "The prediction")
-        modelled, name = self.modelled.take((rows, slice(j, j + 1))), self.outputs[j : j + 1]
+        return self._of(slice(j, j + 1), rows, is_vector=True)
+
+    def of_outputs(self, columns: slice | IntArray, rows: Any = slice(None)) -> "Prediction":
+        """Return that of the outputs at some positions, with two-dimensional arrays."""
+        return self._of(columns, rows, is_vector=False)
+
+    def _of(self, columns: slice | IntArray, rows: Any, is_vector: bool) -> "Prediction":
+        modelled = self.modelled.take((slice(None), columns)).take(rows)
+        own = range(len(self.outputs))[columns] if isinstance(columns, slice) else columns.tolist()
+        names = [self.outputs[j] for j in own]
         if self._which is None:
-            return Prediction(modelled, name, self._transforms[j : j + 1], True)
-        return Prediction(modelled, name, self._transforms, True, None, self._which[rows, j, None])
+            return Prediction(modelled, names, [self._transforms[j] for j in own], is_vector)
+        which = self._which[:, columns][rows]
+        return Prediction(modelled, names, self._transforms, is_vector, None, which)
 
     def __repr__(self) -> str:
-        return f"<Prediction of {', '.join(self.outputs)} at {len(self)} rows>"
+        return f"<Prediction of {abridged(self.outputs)} at {len(self)} rows>"
 
     def transformed(self, work: Callable[..., FloatArray], *arrays: FloatArray) -> FloatArray:
         """Return work(transform, distribution, *arrays), for the cells of each transform."""
         result = np.empty(self.modelled.location.shape)
-        for j in range(len(self.outputs)):
-            pieces: list[tuple[int, Any]] = [(j, slice(None))]
-            if self._which is not None:
-                pieces = [(t, self._which[:, j] == t) for t in np.unique(self._which[:, j])]
-            for t, rows in pieces:
-                transform = self._transforms[t]
-                own = transform.shaped(self.modelled.take((rows, j)))
-                result[rows, j] = work(transform, own, *(array[rows, j] for array in arrays))
-        return result[:, 0] if self.is_vector else result
+        for transform, cells in self._cells:
+            own = transform.shaped(self.modelled.take(cells))
+            result[cells] = work(transform, own, *(array[cells] for array in arrays))
+        return result.reshape(len(self), *self._shape)
+
+    @cached_property
+    def _cells(self) -> list[tuple[Transform, Any]]:
+        """Each transform with the index of some of its cells, few enough to stay in the cache."""
+        found: list[tuple[Transform, Any]] = []
+        kinds, kind = distinct_transforms(self._transforms)
+        for columns in spans(0, len(self.outputs), max(_CELLS // max(len(self), 1), 1)):
+            own = kind[columns][None] if self._which is None else kind[self._which[:, columns]]
+            for each in np.unique(own):
+                marks = own == each
+                cells: Any = slice(None), columns
+                if not marks.all():
+                    rows, among = np.nonzero(marks)
+                    cells = slice(None) if self._which is None else rows, among + columns.start
+                found.append((kinds[each], cells))
+        return found
 
     @cached_property
     def mean(self) -> FloatArray:
@@ -103,16 +142,15 @@ class Prediction:
         return self.with_modelled(self.modelled.without_noise()).interval(level)
 
     def with_modelled(self, modelled: Predictive) -> "Prediction":
-        return Prediction(
-            modelled, self.outputs, self._transforms, self.is_vector, self._index, self._which
-        )
+        own = self.outputs, self._transforms, self.is_vector, self._index, self._which
+        return Prediction(modelled, *own, self._shape)
 
     def _read(self, y: Any) -> FloatArray:
         if np.isscalar(y):
             if np.asarray(y).dtype.kind not in "fiub":
                 raise SurrogateError(f"y must be a number, or one for each row, not {y!r}.")
             return np.full(self.modelled.location.shape, y, dtype=np.float64)
-        if len(values := read_outputs(y, self.outputs).values) != len(self):
+        if len(values := read_outputs(flattened(y)[0], self.outputs).values) != len(self):
             raise SurrogateError(f"y has {len(values)} rows, but the prediction has {len(self)}.")
         return values
 
@@ -133,7 +171,7 @@ class Prediction:
         lower, upper = self.interval(level)
         parts = {"mean": self.mean, "median": self.median, "std": self.std}
         return {
-            f"{name}_{part}": values if self.is_vector else values[:, j]
+            f"{name}_{part}": values.reshape(len(self), len(self.outputs))[:, j]
             for j, name in enumerate(self.outputs)
             for part, values in (parts | {"lower": lower, "upper": upper}).items()
         }

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surrogate_hub.model.encoding import Encoding
+from surrogate_hub.model.fields import Field, among
 from surrogate_hub.model.options import Options
-from surrogate_hub.model.runs import Runs
+from surrogate_hub.model.runs import Columns, Runs, positions
 from surrogate_hub.space.layout import Layout
 
 
@@ -15,17 +16,23 @@ class Recipe:
     """The arguments of `fit`, checked.
 
     Attributes:
-        is_vector: Whether y was one-dimensional.
+        shape: That of one run's results in y: () if y was one-dimensional.
         options: Those of each output.
         finds_groups: Whether to look for runs to hold out together, if none are stated.
+        fields: Those that were stated or recognised.
     """
 
     encoding: Encoding
     outputs: tuple[str, ...]
-    is_vector: bool
+    shape: tuple[int, ...]
     options: tuple[Options, ...]
     seed: int
     finds_groups: bool
+    fields: tuple[Field, ...] = ()
+
+    @property
+    def is_vector(self) -> bool:
+        return not self.shape
 
     @property
     def backend(self) -> str:
@@ -42,6 +49,13 @@ class Recipe:
         columns = encoding.expand, encoding.inputs
         return Layout(runs.x, runs.y, is_category, *columns, runs.groups, self.finds_groups)
 
-    def only(self, j: int) -> "Recipe":
-        one = slice(j, j + 1)
-        return replace(self, outputs=self.outputs[one], options=self.options[one], is_vector=True)
+    def only(self, columns: Columns) -> "Recipe":
+        """Return that of one output, whose results are one-dimensional, or of several."""
+        own = positions(columns)
+        return replace(
+            self,
+            outputs=tuple(self.outputs[j] for j in own.tolist()),
+            shape=np.shape(columns),
+            options=tuple(self.options[j] for j in own.tolist()),
+            fields=among(self.fields, own),
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.options import Options, known_variance
 from surrogate_hub.tables import Outputs, Table, as_table, find_column, row_labels
 from surrogate_hub.tables.names import matching_columns
+
+Columns: TypeAlias = int | Sequence[int] | IntArray
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Runs:
         codes: (n, outputs) the failure code that a run gave in place of a value, or NaN.
         groups: (n,) the groups that the user stated, as numbers.
         given_names: (n,) what the user's table calls each run. A model file does not keep them.
+        gradients: (n, inputs, outputs) the slopes that the simulator gave, NaN where unknown.
     """
 
     x: FloatArray
@@ -33,6 +36,7 @@ class Runs:
     codes: FloatArray
     groups: IntArray | None = None
     given_names: np.ndarray | None = None
+    gradients: FloatArray | None = None
 
     @property
     def names(self) -> np.ndarray:
@@ -48,7 +52,9 @@ class Runs:
         is_code: BoolArray,
     ) -> "Runs":
         """Take each output's noise as a variance per row, one for all rows, or None."""
-        y, names = np.where(is_code, np.nan, outputs.values), outputs.names
+        y, names, codes = outputs.values, outputs.names, unknown(is_code.shape)
+        if is_code.any():
+            y, codes = np.where(is_code, np.nan, y), np.where(is_code, y, np.nan)
         if len(x) != len(y):
             raise SurrogateError(f"x has {len(x)} rows, but y has {len(y)}.")
         for row, j in np.argwhere((y <= 0) & np.array([bool(each.log) for each in options]))[:1]:
@@ -64,38 +70,78 @@ class Runs:
             )
         variances = row_variances(noise, len(x))
         given = np.array([each is not None for each in noise])
-        for row, j in np.argwhere(np.isnan(variances) & ~np.isnan(y) & given)[:1]:
+        for row, j in np.argwhere(given & np.isnan(variances) & ~np.isnan(y))[:1]:
             raise SurrogateError(f"{outputs.locate(row)}: the noise of {names[j]!r} is empty.")
-        return cls(np.array(x, order="C"), y, variances, np.where(is_code, outputs.values, np.nan))
+        return cls(np.array(x, order="C"), y, variances, codes)
+
+    @classmethod
+    def of(cls, x: FloatArray, y: FloatArray, groups: IntArray | None = None) -> "Runs":
+        """Return runs of which nothing more is known."""
+        return cls(x, y, unknown(y.shape), unknown(y.shape), groups)
 
     def take(self, rows: BoolArray | IntArray) -> "Runs":
-        groups = None if self.groups is None else self.groups[rows]
-        return Runs(self.x[rows], self.y[rows], self.noise[rows], self.codes[rows], groups)
+        y = self.y[rows]
+        noise, codes = (unknown(y.shape) if is_unknown(a) else a[rows] for a in self._beside_y)
+        groups, slopes = (None if a is None else a[rows] for a in (self.groups, self.gradients))
+        return Runs(self.x[rows], y, noise, codes, groups, None, slopes)
+
+    @property
+    def _beside_y(self) -> tuple[FloatArray, FloatArray]:
+        return self.noise, self.codes
 
     def joined(self, other: "Runs") -> "Runs":
         """Append runs. If groups were stated, these are new ones; by default, a single one."""
-        parts = [
-            (getattr(self, name), getattr(other, name)) for name in ("x", "y", "noise", "codes")
-        ]
-        joined = Runs(*map(np.concatenate, parts))
-        if self.groups is None:
-            return joined
-        new = np.zeros(len(other.x), int) if other.groups is None else other.groups
-        return replace(joined, groups=np.r_[self.groups, new + self.groups.max() + 1])
+        y, groups, slopes = np.vstack([self.y, other.y]), None, None
+        noise, codes = (
+            unknown(y.shape) if all(map(is_unknown, pair)) else np.vstack(pair)
+            for pair in zip(self._beside_y, other._beside_y, strict=True)
+        )
+        if self.groups is not None:
+            new = np.zeros(len(other.x), int) if other.groups is None else other.groups
+            groups = np.r_[self.groups, new + self.groups.max() + 1]
+        if self.gradients is not None or other.gradients is not None:
+            slopes = np.vstack([self._slopes(), other._slopes()])
+        return Runs(np.vstack([self.x, other.x]), y, noise, codes, groups, None, slopes)
 
-    def only(self, j: int) -> "Runs":
-        one = slice(j, j + 1)
-        return replace(self, y=self.y[:, one], noise=self.noise[:, one], codes=self.codes[:, one])
+    def _slopes(self) -> FloatArray:
+        shape = (*self.x.shape, self.y.shape[1])
+        return unknown(shape) if self.gradients is None else self.gradients
+
+    def only(self, columns: Columns) -> "Runs":
+        """Return the runs of one output or several, sharing their memory if they are adjacent."""
+        own: Any = positions(columns)
+        if len(own) and own[0] >= 0 and (np.diff(own) == 1).all():
+            own = slice(own[0], own[-1] + 1)
+        y, slopes = self.y[:, own], None if self.gradients is None else self.gradients[..., own]
+        noise, codes = (unknown(y.shape) if is_unknown(a) else a[:, own] for a in self._beside_y)
+        slopes = None if slopes is None or np.isnan(slopes).all() else slopes
+        return replace(self, y=y, noise=noise, codes=codes, gradients=slopes)
 
     def is_known_code(self, y: FloatArray) -> BoolArray:
         """Mark the cells of further results (m, outputs) that hold one of these runs' codes."""
-        return np.transpose([np.isin(new, own) for new, own in zip(y.T, self.codes.T, strict=True)])
+        marks = np.zeros(y.shape, dtype=bool)
+        for code in np.unique([] if is_unknown(self.codes) else self.codes[~np.isnan(self.codes)]):
+            marks |= (y == code) & (self.codes == code).any(axis=0)
+        return marks
 
     def of_output(self, j: int) -> tuple[FloatArray, FloatArray, FloatArray | None]:
         """Return x, y and any known noise, for the runs that succeeded."""
         rows = ~np.isnan(self.y[:, j])
         noise = self.noise[rows, j]
         return self.x[rows], self.y[rows, j], None if np.isnan(noise).any() else noise
+
+
+def positions(columns: Columns) -> IntArray:
+    return np.atleast_1d(np.asarray(columns, np.intp))
+
+
+def unknown(shape: tuple[int, ...]) -> FloatArray:
+    """Return NaNs that take no memory, and are read-only."""
+    return np.broadcast_to(np.nan, shape)
+
+
+def is_unknown(values: FloatArray) -> bool:
+    return not any(values.strides) and bool(np.isnan(values.flat[:1]).all())
 
 
 def row_names(data: Any, count: int) -> np.ndarray:
@@ -134,6 +180,8 @@ def noise_by_output(noise: Any, names: Sequence[str]) -> list[Any]:
 
 def row_variances(noise: Sequence[Any], rows: int) -> FloatArray:
     """Return (rows, outputs) variances, NaN for an output whose noise is None."""
+    if all(given is None for given in noise):
+        return unknown((rows, len(noise)))
     variances = np.full((rows, len(noise)), np.nan)
     for j, given in enumerate(noise):
         if isinstance(given, np.ndarray):

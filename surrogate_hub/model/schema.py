@@ -8,7 +8,7 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 
 FORMAT = "surrogate-hub model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KernelRecord = dict[str, Any]  # As `kernel_to_json` writes it.
 
 
@@ -141,8 +141,14 @@ class ModelRecord(TypedDict):
 
 class OutputRecord(TypedDict):
     name: str
-    options: OptionsRecord
-    model: ModelRecord
+    options: OptionsRecord | None
+    model: ModelRecord | None
+
+
+class CurveRecord(TypedDict):
+    name: str
+    columns: list[int]
+    shape: list[int]
 
 
 class InputsRecord(TypedDict):
@@ -151,17 +157,22 @@ class InputsRecord(TypedDict):
     is_named: bool
 
 
-class Header(TypedDict):
+class FittedRecord(TypedDict):
+    inputs: InputsRecord
+    log_inputs: list[int]
+    shape: list[int]
+    seed: int
+    finds_groups: bool
+    outputs: list[OutputRecord]
+    fields: list[CurveRecord]
+    blocks: list[dict[str, Any]]
+
+
+class Header(FittedRecord):
     format: str
     format_version: int
     written_by: str
-    inputs: InputsRecord
-    log_inputs: list[int]
-    is_vector: bool
-    seed: int
-    finds_groups: bool
     backend_is_class: bool
-    outputs: list[OutputRecord]
 
 
 def record(kind: type, source: Any, **own: Any) -> Any:
@@ -192,6 +203,9 @@ def migrate(header: Any, arrays: dict[str, Any]) -> None:
                 options["noise"]["prior"] = None
             output["model"] = _from_version_1(output["model"])
             arrays[f"{j}/rows"] = np.flatnonzero(~np.isnan(y[:, j]))
+    if header["format_version"] <= 2:
+        shape = [] if header["is_vector"] else [len(header["outputs"])]
+        header |= {"shape": shape, "fields": [], "blocks": []}
 
 
 def _from_version_1(model: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -59,3 +59,21 @@ def find_column(name_or_position: str | int, names: Sequence[str], source: str) 
         problem = f"has no column {quote(name)}.{did_you_mean(name, names)}"
         raise SurrogateError(f"{source} {problem} Its columns are {listing(names)}.")
     return found[0]
+
+
+def find_columns(typed: Iterable[str | int], names: Sequence[str], source: str) -> list[int]:
+    """Return the positions of the columns that a user means, once each. FIRST:LAST is a range."""
+    return [*dict.fromkeys(j for text in typed for j in _positions(text, names, source))]
+
+
+def _positions(text: str | int, names: Sequence[str], source: str) -> range:
+    def count_known(ends: Iterable[str]) -> int:
+        return sum(bool(matching_columns(name, names)) for name in ends)
+
+    ends: Sequence[str | int] = (text,)
+    if isinstance(text, str) and not matching_columns(text, names):
+        # A name may have a colon of its own, so any colon could be the one between the two.
+        splits = [(text[:at], text[at + 1 :]) for at, mark in enumerate(text) if mark == ":"]
+        ends = max(filter(count_known, splits), key=count_known, default=ends)
+    found = [find_column(end, names, source) for end in ends]
+    return range(min(found), max(found) + 1)

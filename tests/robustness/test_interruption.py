@@ -72,7 +72,7 @@ class CountingKernel:
 
 
 def test_a_threaded_fit_stops_in_every_thread(monkeypatch):
-    monkeypatch.setattr("surrogate_hub.model.fitting.fits_side_by_side", lambda *_: True)
+    monkeypatch.setattr("surrogate_hub.model.parallel.fits_side_by_side", lambda *_: True)
     x, y = noisy_runs(150)
     counting = CountingKernel()
     share = counting.share_done_if_interrupted_early(

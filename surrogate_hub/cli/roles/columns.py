@@ -5,29 +5,13 @@ from collections.abc import Collection, Iterable, Sequence
 from surrogate_hub.cli.roles.suspects import check_inputs
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import Table
-from surrogate_hub.tables.names import matching_columns
+from surrogate_hub.tables.names import find_columns
 from surrogate_hub.text import listing
 
 
 def resolve(table: Table, typed: Iterable[str]) -> list[str]:
     """Return the table's own names for those typed, once each. FIRST:LAST is a range."""
-    positions = [position for text in typed for position in _positions(table, text)]
-    return [table.names[position] for position in dict.fromkeys(positions)]
-
-
-def _positions(table: Table, text: str) -> range:
-    if not matching_columns(text, table.names):
-        # A name may have a colon of its own, so any colon could be the one between the two.
-        splits = [(text[:at], text[at + 1 :]) for at, mark in enumerate(text) if mark == ":"]
-        for first, last in sorted(splits, key=lambda ends: -_count_known(table, ends)):
-            if _count_known(table, (first, last)):
-                low, high = sorted((table.find(first), table.find(last)))
-                return range(low, high + 1)
-    return range(table.find(text), table.find(text) + 1)
-
-
-def _count_known(table: Table, names: Iterable[str]) -> int:
-    return sum(bool(matching_columns(name, table.names)) for name in names)
+    return [table.names[j] for j in find_columns(typed, table.names, table.source)]
 
 
 def choose_inputs(

@@ -1,0 +1,110 @@
+"""Fields: outputs that are one curve or map, and how a user states them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from surrogate_hub.arrays import IntArray
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.tables import Table, as_table
+from surrogate_hub.tables.convert import frame_table, numbered
+from surrogate_hub.tables.names import find_columns, several
+from surrogate_hub.text import quote
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Outputs that are modelled, scored and drawn together.
+
+    Attributes:
+        columns: Their positions among the outputs, in the field's own order, row by row.
+        shape: (p,) for a curve, and (h, w) for a map.
+    """
+
+    name: str
+    columns: IntArray
+    shape: tuple[int, ...]
+
+
+def among(fields: Sequence[Field], columns: IntArray) -> tuple[Field, ...]:
+    """Return the fields that lie wholly in these columns, by their positions there."""
+    order = np.argsort(columns)
+    return tuple(
+        replace(field, columns=order[np.searchsorted(columns, field.columns, sorter=order)])
+        for field in fields
+        if len(field.columns) <= len(columns) and np.isin(field.columns, columns).all()
+    )
+
+
+def flattened(y: Any) -> tuple[Any, list[Field]]:
+    """Give each value of an (n, h, w) array, or of a dict's or a column's arrays, a column."""
+    if isinstance(y, Mapping):
+        parts = {str(name): _stacked(values, str(name)) for name, values in y.items()}
+    elif (table := frame_table(y, "y")) is not None:
+        if not any(map(_holds_arrays, table.columns)) or len({*table.names}) < len(table.names):
+            return y, []
+        parts = {name: _stacked(table.columns[j], name) for j, name in enumerate(table.names)}
+    elif np.ndim(y := _stacked(y, "y")) > 2:
+        return y.reshape(len(y), -1), [Field("y", np.arange(prod(y.shape[1:])), y.shape[1:])]
+    else:
+        return y, []
+    columns: dict[str, Any] = {}
+    fields = []
+    for name, values in parts.items():
+        if np.ndim(values) < 2 or values.size == len(values):
+            columns[name] = values
+            continue
+        flat, first = values.reshape(len(values), -1), len(columns)
+        columns |= zip(numbered(f"{name}_", flat.shape[1]), flat.T, strict=True)
+        fields.append(Field(name, np.arange(first, len(columns)), values.shape[1:]))
+        if len(columns) - first < flat.shape[1]:
+            raise SurrogateError(f"The columns of {quote(name)} take another output's name.")
+    return (as_table(columns, "y"), fields) if fields else (y, [])
+
+
+def _holds_arrays(cells: Any) -> bool:
+    is_list = isinstance(cells, list | tuple) or getattr(cells, "dtype", None) == np.dtype(object)
+    return is_list and any(isinstance(cell, np.ndarray | list | tuple) for cell in cells)
+
+
+def _stacked(values: Any, name: str) -> Any:
+    """Return a list of a curve for each run as one array. A run with none has failed."""
+    if not _holds_arrays(values) or getattr(values, "ndim", 1) > 1:
+        return values
+    rows = [np.asarray(row) for row in values]
+    shapes = [row.shape for row in rows]
+    usual = max(filter(None, {*shapes}), key=shapes.count)
+    for position, row in enumerate(rows):
+        if row.shape != usual and (row.ndim or (row.item() is not None and row == row)):
+            raise SurrogateError(
+                f"The field {quote(name)} is ragged: the run at position {position} has "
+                f"{' by '.join(map(str, row.shape or [1]))} values, but most have "
+                f"{' by '.join(map(str, usual))}. Interpolate the runs to one grid, or fill a "
+                "shorter run with NaN."
+            )
+    return np.array([row if row.ndim else np.full(usual, np.nan) for row in rows])
+
+
+def read_fields(given: Any, y: Table) -> list[Field]:
+    """Take a dict from each field's name to its columns: FIRST:LAST, or a list."""
+    if not isinstance(given, Mapping):
+        raise SurrogateError(
+            f"fields must be False or a dict such as {{'pressure': 'p0:p447'}}, not {given!r}."
+        )
+    fields, owners = [], np.full(len(y.names), -1)
+    for index, (name, typed) in enumerate(given.items()):
+        listed = range(len(y.names))[typed] if isinstance(typed, slice) else several(typed)
+        columns = np.array(find_columns(listed, y.names, y.source), np.intp)
+        if len(columns) < 2:
+            raise SurrogateError(f"The field {quote(str(name))} needs 2 columns or more.")
+        for j in columns[owners[columns] >= 0][:1]:
+            raise SurrogateError(
+                f"The column {quote(y.names[j])} is in two fields, "
+                f"{quote(fields[owners[j]].name)} and {quote(str(name))}."
+            )
+        owners[columns] = index
+        fields.append(Field(str(name), columns, columns.shape))
+    return fields
