@@ -33,7 +33,7 @@ class Displayed(ABC):
         return as_text(self._blocks())
 
     def _repr_html_(self) -> str:
-        return "\n".join(map(_html, self._blocks()))
+        return as_html(self._blocks())
 
 
 def terminal_width() -> int:
@@ -53,6 +53,10 @@ def as_text(blocks: Iterable[Block]) -> str:
     return text.lstrip("\n")
 
 
+def as_html(blocks: Iterable[Block]) -> str:
+    return "\n".join(map(_html, blocks))
+
+
 def wrapped(paragraph: str, indent: str = "") -> str:
     return textwrap.fill(
         printable(paragraph), terminal_width(), subsequent_indent=indent, break_on_hyphens=False
@@ -63,9 +67,11 @@ def _narrowed(grid: Grid, width: int) -> Iterator[Grid]:
     """Shorten long names, and go on in further tables with the columns that still do not fit."""
     names, *columns = zip(*cell_texts(*grid), strict=True)
     widths = [_GAP + max(map(len, column)) for column in columns]
-    room = min(max(map(len, names)), max(width - sum(widths), min(_SHORTEST_NAME, width // 2)))
-    if len({short(name, room) for name in names}) < len(set(names)):
-        room = min(max(map(len, names)), 3 * width // 4)
+    longest = max(map(len, names))
+    room = min(longest, width - sum(widths))
+    is_cramped = room < min(longest, _SHORTEST_NAME)
+    if is_cramped or len({short(name, room) for name in names}) < len(set(names)):
+        room = min(longest, 2 * width // 3)
     parts, left = [[[short(name, room) for name in names]]], width - room
     for column, needed in zip(columns, widths, strict=True):
         if needed > left and len(parts[-1]) > 1:

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ SLOW_OR_NEEDING_EXTRAS = (
     "tests/test_installation.py",
 )
 
+os.environ.pop("COLUMNS", None)  # Or else messages would wrap differently from shell to shell.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

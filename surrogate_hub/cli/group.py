@@ -14,9 +14,16 @@ from surrogate_hub.cli.console import note
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 
 _ENTRY_POINT_GROUP = "surrogate_hub.commands"
+_BY_TASK = {
+    "Fit a model to runs": ["fit", "compare", "backends"],
+    "Use it in place of the simulator": ["predict"],
+    "Ask it a question": ["sobol"],
+    "Choose and make runs": ["design", "suggest", "run"],
+}
 _BUILT_IN = {
     name: EntryPoint(name, f"surrogate_hub.cli.{name}:{name}", _ENTRY_POINT_GROUP)
-    for name in ("fit", "predict", "backends", "compare", "sobol", "design", "suggest", "run")
+    for names in _BY_TASK.values()
+    for name in names
 }
 _INTERRUPTED = 130  # What a shell reports after Ctrl-C.
 
@@ -34,6 +41,20 @@ class _Commands(click.Group):
         for entry in entry_points(group=_ENTRY_POINT_GROUP, name=cmd_name):
             return _load_added(entry)
         return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        every = self.list_commands(ctx)
+        commands = {name: self.get_command(ctx, name) for name in every}
+        width = max(map(len, every))
+        for task, names in (_BY_TASK | {"Other commands": every[len(_BUILT_IN) :]}).items():
+            rows = [
+                (name.ljust(width), command.get_short_help_str(2 * formatter.width))
+                for name in names
+                if (command := commands[name]) and not command.hidden
+            ]
+            if rows:
+                with formatter.section(task):
+                    formatter.write_dl(rows)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name = args[0]
