@@ -13,6 +13,7 @@ from surrogate_hub.kernels.catalogue import SUBCLASS
 FIT = "a method fit(self, x, y, *, rng, noise_variance=None)"
 _METHODS = {
     Capability.QUICK_MEAN: "predict_mean",
+    Capability.QUICK_GRADIENT: "mean_with_gradient",
     Capability.COVARIANCE: "covariance",
     Capability.DRAWS: "sample",
     Capability.LIKELIHOOD: "log_likelihood",

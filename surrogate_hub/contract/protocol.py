@@ -69,6 +69,7 @@ class Capability(StrEnum):
     THREAD_SAFE = auto()  # Several fits may run at once.
     # Each of these promises the method of CapablePosterior that names it.
     QUICK_MEAN = auto()
+    QUICK_GRADIENT = auto()
     COVARIANCE = auto()
     DRAWS = auto()
     LIKELIHOOD = auto()
@@ -115,6 +116,9 @@ class CapablePosterior(Posterior, Protocol):
 
     def predict_mean(self, x: FloatArray) -> FloatArray:
         """QUICK_MEAN: the (m,) mean of `predict`, without the cost of the variances."""
+
+    def mean_with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """QUICK_GRADIENT: the (m,) mean and its (m, d) derivatives, without the variances'."""
 
     def covariance(self, x: FloatArray) -> FloatArray:
         """COVARIANCE: the (m, m) latent covariance. The core makes draws from it."""

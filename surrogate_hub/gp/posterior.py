@@ -1,21 +1,23 @@
 """The textbook posterior of a GP whose hyperparameters are settled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from surrogate_hub.arrays import FloatArray, IntArray, spans
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, Settings, State, mean_basis
 from surrogate_hub.contract.means import prior_mean
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, panels
 from surrogate_hub.gp.data import TrainingData, read_exact_state
 from surrogate_hub.gp.factored import FactoredPosterior, require_exact_memory
+from surrogate_hub.gp.means import PosteriorMeans, each_chunk
 from surrogate_hub.gp.system import factorise, lower_pairs, solve
 from surrogate_hub.kernels import Covariance
-from surrogate_hub.threads import Result, parallel_map, serial_blas
+from surrogate_hub.threads import parallel_map, serial_blas
 
 
 class ExactPosterior(FactoredPosterior):
@@ -67,13 +69,8 @@ class ExactPosterior(FactoredPosterior):
         runs, fitted, field = read_exact_state(state)
         return cls(runs, fitted.kernel, fitted.noise_variance, fitted.mean, field)
 
-    def _each_chunk(self, work: Callable[[FloatArray], Result], x: FloatArray) -> list[Result]:
-        chunks = spans(0, max(len(x), 1), max(256, 2**17 // len(self._settings)))
-        with serial_blas():
-            return parallel_map(lambda rows: work(x[rows]), chunks)
-
     def _in_chunks(self, work: Callable[[FloatArray], Moments], x: FloatArray) -> Moments:
-        parts = self._each_chunk(work, x)
+        parts = each_chunk(work, x, len(self._settings))
         if len(parts) == 1:
             return parts[0]
         return Moments(*map(np.concatenate, zip(*parts, strict=True)))
@@ -85,11 +82,24 @@ class ExactPosterior(FactoredPosterior):
     def predict(self, x: FloatArray) -> Moments:
         return self._in_chunks(self._predict, x)
 
-    def predict_mean(self, x: FloatArray) -> FloatArray:
-        def of_chunk(x: FloatArray) -> FloatArray:
-            return self._mean_at(x, self._kernel.pairs(self._values, x, self._settings.x).matrix.T)
+    @staticmethod
+    def means_of(posteriors: Sequence["ExactPosterior"]) -> PosteriorMeans:
+        """Return the means of GPs on the same runs, to be evaluated together."""
+        parts = ((each._kernel, each._solution.weights, each._mean) for each in posteriors)
+        kernels, weights, priors = zip(*parts, strict=True)
+        settings = posteriors[0]._settings.x
+        return PosteriorMeans(kernels, settings, np.array(weights), np.array(priors))
 
-        return np.concatenate(self._each_chunk(of_chunk, x))
+    @cached_property
+    def _means(self) -> PosteriorMeans:
+        return self.means_of([self])
+
+    def predict_mean(self, x: FloatArray) -> FloatArray:
+        return self._means(x)[0]
+
+    def mean_with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        mean, slopes = self._means.with_gradient(x)
+        return mean[0], slopes[0]
 
     def _mean_at(self, x: FloatArray, cross: FloatArray) -> FloatArray:
         return self._solution.weights.dot(cross) + prior_mean(x, self._mean)

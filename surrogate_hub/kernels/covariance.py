@@ -1,10 +1,13 @@
 """What the solver needs of a kernel."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Self
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, spans
+from surrogate_hub.kernels.expansion import Expansion, PairwiseExpansion
 from surrogate_hub.kernels.pairs import Pairs
 
 
@@ -42,3 +45,14 @@ class Covariance(ABC):
     def remembering(self, x: FloatArray) -> "Covariance":
         """Return the same kernel, perhaps quicker whenever it is given this very array."""
         return self
+
+    @property
+    def family(self) -> Hashable:
+        """Kernels of a class that agree in this can share an `expansion`, unless it is None."""
+        return None
+
+    def expansion(
+        self, kernels: Sequence[Self], sites: FloatArray, weights: FloatArray
+    ) -> Expansion:
+        """Do the work of `expand` for the kernels of its family, of which it is the first."""
+        return PairwiseExpansion(self.remembering(sites), self.values(), sites, weights[0])

@@ -1,21 +1,27 @@
 """Kernels that depend only on r = |(a - b) / lengthscale|, the scaled Euclidean distance."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels.base import Leaf
+from surrogate_hub.kernels.expansion import Expansion
 from surrogate_hub.kernels.pairs import Dense, Derivative, Pairs, SquaredOffsets, log_derivative
 from surrogate_hub.kernels.parameter import Kind, Scalar, Setting
 
 # |a|^2 + |b|^2 - 2ab is several times faster than differences, but errs by 1e-16 |b|^2.
 _LARGEST_EXPANDED_NORM = 100.0
+# In an expansion that error matters only times the weights. This keeps the product under 1e-10.
+_LARGEST_WEIGHTED_NORM = 1e6
+# The few arrays of this many covariances that a profile needs fit in a core's own cache.
+_BLOCK = 2**15
+_UNIT_VARIANCE = np.ones(1)
 
 
 class Profile(NamedTuple):
@@ -124,6 +130,76 @@ class Radial(Leaf):
             return -np.column_stack([np.vecdot(pull, each) for each in offsets()]) / lengthscale
 
         return Pairs(profile.matrix, derivatives, input_gradient)
+
+    @property
+    def family(self) -> Hashable:
+        return self.inputs if self._SMOOTH and not self._shapes else None
+
+    def expansion(
+        self, kernels: Sequence[Self], sites: FloatArray, weights: FloatArray
+    ) -> Expansion:
+        if not self.family:
+            return super().expansion(kernels, sites, weights)
+        values = np.array([np.resize(k.values()[:-1], len(self.inputs)) for k in kernels])
+        maps = np.eye(sites.shape[1])[:, self.inputs] / values[:, None]
+        variances = np.array([kernel.values()[-1:] for kernel in kernels])
+        return RadialExpansion(self, maps, sites[None], weights * variances)
+
+
+class RadialExpansion:
+    """f_i(x) = sum_j weights_ij correlation(|(x - sites_ij) maps_i|), for a smooth profile.
+
+    Args:
+        maps: (p, d, k), which turn rows into coordinates whose unit is a lengthscale.
+        sites: (p, n, d), or (1, n, d) if they are shared. Likewise x may be (p, m, d).
+    """
+
+    def __init__(
+        self, kernel: Radial, maps: FloatArray, sites: FloatArray, weights: FloatArray
+    ) -> None:
+        centres = sites.mean(axis=1, keepdims=True)
+        z = (sites - centres) @ maps
+        norms = np.vecdot(z, z)[..., None]
+        self._kernel, self._weights = kernel, weights[..., None]
+        # A row is [z, |z|^2 + 1, 1] and a site is [-2 z, 1, |z|^2 - 1]: their product is r^2.
+        self._maps = np.pad(maps, [(0, 0), (0, 0), (0, 2)])
+        self._shifts = np.eye(self._maps.shape[2])[-1] - centres @ self._maps
+        right = kernel._MULTIPLE * np.concatenate([-2 * z, np.ones(norms.shape), norms - 1], axis=2)
+        self._right = np.ascontiguousarray(right.mT)
+        self._back = self._maps.mT / (-2 * kernel._MULTIPLE)
+        small = norms.max() <= _LARGEST_EXPANDED_NORM
+        harmless = norms.max() * np.abs(weights).max() <= _LARGEST_WEIGHTED_NORM
+        self._distant_sites = None if small or harmless else z
+
+    def _rows(self, x: FloatArray) -> FloatArray:
+        rows = x @ self._maps
+        rows += self._shifts
+        rows[..., -2] = np.vecdot(rows, rows)
+        return rows
+
+    def _profile(self, rows: FloatArray, members: slice) -> Profile:
+        if self._distant_sites is None:
+            squares = rows @ self._right[members]
+        else:
+            pairs = map(self._kernel.squares, rows[..., :-2], self._distant_sites[members])
+            squares = np.stack([*pairs])
+        return self._kernel.profile(squares, _UNIT_VARIANCE)
+
+    def __call__(self, x: FloatArray) -> FloatArray:
+        rows, (count, size, _) = self._rows(x), self._weights.shape
+        if rows.shape[1] <= max(1, _BLOCK // (count * size)):
+            return (self._profile(rows, slice(None)).matrix @ self._weights)[..., 0]
+        values = np.empty((*rows.shape[:2], 1))
+        for one in spans(0, count, 1):
+            for span in spans(0, rows.shape[1], max(8, _BLOCK // size)):
+                values[one, span] = self._profile(rows[one, span], one).matrix @ self._weights[one]
+        return values[..., 0]
+
+    def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        profile = self._profile(rows := self._rows(x), slice(None))
+        by_row = (profile.slope() * self._weights.mT) @ self._right.mT
+        by_row += 2 * rows * by_row[..., -2:-1]
+        return (profile.matrix @ self._weights)[..., 0], by_row @ self._back
 
 
 def _decay(squares: FloatArray, variance: float) -> tuple[FloatArray, FloatArray]:

@@ -38,6 +38,10 @@ class Censored(Transform):
     def inverse(self, z: FloatArray) -> FloatArray:
         return np.clip(self.inner.inverse(z), self.low, self.high)
 
+    def inverse_slope(self, z: FloatArray) -> FloatArray:
+        y = self.inner.inverse(z)
+        return np.where((self.low < y) & (y < self.high), self.inner.inverse_slope(z), 0.0)
+
     def log_jacobian(self, y: FloatArray) -> FloatArray:
         return self.inner.log_jacobian(y)
 
@@ -103,6 +107,9 @@ class Binary(Transform):
 
     def inverse(self, z: FloatArray) -> FloatArray:
         return np.where(z > self._middle, self.high, self.low)
+
+    def inverse_slope(self, z: FloatArray) -> FloatArray:
+        return np.zeros(z.shape)
 
     def log_jacobian(self, y: FloatArray) -> FloatArray:
         return np.zeros(y.shape)

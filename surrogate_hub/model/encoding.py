@@ -2,15 +2,24 @@
 
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Layout
 from surrogate_hub.tables import InputSchema, find_column
 from surrogate_hub.tables.names import several
+
+
+class _Warps(NamedTuple):
+    """low + rate log(x / low). Below `least` it goes on straight, so that no value is refused."""
+
+    inputs: IntArray
+    low: FloatArray
+    least: FloatArray
+    rate: FloatArray
 
 
 class Encoding:
@@ -22,6 +31,8 @@ class Encoding:
         log_warps: Those that a fit chose it for, each with the range that it maps onto itself.
         labels: A name for each column.
     """
+
+    _warps: _Warps
 
     def __init__(self, schema: InputSchema, log_inputs: Any = None) -> None:
         self.schema = schema
@@ -45,22 +56,16 @@ class Encoding:
 
     def warped(self, log_warps: dict[int, tuple[float, float]]) -> "Encoding":
         other = copy(self)
-        other.log_warps = log_warps
+        low, high = np.reshape([*log_warps.values()], (-1, 2)).T
+        rate, inputs = (high - low) / np.log(high / low), np.array([*log_warps], np.intp)
+        other.log_warps, other._warps = log_warps, _Warps(inputs, low, low / 2, rate)
         return other
-
-    def _warp(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the warped inputs' values, and their slopes.
-
-        Below half the lowest run the logarithm goes on as a straight line, so no value is refused.
-        """
-        (low, high), x = np.transpose([*self.log_warps.values()]), x[:, [*self.log_warps]]
-        above, rate = np.maximum(x, low / 2), (high - low) / np.log(high / low)
-        return low + rate * (np.log(above / low) + x / above - 1), rate / above
 
     def expand(self, x: FloatArray, *, warped: bool = True) -> FloatArray:
         if warped and self.log_warps:
-            x = x.copy()
-            x[:, [*self.log_warps]] = self._warp(x)[0]
+            x, (inputs, low, least, rate) = x.copy(), self._warps
+            above = np.maximum(own := x.take(inputs, axis=1), least)
+            x[:, inputs] = low + rate * (np.log(above / low) + own / above - 1)
         if self.log_inputs:
             x = self._with_logarithms(x)
         if self._all_numbers:
@@ -81,11 +86,16 @@ class Encoding:
 
     def by_input(self, slopes: FloatArray, x: FloatArray) -> FloatArray:
         """Turn (..., m, columns) slopes at the rows x into those by input; NaN for a category."""
-        result = np.full((*slopes.shape[:-1], x.shape[1]), np.nan)
-        result[..., self.inputs[self.is_number]] = slopes[..., self.is_number]
-        result[..., self.log_inputs] /= x[:, self.log_inputs]
+        if self._all_numbers:
+            result = slopes.copy()
+        else:
+            result = np.full((*slopes.shape[:-1], x.shape[1]), np.nan)
+            result[..., self.inputs[self.is_number]] = slopes[..., self.is_number]
+        if self.log_inputs:
+            result[..., self.log_inputs] /= x[:, self.log_inputs]
         if self.log_warps:
-            result[..., [*self.log_warps]] *= self._warp(x)[1]
+            warps = self._warps
+            result[..., warps.inputs] *= warps.rate / np.maximum(x[:, warps.inputs], warps.least)
         return result
 
     def layout(self) -> Layout:

@@ -125,15 +125,33 @@ class OutputModel:
         need(self.backend, Capability.LEAVE_ONE_OUT)
         return self._predictive(self.scaled(x), self._moments("leave_one_out", (len(x),)))
 
+    def mean_with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        scaled = self.scaled(x)
+        if Capability.QUICK_GRADIENT in self.capabilities:
+            with blaming(self.backend, method := "mean_with_gradient"):
+                mean, slopes = self.posterior.mean_with_gradient(scaled)
+            mean = _checked(self.backend, method, mean, (len(x),))
+            slopes = _checked(self.backend, method, slopes, scaled.shape)
+        else:
+            need(self.backend, Capability.GRADIENTS)
+            mean, slopes = self._mean(scaled), self._moments("gradients", scaled.shape, scaled).mean
+        return self.scaling.unscaled(mean), self.scaling.y_scale * self._by_input(slopes, x)
+
+    def _by_input(self, slopes: FloatArray, x: FloatArray) -> FloatArray:
+        """Turn derivatives by the scaled columns into those by the inputs."""
+        by_column = slopes / self.scaling.x_scale
+        if slopes.shape[-1] < (columns := len(self.encoding.labels)):
+            kept, by_column = by_column, np.zeros((*slopes.shape[:-1], columns))
+            by_column[..., self.scaling.kept] = kept
+        return self.encoding.by_input(by_column, x)
+
     def gradients(self, x: FloatArray) -> Moments:
         need(self.backend, Capability.GRADIENTS)
         scaling, scaled = self.scaling, self.scaled(x)
         own = self._moments("gradients", scaled.shape, scaled)
         if self.calibration is not None:
             own = self.calibration.apply_to_gradients(scaled, self._uncalibrated(scaled), own)
-        by_column = np.zeros((3, len(x), len(self.encoding.labels)))
-        by_column[:, :, scaling.kept] = own / scaling.x_scale
-        slopes = self.encoding.by_input(by_column, x)
+        slopes = self._by_input(np.array(own), x)
         if self.log_noise is not None:
             level = self.log_noise._exponential_mean(x)[:, None]
             slopes[2] = level * self.log_noise.gradients(x).mean

@@ -34,6 +34,10 @@ class Transform(ABC):
     def inverse(self, z: FloatArray) -> FloatArray: ...
 
     @abstractmethod
+    def inverse_slope(self, z: FloatArray) -> FloatArray:
+        """Return dy/dz."""
+
+    @abstractmethod
     def log_jacobian(self, y: FloatArray) -> FloatArray:
         """Return log dz/dy."""
 
@@ -81,6 +85,9 @@ class Identity(Transform):
     def inverse(self, z: FloatArray) -> FloatArray:
         return z
 
+    def inverse_slope(self, z: FloatArray) -> FloatArray:
+        return np.ones(z.shape)
+
     def log_jacobian(self, y: FloatArray) -> FloatArray:
         return np.zeros(y.shape)
 
@@ -126,6 +133,10 @@ class Log(Transform):
     def inverse(self, z: FloatArray) -> FloatArray:
         with np.errstate(over="ignore"):
             return self.shift + self.sign * np.exp(self.sign * z)
+
+    @np.errstate(over="ignore")
+    def inverse_slope(self, z: FloatArray) -> FloatArray:
+        return np.exp(self.sign * z)
 
     def log_jacobian(self, y: FloatArray) -> FloatArray:
         return np.nan_to_num(-self.sign * self.forward(y), nan=np.nan, posinf=0)

@@ -256,6 +256,12 @@ plant(
     "quick_mean_is_the_mean",
 )
 plant(
+    "QuickGradientPointsDownhill",
+    "mean_with_gradient",
+    lambda both, *_: (both[0], -both[1]),
+    "quick_gradient_is_the_gradient",
+)
+plant(
     "IndependentDraws",
     "sample",
     lambda draws, _, x, count, rng: rng.permuted(draws, axis=0),

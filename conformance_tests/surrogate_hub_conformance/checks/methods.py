@@ -106,6 +106,15 @@ def gradients_match_differences(subject: Subject, case: Case) -> None:
         require_close(label, actual[label], slope, 1e-6 + 2e-3 * np.abs(slope).max())
 
 
+@check(with_options, Capability.QUICK_GRADIENT, Capability.GRADIENTS, examples=3)
+def quick_gradient_is_the_gradient(subject: Subject, case: Case) -> None:
+    """`mean_with_gradient` returns the means of `predict` and of `gradients`."""
+    posterior, x = subject.fitted(case), case.x_new
+    full = {"the mean": posterior.predict(x).mean, "its gradient": posterior.gradients(x).mean}
+    quick = dict(zip(full, posterior.mean_with_gradient(x), strict=True))
+    require_same("From mean_with_gradient", quick, full, REORDERED)
+
+
 @check(
     fixed_family(noise_model=CONSTANT, told="fixed", about="noise", noise=[0.1, 1e-3, 2.0]),
     Capability.KNOWN_NOISE,

@@ -8,13 +8,18 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.chebyshev import cheb2poly
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.kernels.pairs import Pairs
 
 _ORDERS = np.arange(1.0, 15)
 # The runs fill the middle of half a period, since cosines are all level at its ends.
 _MARGIN, _RATE = 0.25, np.pi / 1.5
+# Column m - 1 holds the coefficients of cos(m t) in the powers of cos t, from the 0th.
+_CHEBYSHEV = np.column_stack(
+    [np.pad(cheb2poly([0] * m + [1]), (0, len(_ORDERS) - m)) for m in range(1, len(_ORDERS) + 1)]
+)
 
 
 def _angles(u: FloatArray) -> FloatArray:
@@ -63,6 +68,53 @@ def additive_pairs(values: FloatArray, a: FloatArray, left: FloatArray, right: F
     if len(left) >= len(right):
         return Pairs(left.dot((right * spectrum).T), derivatives, input_gradient)
     return Pairs(right.dot((left * spectrum).T).T, derivatives, input_gradient)
+
+
+class AdditiveExpansion:
+    """An `Expansion`. As cos(m t) is a polynomial in cos t, all p share the powers of that.
+
+    Args:
+        values: (p, inputs + 1).
+        columns, low, span: (p, inputs) what each function's unit coordinates are made from.
+    """
+
+    def __init__(
+        self,
+        values: FloatArray,
+        columns: IntArray,
+        low: FloatArray,
+        span: FloatArray,
+        sites: FloatArray,
+        weights: FloatArray,
+    ) -> None:
+        units = np.stack([columns, low, span], axis=-1).reshape(-1, 3)
+        units, places = np.unique(units, axis=0, return_inverse=True)
+        used, low, span = units[:, 0].astype(np.intp), units[:, 1], units[:, 2]
+        self._rates = _RATE * np.eye(sites.shape[1])[used] / span[:, None]
+        self._phases = _angles(-low[None] / span)
+        totals = weights @ cosines((sites[:, used] - low) / span)
+        totals = totals.reshape(len(values), len(_ORDERS), len(used))
+        series = np.zeros(totals.shape)
+        for i, own in enumerate(places.reshape(columns.shape)):
+            series[i][:, own] = totals[i][:, own] * _spectrum(values[i]).reshape(len(_ORDERS), -1)
+        polynomials = _CHEBYSHEV @ series
+        self._constants = polynomials[:, 0].sum(axis=1, keepdims=True)
+        self._coefficients = polynomials[:, 1:].reshape(len(values), -1)
+        self._slopes = -_ORDERS[:, None] * polynomials[:, 1:]
+
+    def _evaluate(self, x: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        angles = self._rates @ x.T + self._phases
+        powers = np.multiply.accumulate(np.cos(angles)[None].repeat(len(_ORDERS), axis=0))
+        flat = powers.reshape(self._coefficients.shape[1], len(x))
+        return angles, powers, self._coefficients @ flat + self._constants
+
+    def __call__(self, x: FloatArray) -> FloatArray:
+        return self._evaluate(x)[2]
+
+    def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        angles, powers, values = self._evaluate(x)
+        by_angle = np.einsum("pku,kum->pmu", self._slopes[:, 1:], powers[:-1]) + self._slopes[:, :1]
+        return values, (by_angle * np.sin(angles.T)) @ self._rates
 
 
 class LowRank(NamedTuple):

@@ -5,6 +5,7 @@ every input and height tanh(a . w + b) for every ridge. Only the first `active` 
 and enter the ridges.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,6 +28,45 @@ class Placed(NamedTuple):
     z: FloatArray
 
 
+class Placement(NamedTuple):
+    """The map to the coordinates at given values. `stacked`, it maps (p, m, d) rows at once."""
+
+    inverse_lengths: FloatArray
+    curvature: FloatArray
+    growth: FloatArray
+    least: FloatArray
+    most: FloatArray
+    offsets: FloatArray
+    heights: FloatArray
+    directions: FloatArray
+
+    @classmethod
+    def stacked(cls, placements: Sequence["Placement"]) -> "Placement":
+        *vectors, directions = map(np.array, zip(*placements, strict=True))
+        return cls._make([*(each[:, None] for each in vectors), directions])
+
+    def place(self, u: FloatArray) -> Placed:
+        active_unit = u[..., : (active := self.growth.shape[-1])]
+        unlimited = 1 + self.growth * active_unit
+        stretch = np.minimum(np.maximum(unlimited, self.least), self.most)
+        beyond = (unlimited - stretch) / stretch
+        warped = (np.log(stretch) + beyond) / self.curvature - 0.5
+        ridges = np.tanh(warped @ self.directions.mT + self.offsets)
+        if active < u.shape[-1]:
+            warped = np.concatenate([warped, u[..., active:] - 0.5], axis=-1)
+        z = np.concatenate([warped * self.inverse_lengths, ridges * self.heights], axis=-1)
+        return Placed(active_unit, stretch, warped, ridges, z)
+
+    def back_to_inputs(self, rows: Placed, by_z: FloatArray) -> FloatArray:
+        """Turn derivatives by the coordinates into those by u."""
+        active = self.growth.shape[-1]
+        gradient = by_z[..., :-RIDGES] * self.inverse_lengths
+        through_ridges = by_z[..., -RIDGES:] * (1 - rows.ridges**2) * self.heights
+        gradient[..., :active] += through_ridges @ self.directions
+        gradient[..., :active] *= self.growth / (self.curvature * rows.stretch)
+        return gradient
+
+
 class Coordinates:
     """Takes its values in the order: log lengthscales, curvatures c, a, b, heights.
 
@@ -39,26 +79,17 @@ class Coordinates:
         self.inputs, self.active, self.reach = inputs, active, reach
         self.count = inputs + active + RIDGES * (active + 2)
 
-    def _split(self, values: FloatArray) -> tuple[FloatArray, ...]:
+    def at(self, values: FloatArray) -> Placement:
         d, f, end = self.inputs, self.active, self.count
         curvature = values[d : d + f]
         curvature = np.where(np.abs(curvature) < 1e-4, 1e-4, curvature)  # The formula is 0/0 at 0.
         directions = values[d + f : end - 2 * RIDGES].reshape(RIDGES, f)
         offsets, heights = values[end - 2 * RIDGES : end].reshape(2, RIDGES)
-        return np.exp(-values[:d]), curvature, directions, offsets, heights
-
-    def place(self, values: FloatArray, u: FloatArray) -> Placed:
-        inverse_lengths, c, directions, offsets, heights = self._split(values)
-        active_unit, growth = u[:, : self.active], np.expm1(c)
+        growth = np.expm1(curvature)
         least, most = np.minimum(1 + growth, 1) / self.reach, np.maximum(1 + growth, 1) * self.reach
-        unlimited = 1 + growth * active_unit
-        stretch = np.minimum(np.maximum(unlimited, least), most)
-        warped = u - 0.5
-        beyond = (unlimited - stretch) / stretch
-        warped[:, : self.active] = bent = (np.log(stretch) + beyond) / c - 0.5
-        ridges = np.tanh(bent.dot(directions.T) + offsets)
-        z = np.concatenate([warped * inverse_lengths, ridges * heights], axis=1)
-        return Placed(active_unit, stretch, warped, ridges, z)
+        return Placement(
+            np.exp(-values[:d]), curvature, growth, least, most, offsets, heights, directions
+        )
 
     @cached_property
     def _links(self) -> tuple[IntArray, FloatArray]:
@@ -69,9 +100,9 @@ class Coordinates:
         owners = np.r_[np.arange(self.count), d + np.tile(np.arange(f), RIDGES)]
         return moved, np.eye(self.count)[owners]
 
-    def _rates(self, values: FloatArray, rows: Placed) -> FloatArray:
+    def _rates(self, placement: Placement, rows: Placed) -> FloatArray:
         """Return (n, links) derivatives, for rows within the unit cube."""
-        inverse_lengths, c, directions, _, heights = self._split(values)
+        inverse_lengths, c, *_, heights, directions = placement
         n, warped = len(rows.z), rows.warped[:, : self.active]
         by_curvature = (np.exp(c) * rows.unit / rows.stretch - warped - 0.5) / c
         steepness = (1 - rows.ridges**2) * heights
@@ -85,31 +116,24 @@ class Coordinates:
         )
         return np.concatenate(links, axis=1)
 
-    def _back_to_inputs(self, values: FloatArray, rows: Placed, by_z: FloatArray) -> FloatArray:
-        inverse_lengths, c, directions, _, heights = self._split(values)
-        gradient = by_z[:, : self.inputs] * inverse_lengths
-        through_ridges = by_z[:, self.inputs :] * (1 - rows.ridges**2) * heights
-        gradient[:, : self.active] += through_ridges @ directions
-        gradient[:, : self.active] *= np.expm1(c) / (c * rows.stretch)
-        return gradient
-
     def pairs(self, base: Radial, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
         """Evaluate `base` between the coordinates of a and b. The last value is its variance."""
-        left = self.place(values, a)
-        right = left if b is a else self.place(values, b)
+        placement = self.at(values)
+        left = placement.place(a)
+        right = left if b is a else placement.place(b)
         centre = right.z.sum(axis=0) / len(b)
         z_a = left.z - centre
         z_b = z_a if b is a else right.z - centre
         profile = base.profile(base.squares(z_a, z_b), values)
 
         def derivatives() -> list["Moved | Dense"]:
-            rates = self._rates(values, left)
-            other_rates = rates if b is a else self._rates(values, right)
+            rates = self._rates(placement, left)
+            other_rates = rates if b is a else self._rates(placement, right)
             moved = Moved(profile.slope(), z_a, z_b, rates, other_rates, *self._links)
             return [moved, Dense(profile.matrix)]
 
         def input_gradient(weights: FloatArray) -> FloatArray:
-            return self._back_to_inputs(values, left, -_pull(weights * profile.slope(), z_a, z_b))
+            return placement.back_to_inputs(left, -_pull(weights * profile.slope(), z_a, z_b))
 
         return Pairs(profile.matrix, derivatives, input_gradient)
 

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,20 +13,32 @@ from scipy.special import logsumexp
 from surrogate_hub.arrays import FloatArray, IntArray, nonzero_ranges
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
 from surrogate_hub.gp.data import TrainingData, exact_state, read_exact_state
+from surrogate_hub.gp.posterior import ExactPosterior
 from surrogate_hub.kernels import Kernel
+from surrogate_hub.kernels.expansion import Expansion
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.auto.features import FeatureKernel
 from surrogate_hub_backends.auto.members import Member, condition
 
 # The fit's rounding moves an input by less than this share of its range.
 _ROUNDING = 2.0**-28
+# A member's variance costs n^2 a row and its mean n. From so many runs, the heaviest member's
+# variances score as well on new runs as the average of all.
+_ONE_VARIANCE_FROM = 150
 
 
-def mixed(parts: Sequence[Moments], weights: FloatArray) -> Moments:
+def variance_shares(members: Sequence[Member], weights: FloatArray, runs: int) -> FloatArray:
+    """Return the weights by which the members' own variances are averaged."""
+    if runs < _ONE_VARIANCE_FROM or members[0].local:
+        return weights
+    return np.eye(len(weights))[weights.argmax()]
+
+
+def mixed(parts: Sequence[Moments], weights: FloatArray, shares: FloatArray) -> Moments:
     """Return the moments of a mixture. Disagreement between members counts as lack of data."""
     means, latents, noises = np.array(parts).swapaxes(0, 1)
     mean = weights @ means
-    return Moments(mean, weights @ (latents + (means - mean) ** 2), weights @ noises)
+    return Moments(mean, shares @ latents + weights @ (means - mean) ** 2, shares @ noises)
 
 
 def _snapped(x: FloatArray, known: FloatArray) -> FloatArray:
@@ -38,12 +51,25 @@ def _snapped(x: FloatArray, known: FloatArray) -> FloatArray:
     return snapped
 
 
+class _SeparateMeans(NamedTuple):
+    """An `Expansion` of members that cannot share their work."""
+
+    posteriors: Sequence[Any]
+
+    def __call__(self, x: FloatArray) -> FloatArray:
+        return np.array([posterior.predict_mean(x) for posterior in self.posteriors])
+
+    def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return self(x), np.array([posterior.gradients(x).mean for posterior in self.posteriors])
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     """Several GPs on the same runs, with their weights.
 
     Attributes:
         reference: What the best ordinary GP learned, which is easier to read than the features.
+        saved_shares: The `shares`, if they come from a file.
     """
 
     runs: TrainingData
@@ -54,6 +80,18 @@ class Ensemble:
     reference: Hyperparameters
     validation_rows: IntArray
     cross_validated: Moments
+    saved_shares: FloatArray | None = None
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        if self.saved_shares is not None:
+            return self.saved_shares
+        return variance_shares(self.members, self.weights, len(self.validation_rows))
+
+    @property
+    def _sharing(self) -> list[tuple[Any, float]]:
+        """The posteriors whose own variances count, with their shares."""
+        return [each for each in zip(self.posteriors, self.shares, strict=True) if each[1]]
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -66,30 +104,43 @@ class Ensemble:
 
     def predict(self, x: FloatArray) -> Moments:
         with serial_blas():
-            return mixed([posterior.predict(x) for posterior in self.posteriors], self.weights)
+            if isinstance(self._means, _SeparateMeans):
+                return mixed([p.predict(x) for p in self.posteriors], self.weights, self.shares)
+            _, latent, noise = sum(share * np.array(p.predict(x)) for p, share in self._sharing)
+            mean = self.weights @ (means := self._means(x))
+            return Moments(mean, latent + self.weights @ (means - mean) ** 2, noise)
+
+    @cached_property
+    def _means(self) -> Expansion:
+        if all(isinstance(each, ExactPosterior) for each in self.posteriors):
+            return ExactPosterior.means_of(self.posteriors)
+        return _SeparateMeans(self.posteriors)
 
     def predict_mean(self, x: FloatArray) -> FloatArray:
-        return self.weights @ np.array([posterior.predict_mean(x) for posterior in self.posteriors])
+        return self.weights @ self._means(x)
 
-    def _means_apart(self, x: FloatArray) -> FloatArray:
-        means = np.array([posterior.predict_mean(x) for posterior in self.posteriors])
-        return means - self.weights @ means
+    def mean_with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        means, slopes = self._means.with_gradient(x)
+        return self.weights @ means, self.weights @ slopes.swapaxes(0, 1)
 
     def covariance(self, x: FloatArray) -> FloatArray:
-        apart = self._means_apart(x) * np.sqrt(self.weights)[:, None]
+        means = self._means(x)
+        apart = (means - self.weights @ means) * np.sqrt(self.weights)[:, None]
         covariance = apart.T.dot(apart)
-        for posterior, weight in zip(self.posteriors, self.weights, strict=True):
+        for posterior, share in self._sharing:
             own = posterior.covariance(x)
-            covariance += np.multiply(own, weight, out=own)
+            covariance += np.multiply(own, share, out=own)
         return covariance
 
     def gradients(self, x: FloatArray) -> Moments:
-        slopes = np.array([posterior.gradients(x) for posterior in self.posteriors])
-        slopes[:, 1] += 2 * self._means_apart(x)[:, :, None] * slopes[:, 0]
-        return Moments(*np.tensordot(self.weights, slopes, 1))
+        _, latent, noise = sum(share * np.array(p.gradients(x)) for p, share in self._sharing)
+        means, slopes = self._means.with_gradient(x)
+        apart = 2 * self.weights[:, None] * (means - self.weights @ means)
+        latent = latent + np.einsum("pm,pmd->md", apart, slopes)
+        return Moments(self.weights @ slopes.swapaxes(0, 1), latent, noise)
 
     def leave_one_out(self) -> Moments:
-        return mixed([posterior.leave_one_out() for posterior in self.posteriors], self.weights)
+        return mixed([each.leave_one_out() for each in self.posteriors], self.weights, self.shares)
 
     def held_out(self) -> tuple[IntArray, Moments]:
         return self.validation_rows.copy(), Moments(*np.array(self.cross_validated))
@@ -121,6 +172,7 @@ class Ensemble:
                 kernels[f"member {index}"] = kernel
         own = {
             "weights": self.weights,
+            "shares": self.shares,
             "judged": self.validation_rows,
             "judgement": np.array(self.cross_validated),
         }
@@ -143,4 +195,5 @@ class Ensemble:
         ]
         posteriors = [condition(member, runs, len(reference.mean), field) for member in members]
         weights, rows, moments = (state.arrays[k] for k in ("weights", "judged", "judgement"))
-        return cls(runs, field, members, posteriors, weights, reference, rows, Moments(*moments))
+        judged = rows, Moments(*moments), state.arrays.get("shares", weights)
+        return cls(runs, field, members, posteriors, weights, reference, *judged)

@@ -1,5 +1,6 @@
 """The kernel of a feature model: a GP on learned coordinates, an additive part and a rough one."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,8 +10,14 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.kernels import RBF, Covariance, Matern32, Matern52
 from surrogate_hub.kernels.pairs import Pairs, summed
-from surrogate_hub_backends.auto.additive import additive_diagonal, additive_pairs, cosines
-from surrogate_hub_backends.auto.coordinates import Coordinates
+from surrogate_hub.kernels.radial import RadialExpansion
+from surrogate_hub_backends.auto.additive import (
+    AdditiveExpansion,
+    additive_diagonal,
+    additive_pairs,
+    cosines,
+)
+from surrogate_hub_backends.auto.coordinates import Coordinates, Placed, Placement
 
 BASES = {"RBF": RBF(), "Matern52": Matern52()}
 MOST_ACTIVE = 12
@@ -84,7 +91,7 @@ class FeatureKernel(Covariance):
 
     def place(self, x: FloatArray) -> FloatArray:
         """Return the learned coordinates, in which one unit is one lengthscale."""
-        return self.coordinates.place(self.numbers, self._unit(x)).z
+        return self.coordinates.at(self.numbers).place(self._unit(x)).z
 
     def pairs(self, values: FloatArray, a: FloatArray, b: FloatArray) -> Pairs:
         main, additive, rough = self._shares(values)
@@ -111,6 +118,15 @@ class FeatureKernel(Covariance):
         main, additive, rough = self._shares(values)
         return main[-1] + rough[-1] + additive_diagonal(additive, self._rows(a).cosines)
 
+    @property
+    def family(self) -> Hashable:
+        return self.base, len(self.columns)
+
+    def expansion(
+        self, kernels: Sequence["FeatureKernel"], sites: FloatArray, weights: FloatArray
+    ) -> "FeatureExpansion":
+        return FeatureExpansion(kernels, sites, weights)
+
     def to_json(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
         return {"base": self.base, "reach": self.reach, **arrays}
@@ -120,3 +136,42 @@ class FeatureKernel(Covariance):
         columns, low, span, numbers = (np.array(saved[name]) for name in _ARRAYS)
         reach = saved.get("reach", 1.0)  # As in every version 1 file.
         return cls(saved["base"], columns, low, span, numbers, reach)
+
+
+class FeatureExpansion:
+    """An `Expansion` of feature kernels of one family."""
+
+    def __init__(
+        self, kernels: Sequence[FeatureKernel], sites: FloatArray, weights: FloatArray
+    ) -> None:
+        columns, low, span = (np.array([getattr(k, name) for k in kernels]) for name in _ARRAYS[:3])
+        shares = zip(*(kernel._shares(kernel.numbers) for kernel in kernels), strict=True)
+        main, additive, rough = map(np.array, shares)
+        self._placement = Placement.stacked([k.coordinates.at(k.numbers) for k in kernels])
+        self._to_unit = np.eye(sites.shape[1])[columns] / span[..., None]
+        self._origins = (low / span)[..., None]
+
+        base, z = BASES[kernels[0].base], self._placed(sites).z
+        identity = np.tile(np.eye(z.shape[2]), (len(z), 1, 1))
+        self._main = RadialExpansion(base, identity, z, weights * main[:, -1:])
+        active = np.s_[:, : kernels[0].coordinates.active]
+        maps = self._to_unit[active].mT / rough[:, None, :-1]
+        self._rough = RadialExpansion(Matern32(), maps, sites[None], weights * rough[:, -1:])
+        self._additive = AdditiveExpansion(
+            additive, columns[active], low[active], span[active], sites, weights
+        )
+
+    def _placed(self, x: FloatArray) -> Placed:
+        # With the rows last in memory, NumPy's inner loops are long.
+        return self._placement.place((self._to_unit @ x.T - self._origins).mT)
+
+    def __call__(self, x: FloatArray) -> FloatArray:
+        return self._main(self._placed(x).z) + self._rough(x) + self._additive(x)
+
+    def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        values, by_z = self._main.with_gradient((placed := self._placed(x)).z)
+        slopes = self._placement.back_to_inputs(placed, by_z) @ self._to_unit
+        for part in self._rough, self._additive:
+            own, own_slopes = part.with_gradient(x)
+            values, slopes = values + own, slopes + own_slopes
+        return values, slopes

@@ -7,7 +7,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Moments
-from surrogate_hub_backends.auto.ensemble import mixed
+from surrogate_hub_backends.auto.ensemble import mixed, variance_shares
 from surrogate_hub_backends.auto.members import Candidate
 
 _LEAST_WEIGHT = 0.035
@@ -90,7 +90,8 @@ def weigh(
     chosen, weights = [members[i] for i in kept], weights[kept] / weights[kept].sum()
 
     errors = shares @ [each.errors for each in found]
-    left_out = mixed([member.left_out for member in chosen], weights)
+    of_variance = variance_shares([each.member for each in chosen], weights, len(y))
+    left_out = mixed([member.left_out for member in chosen], weights, of_variance)
     # Leave-one-out flatters the ensemble, so folds that did better still were not of its members.
     errors *= max(1, _typical(y - left_out.mean) / (_typical(errors) + 1e-100))
     return chosen, weights, left_out._replace(mean=y - errors)

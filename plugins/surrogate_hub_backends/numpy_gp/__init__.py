@@ -22,6 +22,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
             Capability.EXACT,
             Capability.THREAD_SAFE,
             Capability.QUICK_MEAN,
+            Capability.QUICK_GRADIENT,
             Capability.COVARIANCE,
             Capability.LIKELIHOOD,
             Capability.LEAVE_ONE_OUT,
