@@ -1,0 +1,1 @@
+"""Bayesian calibration of inputs against measurements. docs/inference.md has the equations."""

@@ -1,0 +1,156 @@
+"""Sequential Monte Carlo on the unit cube, whose uniform density stands for the prior.
+
+Particles are tempered from the prior to the posterior, so that each mode keeps its weight. Each
+then runs on as a Markov chain, and all of them move in one call of the likelihood.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from surrogate_hub.analysis.inference.mixture import Mixture, fit_mixture
+from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.errors import SurrogateError
+
+# What a stage of tempering keeps of the effective sample size.
+_KEPT = 0.5
+_MOST_STAGES = 150
+# Particles move until they keep this share of where they were, on average, or run out of moves.
+_MEMORY_IN_TEMPERING, _MEMORY_BETWEEN_DRAWS = 0.4, 0.25
+_MOST_MOVES = 12
+_ACCEPTANCE = 0.3
+_LEAST_PARTICLES, _PER_DIMENSION, _MOST_PARTICLES = 400, 80, 10_000
+_LEAST_DRAWS, _USUAL_DRAWS, _GROUPS, _ROUNDS = 4, 10, 4, 3
+GOOD_R_HAT = 1.01
+
+# Maps (m, d) points to (m,), which may be minus infinity.
+LogLikelihood = Callable[[FloatArray], FloatArray]
+
+
+class Chains(NamedTuple):
+    """Draws (length, chains, d), with the R-hat and the effective sample size of each dimension."""
+
+    draws: FloatArray
+    r_hat: FloatArray
+    effective: FloatArray
+
+
+class Sampler:
+    """Particles, which start at the prior.
+
+    Args:
+        is_bounded: Which dimensions stand for a uniform prior.
+        samples: How many will be drawn. More of them bring more particles, which find more modes.
+    """
+
+    def __init__(self, is_bounded: BoolArray, samples: int, rng: np.random.Generator) -> None:
+        self._is_bounded, self._rng = is_bounded, rng
+        count = max(_PER_DIMENSION * len(is_bounded), samples // _USUAL_DRAWS, _LEAST_PARTICLES)
+        self.unit = rng.random((min(count, _MOST_PARTICLES), len(is_bounded)))
+
+    def temper(self, log_likelihood: LogLikelihood) -> None:
+        """Take new particles from the prior to the posterior."""
+        self._log_likelihood, self._step, self._fresh_share = log_likelihood, 0.5, 0.7
+        self.unit, self._power = self._rng.random(self.unit.shape), 0.0
+        self._values = log_likelihood(self.unit)
+        if np.isfinite(self._values).sum() <= 2 * self.unit.shape[1] + 2:
+            raise SurrogateError(
+                "Hardly any inputs that the priors allow meet the constraints and have a finite "
+                "prediction. Narrow the priors."
+            )
+        for _ in range(_MOST_STAGES):
+            self._raise_power()
+            if self._power == 1:
+                return
+        raise SurrogateError(
+            "No inputs match the measurements, by more than can be sampled. Check the units."
+        )
+
+    def reweight(self, log_likelihood: LogLikelihood) -> bool:
+        """Go over to another posterior, if it is near enough. Say whether it was."""
+        values = log_likelihood(self.unit)
+        weights = np.exp((gains := values - self._values) - gains.max())
+        if not (kept := weights.sum() ** 2 / (weights @ weights) / len(weights)) > _KEPT / 3:
+            return False
+        self._log_likelihood, self._values = log_likelihood, values
+        if kept < 1 - _KEPT / 10:
+            self._resample(weights)
+        return True
+
+    def _raise_power(self) -> None:
+        is_finite = np.isfinite(self._values)
+        drops = self._values - self._values.max()
+        low = high = 1 - self._power
+
+        def keeps_enough(rise: float) -> bool:
+            weights = np.exp(rise * drops)
+            return bool(weights.sum() ** 2 >= _KEPT * is_finite.sum() * (weights @ weights))
+
+        while not keeps_enough(low):
+            low, high = low / 8, low
+        for _ in range(5 * (low < high)):
+            middle = np.sqrt(low * high)
+            low, high = (middle, high) if keeps_enough(middle) else (low, middle)
+        self._power = 1.0 if low == 1 - self._power else self._power + low
+        self._resample(np.exp(low * drops))
+
+    def _resample(self, weights: FloatArray) -> None:
+        count = len(weights)
+        mixture = fit_mixture(self.unit, weights, self._is_bounded)
+        marks = (np.arange(count) + self._rng.random()) / count  # Systematic resampling.
+        parents = np.searchsorted((edges := weights.cumsum()) / edges[-1], marks)
+        self.unit, self._values = self.unit[parents], self._values[parents]
+        self._move(mixture, _MEMORY_IN_TEMPERING, _MOST_MOVES)
+
+    def _move(self, mixture: Mixture, memory: float, most: int) -> None:
+        """Take Metropolis-Hastings steps, favouring the kind of move that gets further."""
+        count, rng = len(self.unit), self._rng
+        kept = np.ones(count)
+        for _ in range(most):
+            is_fresh = rng.permutation(count) < self._fresh_share * count
+            new, log_ratio = mixture.propose(self.unit, self._step, is_fresh, rng)
+            values, inside = np.full(count, -np.inf), ((new > 0) & (new < 1)).all(axis=1)
+            if inside.any():
+                values[inside] = self._log_likelihood(new[inside])
+            log_ratio += self._power * (values - self._values)
+            moves = -rng.exponential(size=count) < log_ratio
+            self.unit = np.where(moves[:, None], new, self.unit)
+            self._values = np.where(moves, values, self._values)
+            progress = moves * np.where(is_fresh, 1, 1 - np.sqrt(1 - self._step**2))
+            fresh, local = progress[is_fresh].mean(), progress[~is_fresh].mean()
+            self._fresh_share = float(np.clip(2 * fresh / (2 * fresh + local + 1e-12), 0.2, 0.85))
+            self._step = min(self._step * np.exp(2 * (moves[~is_fresh].mean() - _ACCEPTANCE)), 0.95)
+            if (kept := kept * (1 - progress)).mean() < memory:
+                return
+
+    def chains(self, samples: int) -> Chains:
+        """Run every particle as a chain, and again for longer if they have not mixed."""
+        length, pool = max(_LEAST_DRAWS, -(-samples // len(self.unit))), self.unit
+        for effort in range(1, _ROUNDS + 1):
+            mixture, states = fit_mixture(pool, np.ones(len(pool)), self._is_bounded), [self.unit]
+            for _ in range(length):
+                self._move(mixture, _MEMORY_BETWEEN_DRAWS**effort, effort * _MOST_MOVES)
+                states.append(self.unit)
+            found = diagnosed(states[0], np.array(states[1:]))
+            if found.r_hat.max() < GOOD_R_HAT:
+                break
+            pool = np.vstack(states[-_LEAST_DRAWS:])
+        return found
+
+
+def diagnosed(starts: FloatArray, draws: FloatArray) -> Chains:
+    """Judge many short chains by their ranks.
+
+    R-hat compares groups of chains that began in different quarters of a dimension, over the later
+    half of the draws. The variance of the chains' means gives the effective sample size.
+    """
+    length, count, width = draws.shape
+    ranks = draws.reshape(-1, width).argsort(axis=0).argsort(axis=0).reshape(draws.shape)
+    order = starts.argsort(axis=0)[None, : count - count % _GROUPS]
+    later = np.take_along_axis(ranks[length // 2 :], order, axis=1)
+    groups = later.reshape(len(later), _GROUPS, -1, width)
+    between, within = groups.mean(axis=(0, 2)).var(axis=0), groups.var(axis=(0, 2)).mean(axis=0)
+    r_hat = np.sqrt(1 + between / within)
+    effective = count * ranks.var(axis=(0, 1)) / ranks.mean(axis=0).var(axis=0) / r_hat**2
+    return Chains(draws, r_hat, np.minimum(effective, length * count))

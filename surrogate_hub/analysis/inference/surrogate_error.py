@@ -1,0 +1,139 @@
+"""The surrogate's predictions of some cells, and their errors, in the user's units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surrogate_hub.analysis.inference.measurements import Cells
+from surrogate_hub.analysis.inference.prior import with_settings
+from surrogate_hub.arrays import FloatArray, IntArray, spans
+from surrogate_hub.contract import Capability
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.predictive import components
+from surrogate_hub.model.transforms import Identity, Transform
+
+_CHUNK = 2**18
+_DRAWS = 256
+_TINY = 1e-150
+
+
+class Predicted(NamedTuple):
+    """Each is (m, N): the value, and the standard deviations of lack of data and of a run."""
+
+    centre: FloatArray
+    latent: FloatArray
+    noise: FloatArray
+
+
+class Surrogate:
+    """Takes (m, inputs) rows, and puts each experiment's setting into each.
+
+    Attributes:
+        tails: (N,) spreads of the logarithm of the error's width.
+    """
+
+    def __init__(self, model: Model, cells: Cells, errors: FloatArray) -> None:
+        """`errors` are the measurements' standard deviations."""
+        outputs, self._output = np.unique(cells.output, return_inverse=True)
+        self._settings, self._setting = cells.distinct_settings()
+        self._emulator, self._cells = model.emulator.only(outputs), cells
+        in_fields = [j for field in model.fields.values() for j in field.columns]
+        self._is_scalar = ~np.isin(cells.output, in_fields)
+        tails = self._emulator.predict(model.runs.x[:1]).tails
+        self.tails = np.broadcast_to(tails, (1, len(outputs)))[0, self._output]
+        widths = [width for _, width in components(self.tails)]
+        self._median_width = widths[len(widths) // 2]
+        by_transform: dict[Transform, list[int]] = {}
+        transforms = self._emulator.transforms
+        for cell, j in enumerate(self._output):
+            by_transform.setdefault(transforms[j], []).append(cell)
+        self._curved = [
+            _Curved(transform, np.array(own), cells.values[own], errors[own])
+            for transform, own in by_transform.items()
+            if transform != Identity()
+        ]
+
+    def predict(self, rows: FloatArray, severity: FloatArray | None = None) -> Predicted:
+        """`severity` (m,) is a standard normal number that sets the width within heavy tails."""
+        parts = np.empty((3, len(rows), len(self._cells)))
+        count, k = len(self._settings), len(self._emulator.transforms)
+        flat = self._setting * k + self._output
+        for span in spans(0, len(rows), max(_CHUNK // (count * (k + rows.shape[1])), 1)):
+            x = with_settings(rows[span], self._cells.known, self._settings)
+            modelled = self._emulator.predict(x.reshape(-1, rows.shape[1]))
+            for part, values in zip(parts, modelled[:3], strict=True):
+                part[span] = values.reshape(-1, count * k)[:, flat]
+        if severity is not None:
+            parts[1:] *= self._median_width * np.exp(severity[:, None] * self.tails)
+        for each in self._curved:
+            parts[:, :, each.cells] = each.linearised(*parts[:, :, each.cells])
+        return Predicted(*parts)
+
+    def correlations(self, rows: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Average the errors' correlations over the rows.
+
+        Returns:
+            Those (N, N) of the latent error and of the noise, and the part of the former's
+            diagonal that no other cell shares.
+        """
+        j, s, count = self._output, self._setting, len(self._cells)
+        latent, alone = np.zeros((count, count)), np.zeros(count)
+        is_same = j[:, None] == j
+        for x in with_settings(rows, self._cells.known, self._settings):
+            loadings, own = self._emulator.across_outputs(x)
+            variances = np.vecdot(loadings, loadings) + own
+            own = np.where(variances > _TINY, own / np.maximum(variances, _TINY), 1)[s, j]
+            loadings = loadings / np.sqrt(np.maximum(variances, _TINY))[..., None]
+            # A shared error varies over the settings as the errors of its outputs do.
+            by_output, weights = self._across_settings(x), np.sum(loadings**2, axis=0) + _TINY
+            by_factor, loadings = by_output @ (weights / weights.sum(axis=0)), loadings[s, j]
+            for setting, factors in enumerate(by_factor):
+                latent[s == setting] += loadings[s == setting] @ (factors[s] * loadings).T
+            latent += by_output[s[:, None], s, j] * is_same * np.sqrt(own * own[:, None])
+            alone += own * (is_same.sum(axis=1) == 1)
+        latent /= len(rows)
+        experiment, is_scalar = self._cells.experiment, self._is_scalar
+        noise = latent * ((experiment[:, None] == experiment) & is_scalar[:, None] & is_scalar)
+        np.fill_diagonal(noise, 1)
+        return latent, noise, alone / len(rows)
+
+    def _across_settings(self, x: FloatArray) -> FloatArray:
+        """Return (settings, settings, outputs) correlations; all ones if the backend cannot say."""
+        offered, k = self._emulator.capabilities, len(self._emulator.transforms)
+        if len(x) > 1 and Capability.COVARIANCE in offered:
+            covariance = self._emulator.covariance(x)
+        elif len(x) > 1 and Capability.DRAWS in offered:
+            draws = self._emulator.sample(x, _DRAWS, np.random.default_rng(0))
+            draws -= draws.mean(axis=0)
+            covariance = np.einsum("nsk,ntk->stk", draws, draws)
+        else:
+            return np.ones((len(x), len(x), k))
+        stds = np.sqrt(np.maximum(covariance.diagonal().T, _TINY))
+        correlations = (covariance / stds / stds[:, None]).clip(-1, 1)
+        correlations[np.diag_indices(len(x))] = 1
+        return correlations
+
+
+class _Curved:
+    """Cells whose modelled scale is not the user's."""
+
+    def __init__(
+        self, transform: Transform, cells: IntArray, values: FloatArray, errors: FloatArray
+    ) -> None:
+        self._transform, self.cells = transform, cells
+        with np.errstate(all="ignore"):
+            low, measured, high = (transform.forward(values + n * errors) for n in (-3, 0, 3))
+            # A value within its error of a bound says little of how far beyond it z may lie.
+            is_clear = np.isfinite(high - low)
+            self._errors = np.where(is_clear, (high - low) / 6, np.inf)
+        self._measured = np.where(is_clear, measured, 0)
+
+    @np.errstate(all="ignore")
+    def linearised(self, location: FloatArray, latent: FloatArray, noise: FloatArray) -> FloatArray:
+        """Take the slope at the likeliest z, between the prediction and the measurement."""
+        spread, inverse = np.hypot(latent, noise) + _TINY, self._transform.inverse
+        pull = (spread / np.hypot(spread, self._errors)) ** 2
+        z = location + pull * (self._measured - location)
+        step = np.maximum(spread * np.sqrt(1 - pull), 1e-3 * spread)
+        slope = (inverse(z + step) - inverse(z - step)) / (2 * step)
+        return np.array([inverse(z) + slope * (location - z), slope * latent, slope * noise])
