@@ -6,6 +6,8 @@ from typing import Any
 from surrogate_hub import kernels
 from surrogate_hub.analysis.comparison import Comparison, compare
 from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
+from surrogate_hub.analysis.inference.calibration import infer
+from surrogate_hub.analysis.inference.result import Inference
 from surrogate_hub.analysis.learning import LearningCurve, learning_curve
 from surrogate_hub.analysis.propagation import Propagation, propagate
 from surrogate_hub.analysis.scores import Scores
@@ -43,6 +45,7 @@ __all__ = [
     "Comparison",
     "Diagnostics",
     "Fixed",
+    "Inference",
     "LearningCurve",
     "Model",
     "Moments",
@@ -66,6 +69,7 @@ __all__ = [
     "diagnose",
     "fit",
     "hookimpl",
+    "infer",
     "kernels",
     "learning_curve",
     "load",
