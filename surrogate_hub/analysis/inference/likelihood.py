@@ -36,7 +36,7 @@ class Parts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """A point holds the inferred inputs, the severity of the surrogate's error, and the discrepancy.
+    """A point holds the inferred inputs, the surrogate error's severity, and any discrepancy.
 
     Attributes:
         errors, error_correlation: Those of the measurements.

@@ -125,9 +125,10 @@ def output_table(model: Model, given: Any, source: str) -> Table:
             for name, value in given.items()
             for column, values in _by_column(model, name, value, source)
         }
-    elif isinstance(given, np.ndarray) and len(shape := model.recipe.shape) > 1:
-        if shape in (given.shape, given.shape[1:]):
-            given = given.reshape(-1, len(model.outputs))
+    elif (
+        isinstance(given, np.ndarray) and given.ndim > 1 and given.shape[-2:] == model.recipe.shape
+    ):
+        given = given.reshape(-1, len(model.outputs))
     table = as_table(given, source)
     if table.is_named and table.names != tuple(map(str, range(len(table.names)))):
         return table
