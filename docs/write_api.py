@@ -14,6 +14,7 @@ from surrogate_hub_conformance.testing import conformance_test
 import surrogate_hub as sh
 from surrogate_hub import contract, gp, tables
 from surrogate_hub.analysis.diagnostics import OutputDiagnostics
+from surrogate_hub.analysis.inference.forecast import Forecast
 from surrogate_hub.analysis.verdict import Verdict
 
 INTRODUCTION = """\
@@ -37,7 +38,7 @@ UNDOCUMENTED = "UNDOCUMENTED"
 RESULTS = {
     *("BackendInfo", "Best", "Comparison", "Diagnostics", "LearningCurve", "Model"),
     *("OutputDiagnostics", "Prediction", "Propagation", "Scores", "SobolIndices", "Table"),
-    *("Study", "Verdict"),
+    *("Forecast", "Inference", "Study", "Verdict"),
 }
 # Members that only the project's own packages use.
 INTERNAL = {
@@ -46,6 +47,7 @@ INTERNAL = {
     "Custom": "function parameters",
     "Diagnostics": "outputs",
     "ExactPosterior": "predict predict_mean covariance sample gradients log_likelihood with_noise",
+    "Inference": "likelihood points rows prior_rows fit",
     "Likelihood": "reset_noise best_residuals best_point",
     "Model": "recipe runs emulator parts schema only predict_checked coordinates far_inputs "
     "stacked layout read_outputs",
@@ -72,7 +74,7 @@ def sections() -> list[tuple[str, str, str, dict[str, Any]]]:
     top = {name: each for name, each in top.items() if name not in contract.__all__}
     functions = {name: each for name, each in top.items() if inspect.isfunction(each)}
     classes = {name: each for name, each in top.items() if name not in functions}
-    reached = {each.__name__: each for each in (OutputDiagnostics, Verdict, tables.Table)}
+    reached = {each.__name__: each for each in (Forecast, OutputDiagnostics, Verdict, tables.Table)}
     kernels = exported(sh.kernels, "Covariance Fixed Layout Leaf Parameter")
     formulas = "[Kernels and noise](kernels.md) says how to start, bound and fix their parameters."
     at_top = ", ".join(f"`{name}`" for name in contract.__all__ if name in sh.__all__)

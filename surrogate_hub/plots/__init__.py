@@ -11,6 +11,7 @@ from surrogate_hub.plots.diagnostics import (
     qq,
     residuals,
 )
+from surrogate_hub.plots.inference import match, posterior
 from surrogate_hub.plots.maps import map2d
 from surrogate_hub.plots.response import draws, main_effect, noise, predictive, slice1d
 from surrogate_hub.plots.sensitivity import propagation, relevance, sobol
@@ -22,8 +23,10 @@ __all__ = [
     "learning_curve",
     "main_effect",
     "map2d",
+    "match",
     "noise",
     "parity",
+    "posterior",
     "predictive",
     "propagation",
     "qq",
