@@ -8,7 +8,7 @@ import click
 
 from surrogate_hub.cli.backend_options import backend_options
 from surrogate_hub.cli.bounds import bounds_option
-from surrogate_hub.cli.console import show
+from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.goals import goal_options
 from surrogate_hub.cli.options import count_option, model_options, seed_option
 from surrogate_hub.planning.external.program import Program
@@ -94,16 +94,20 @@ def run(
         folder=folder,
     )
     options |= backend_options | {"noise": "constant" if noisy else None}
-    study = loop(
-        program,
-        bounds,
-        count,
-        table,
-        goal=goal or ("learn" if threshold is None else "threshold"),
-        output=target or None,
-        threshold=threshold,
-        mixture=not no_mixture,
-        progress=True,
-        **{name: value for name, value in options.items() if value is not None},
-    )
+    try:
+        study = loop(
+            program,
+            bounds,
+            count,
+            table,
+            goal=goal or ("learn" if threshold is None else "threshold"),
+            output=target or None,
+            threshold=threshold,
+            mixture=not no_mixture,
+            progress=True,
+            **{name: value for name, value in options.items() if value is not None},
+        )
+    except (KeyboardInterrupt, SystemExit):
+        note("Stopped. The runs that ended are kept: give the same command to resume.")
+        raise
     show(study.summary())

@@ -1,7 +1,7 @@
 """A loop's configuration, and the runs that it chooses next."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,10 @@ from surrogate_hub.tables.convert import as_table, numbered
 from surrogate_hub.text import listing
 
 
+class GoalReached(Exception):
+    """The model is good enough, so no more runs are wanted."""
+
+
 @dataclass(frozen=True)
 class LoopConfiguration:
     """The arguments of `loop` that settle its choices.
@@ -38,6 +42,7 @@ class LoopConfiguration:
     mixture: bool
     seed: int
     fit_options: dict[str, Any]
+    until: Callable[[Model], object] | None = None
 
     def goal(self, outputs: Sequence[str]) -> Goal:
         return Goal.read(outputs, *self.asked)
@@ -133,6 +138,8 @@ class LoopConfiguration:
                 raise NothingLeft
             return rows
         model = self.fit(journal)
+        if self.until is not None and self.until(model):
+            raise GoalReached
         within = search_space(model, self.bounds, self.mixture)
         started = space.table(pending) if len(pending) else None
         rows = suggest_rows(model, within, count, self.goal(model.outputs), started, self.seed)

@@ -11,10 +11,10 @@ from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
-from surrogate_hub.errors import SurrogateWarning
+from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
-from surrogate_hub.planning.configuration import LoopConfiguration
+from surrogate_hub.planning.configuration import GoalReached, LoopConfiguration
 from surrogate_hub.planning.external.program import Program
 from surrogate_hub.planning.external.simulator import ProgramSimulator
 from surrogate_hub.planning.fantasy import require_joint
@@ -84,6 +84,7 @@ def loop(
     batch: int = 1,
     workers: int | None = None,
     executor: Any = None,
+    until: Callable[[Model], object] | None = None,
     mixture: bool = True,
     seed: int | None = 0,
     progress: bool | None = None,
@@ -102,37 +103,37 @@ def loop(
         workers: How many runs go on at once, each in a thread or through the `executor`. By
             default one, or as many as the executor has.
         executor: A `concurrent.futures.Executor`, or one of Dask or submitit.
+        until: Takes each model that is fitted after the first design, and returns whether to
+            start no more runs.
         fit_options: For `fit`.
     """
     space, runs = InputSpace.of(bounds), read_count("runs", runs)
     goal, batch = check_goal(goal, threshold, limits), read_count("batch", batch, 1, MOST_PLANNED)
+    if until is not None and not callable(until):
+        raise SurrogateError(f"until must be a function of the model, not {until!r}.")
     workers = count_workers(workers, executor)
     if initial is None:
         usual = max(2 * len(space.marginals) + 2, workers)
         initial = usual if is_optimising(goal) else max(usual, runs // 3)
     initial, seed = min(read_count("initial", initial), runs), read_seed(seed)
     _check_backend(fit_options)
-    is_program = isinstance(function, Program)
-    stated = function.outputs if isinstance(function, Program) else ()
+    program = function if isinstance(function, Program) else None
+    stated = program.outputs if program else ()
     if stated:
         targets = Goal.read(stated, goal, output, threshold, limits).targets
         if goal != "learn" and not named_targets(goal, output):  # The file may have other results.
             output = stated[targets[0]]
     configuration = LoopConfiguration(
-        bounds, (goal, output, threshold, limits), initial, mixture, seed, fit_options
+        bounds, (goal, output, threshold, limits), initial, mixture, seed, fit_options, until
     )
     journal = Journal(path, space, [*dict.fromkeys([*configuration.named_outputs, *stated])])
-    simulator = (
-        ProgramSimulator(function, space, journal)
-        if isinstance(function, Program)
-        else Simulator(function, space)
-    )
+    simulator = ProgramSimulator(program, space, journal) if program else Simulator(function, space)
     with (
         journal.opened(simulator.arguments, runs),
         simulator.opened() as unrecorded,
         run_progress(len(journal), runs, progress) as show,
     ):
-        recorder = Recorder(simulator, configuration, journal, show, is_program)
+        recorder = Recorder(simulator, configuration, journal, show, stops_early=bool(program))
         for row, outcome in unrecorded:
             recorder.record(Run(row, [outcome]))
         if workers == 1 and executor is None:
@@ -151,6 +152,8 @@ def _run_in_turn(recorder: Recorder, runs: int, batch: int) -> None:
         configuration.check(journal)
         try:
             rows = rows or [*configuration.next_rows(journal, min(batch, left), journal.x[:0])]
+        except GoalReached:
+            break
         except NothingLeft as reason:
             warnings.warn(str(reason), SurrogateWarning, 3)
             break

@@ -85,18 +85,19 @@ class Recorder:
             self._in_a_row, self.breakdown = 0, None
             return
         journal, folder = self.journal, outcome.results.get(FOLDER)
-        cause = printable(outcome.failure.rstrip(".") + (f" (see {folder})" if folder else ""))
+        cause = printable(outcome.failure.rstrip("."))
         self._in_a_row += 1
         all_failed = self._most_at_first <= len(journal) == journal.failures
         if all_failed or self._in_a_row >= self._most_later:
             count = len(journal) if all_failed else self._in_a_row
             self.breakdown = SurrogateError(
-                f"{count} runs in a row failed, the last with: {cause}. They are in "
-                f"{journal.path}. Put that right, delete those to be retried, and start again."
+                f"{count} runs in a row failed, the last{f' ({folder})' if folder else ''} with: "
+                f"{cause}. They are in {journal.path}. "
+                "Put that right, delete those to be retried, and start again."
             )
             self.breakdown.__cause__ = outcome.error
         else:
-            self.warn(f"Run {len(journal)} failed: {cause}.")
+            self.warn(f"Run {folder or len(journal)} failed: {cause}.")
 
     def warn(self, message: str) -> None:
         self._show(len(self.journal), "")

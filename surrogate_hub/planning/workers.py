@@ -22,6 +22,7 @@ import numpy as np
 from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.planning.configuration import GoalReached
 from surrogate_hub.planning.recorder import Recorder, Run
 from surrogate_hub.planning.simulator import CannotRun, Outcome, attempt
 from surrogate_hub.planning.suggestion import MOST_PLANNED, NothingLeft
@@ -77,10 +78,11 @@ class Workers:
 
     def run(self) -> None:
         try:
-            for _ in range(min(self._count, self._runs - len(self._journal))):
-                threading.Thread(target=self._work, daemon=True).start()
-            while self._choose():
-                pass
+            with warnings.catch_warnings():  # Two threads' changes to the filters may cross.
+                for _ in range(min(self._count, self._runs - len(self._journal))):
+                    threading.Thread(target=self._work, daemon=True).start()
+                while self._choose():
+                    pass
         finally:
             self._stop()
         if error := self._error or self._recorder.breakdown:
@@ -92,6 +94,9 @@ class Workers:
         if self._error or self._recorder.breakdown or self._is_stopping:
             return 0
         return self._runs - len(self._journal) - len(self._running)
+
+    def _is_ready(self) -> bool:
+        return bool(self._chosen) and self._left_to_start() > 0
 
     def _reserve(self) -> int:
         """Return how many runs to hold ready: as many as end while two choices are made."""
@@ -113,8 +118,7 @@ class Workers:
         """Wait until runs are wanted, and choose them. Return False once the last has ended."""
         with self._changed:
             while not (count := self._wanted()):
-                is_active = self._running or (self._chosen and self._left_to_start() > 0)
-                if self._is_stopping or not is_active:
+                if self._is_stopping or not (self._running or self._is_ready()):
                     return False
                 self._changed.wait(_WAKE_SECONDS)
             journal = copy.copy(self._journal)  # It replaces its arrays, and never changes them.
@@ -123,6 +127,8 @@ class Workers:
         try:
             self._recorder.configuration.check(journal)
             rows = self._recorder.configuration.next_rows(journal, count, pending)
+        except GoalReached:
+            self._runs = 0
         except NothingLeft as reason:
             self._exhausted = len(journal), reason
         except Exception as error:
@@ -156,10 +162,11 @@ class Workers:
                 except Exception as error:
                     self._halt(error)
                 self._changed.notify_all()
-            while not (self._chosen and self._left_to_start() > 0):
-                if self._is_stopping:
-                    return None
-                self._changed.wait()
+            if not (self._is_ready() or self._is_stopping):
+                self._recorder.show(len(self._running))
+            self._changed.wait_for(lambda: self._is_ready() or self._is_stopping)
+            if self._is_stopping:
+                return None
             self._running[run := Run(self._chosen.popleft(), [])] = None
             self._recorder.show(len(self._running))
             self._changed.notify_all()
@@ -177,24 +184,23 @@ class Workers:
         except Exception as error:
             raise CannotRun(f"The executor took no run. {_described(error)}.") from error
         try:
-            run.returned.append(future.result())
-        except CannotRun:
-            raise
+            returned = future.result()
         except _EXECUTOR_FAULTS as error:
             raise CannotRun(
                 f"The executor lost the run at {self._journal.space.setting(run.row)}. "
                 f"{_described(error)}. The runs that ended are kept."
             ) from error
         except Exception as error:
-            run.returned.append(Outcome.of_error(error))
+            returned = Outcome.of_error(error)
+        if isinstance(returned, CannotRun):
+            raise returned
+        run.returned.append(returned)
 
     def _record(self, run: Run) -> None:
         if not run.returned:
             return
         if not self._is_stopping:
             self._recorder.record(run)
-            if not self._left_to_start():  # Otherwise the next run's start will show it.
-                self._recorder.show(len(self._running))
             return
         outcome, entry = self._recorder.read(run)
         if outcome.failure is not None:  # Most likely of the interruption itself.
@@ -231,7 +237,10 @@ class Workers:
 
 
 def _remotely(task: Callable[[], Any], _: str) -> Any:
-    attempt(task, returned := list[Any]())
+    try:
+        attempt(task, returned := list[Any]())
+    except CannotRun as error:  # Raised, it would reach us from submitit as any job's failure does.
+        return error
     # An exception of the user's own may not survive pickling.
     return returned[0]._replace(error=None) if isinstance(returned[0], Outcome) else returned[0]
 

@@ -1,7 +1,6 @@
 """A numbered folder for each run of a program: making the run, and reading how it ended."""
 
 import json
-import math
 import os
 import signal
 import subprocess
@@ -9,17 +8,14 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path, PurePath
 from typing import Any, Protocol
 from uuid import uuid4
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.planning.external.results import Results, last_words, read_results
+from surrogate_hub.planning.external.results import Results, last_words, read_outputs
 from surrogate_hub.planning.file_roles import FOLDER
 from surrogate_hub.planning.simulator import CannotRun, Outcome
-from surrogate_hub.tables.cells import is_number
-from surrogate_hub.text import listing, quote
 
 RECORD, STDOUT, STDERR = "hub-run.json", "stdout.txt", "stderr.txt"
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -145,8 +141,8 @@ class RunFolders:
         results: Results = {}
         try:
             if not (failure := _failure(folder, record)):
-                found = read_results(folder / self.program.results, self.program.outputs)
-                results, failure = self._chosen(found, record["inputs"], is_unproven)
+                path, wanted = folder / self.program.results, self.program.outputs
+                results, failure = read_outputs(path, wanted, record["inputs"], is_unproven)
         except CannotRun:
             raise
         except FileNotFoundError as error:
@@ -154,46 +150,6 @@ class RunFolders:
         except (OSError, SurrogateError) as error:
             failure = str(error)
         return Outcome(results | {FOLDER: shown.as_posix()}, failure)
-
-    def _chosen(
-        self, found: Results, inputs: Mapping[str, Any], is_unproven: bool
-    ) -> tuple[Results, str | None]:
-        """Return the outputs among what was found, and what is wrong with them."""
-        wanted, source = self.program.outputs, self.program.results
-        found = {k: math.nan if v in (math.inf, -math.inf) else v for k, v in found.items()}
-        if not wanted:
-            numbers: Results = {k: v for k, v in found.items() if not isinstance(v, str)}
-            # A program may well print its inputs, rounded.
-            numbers = {k: v for k, v in numbers.items() if k not in inputs} or {
-                k: v for k, v in numbers.items() if not _is_echo(v, inputs[k])
-            }
-            if any(map(is_number, numbers.values())):
-                return numbers, None
-            last = [f", but {k} = {quote(str(v))}" for k, v in found.items() if k not in inputs]
-            return {}, f"{source} has no name = number{''.join(last[-1:])}"
-        chosen: Results = {}
-        failures = []
-        for name in wanted:
-            own = {k: v for k, v in found.items() if k == name or k.startswith(f"{name}[")}
-            chosen |= {k: v for k, v in own.items() if is_number(v)}
-            for key in [k for k, v in own.items() if not is_number(v)][:1]:
-                failures.append(f"it gave {key} = {quote(str(own[key]))}, not a finite number")
-            if not own:
-                others = {k.casefold(): k for k in found if k not in (*wanted, *inputs)}
-                near = get_close_matches(name.casefold(), others, 1, 0.7)
-                near += [k for k in others if k.startswith(f"{name.casefold()} ")]
-                if near and is_unproven:
-                    raise CannotRun(
-                        f"The program gave no {quote(name)}. Did you mean "
-                        f"{quote(others[near[0]])}? Start again, and this run will be taken in."
-                    )
-                rest = f", but has {listing([*others.values()], 6)}" if others else ""
-                failures.append(f"{source} has no {quote(name)}{rest}")
-        return chosen, next(iter(failures), None)
-
-
-def _is_echo(result: float | str, given: Any) -> bool:
-    return isinstance(given, str) or math.isclose(float(result), given, rel_tol=1e-2)
 
 
 def _failure(folder: Path, record: dict[str, Any]) -> str | None:

@@ -4,17 +4,20 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.planning.simulator import CannotRun
 from surrogate_hub.tables import read_table
-from surrogate_hub.tables.cells import is_word, read_cell
+from surrogate_hub.tables.cells import is_number, is_word, read_cell
 from surrogate_hub.tables.delimited import _as_utf8 as as_utf8
 from surrogate_hub.tables.limits import MAX_BYTES, MAX_COLUMNS, check_size
 from surrogate_hub.tables.names import tidy
+from surrogate_hub.text import listing, quote
 
 Results = dict[str, float | str]
 
@@ -28,7 +31,65 @@ _REMARK = re.compile(r"(?i)[,;]$|;? (?![ed] ?[-+]?\d|[x×] ?10)(?=[^\W\d]|[%°(\
 _ALARM = re.compile(r"(?i)error|fatal|diverg")
 
 
-def read_results(path: Path, wanted: Sequence[str]) -> Results:
+def read_outputs(
+    path: Path, wanted: Sequence[str], inputs: Mapping[str, Any], is_unproven: bool
+) -> tuple[Results, str | None]:
+    """Return the `wanted` results, or else all numbers, and why the run failed if it did.
+
+    While no run has succeeded (`is_unproven`), a name close to a missing one is taken for a slip.
+    """
+    found = _read(path, wanted)
+    found = {k: math.nan if v in (math.inf, -math.inf) else v for k, v in found.items()}
+    if not wanted:
+        return _all_numbers(found, inputs, path.name)
+    chosen: Results = {}
+    failures = []
+    for name in wanted:
+        own = {k: v for k, v in found.items() if k == name or k.startswith(f"{name}[")}
+        chosen |= {k: v for k, v in own.items() if is_number(v)}
+        failures += [
+            f"it gave {k} = {quote(str(v))}, not a finite number"
+            for k, v in own.items()
+            if not is_number(v)
+        ]
+        if not own:
+            others = [k for k in found if k not in (*wanted, *inputs)]
+            if is_unproven:
+                _refuse_slip(name, others)
+            rest = f", but has {listing(others, 6)}" if others else ""
+            failures.append(f"{path.name} has no {quote(name)}{rest}")
+    return chosen, next(iter(failures), None)
+
+
+def _refuse_slip(name: str, others: Sequence[str]) -> None:
+    spelled = {other.casefold(): other for other in others}
+    near = get_close_matches(name.casefold(), spelled, 1, 0.7)
+    if near := near or [k for k in spelled if k.startswith(f"{name.casefold()} ")]:
+        raise CannotRun(
+            f"The program gave no {quote(name)}. Did you mean {quote(spelled[near[0]])}? "
+            "Start again, and this run will be taken in."
+        )
+
+
+def _all_numbers(
+    found: Results, inputs: Mapping[str, Any], source: str
+) -> tuple[Results, str | None]:
+    numbers: Results = {k: v for k, v in found.items() if not isinstance(v, str)}
+    # A program may well print its inputs, rounded.
+    numbers = {k: v for k, v in numbers.items() if k not in inputs} or {
+        k: v for k, v in numbers.items() if not _is_echo(v, inputs[k])
+    }
+    if any(map(is_number, numbers.values())):
+        return numbers, None
+    last = [f", but {k} = {quote(str(v))}" for k, v in found.items() if k not in inputs]
+    return {}, f"{source} has no name = number{''.join(last[-1:])}"
+
+
+def _is_echo(result: float | str, given: Any) -> bool:
+    return isinstance(given, str) or math.isclose(float(result), given, rel_tol=1e-2)
+
+
+def _read(path: Path, wanted: Sequence[str]) -> Results:
     """Return the last value under each name. With `wanted`, others may be left out."""
     if path.suffix.lower() == ".json":
         check_size(path.name, path.stat().st_size, MAX_BYTES, "bytes")
@@ -60,7 +121,9 @@ def _from_table(path: Path, wanted: Sequence[str]) -> Results:
     if all(len(row) == 2 and is_word(read_cell(row[0])) for row in rows):
         pairs = [[_decoded(cell).strip('"') for cell in row] for row in rows[::-1]]
         listed = {name: read_cell(value.replace(",", ".")) for name, value in pairs}
-        if not wanted or {*wanted} & {*listed}:
+        # Unlike "status,cost" over "ok,1.5".
+        is_list = any(is_number(v) or str(v).lower() == "value" for v in [*listed.values()][:1])
+        if is_list or any(is_number(listed.get(name, "")) for name in wanted):
             return listed
     last = read_table(path).take(slice(-1, None))
     return {name: last.distinct(j)[0][0] for j, name in enumerate(last.names)}
