@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from surrogate_hub.cli.backend_options import backend_options
-from surrogate_hub.cli.bounds import bounds_option
+from surrogate_hub.cli.bounds import mixture_option, space_options
 from surrogate_hub.cli.console import note, show
 from surrogate_hub.cli.goals import goal_options
 from surrogate_hub.cli.options import count_option, model_options, seed_option
@@ -26,7 +26,7 @@ def _read_templates(_: click.Context, __: object, typed: Sequence[str]) -> dict[
 @click.command()
 @click.argument("table", metavar="RUNS.csv")
 @click.argument("command", nargs=-1, required=True, metavar="-- PROGRAM ARGUMENT...")
-@bounds_option(required=True)
+@space_options(required=True)
 @count_option(required=True)
 @click.option(
     "-y",
@@ -57,14 +57,14 @@ def _read_templates(_: click.Context, __: object, typed: Sequence[str]) -> dict[
 @click.option("--threshold", type=float, metavar="VALUE", help="Find where the output is this.")
 @click.option("--initial", type=_COUNT, metavar="N", help="The size of the first design.")
 @click.option("--noisy", is_flag=True, help="The same inputs give different results each time.")
-@click.option("--no-mixture", is_flag=True, help="Let inputs that have a constant sum leave it.")
+@mixture_option
 @model_options
 @backend_options
 @seed_option("Seeds the design, the fits and the search.")
 def run(
     table: str,
     command: Sequence[str],
-    bounds: dict[str, str],
+    bounds: Any,
     count: int,
     outputs: Sequence[str],
     templates: dict[str, str | None],
@@ -75,7 +75,6 @@ def run(
     target: Sequence[str],
     threshold: float | None,
     noisy: bool,
-    no_mixture: bool,
     backend_options: dict[str, Any],
     **options: Any,
 ) -> None:
@@ -103,7 +102,6 @@ def run(
             goal=goal or ("learn" if threshold is None else "threshold"),
             output=target or None,
             threshold=threshold,
-            mixture=not no_mixture,
             progress=True,
             **{name: value for name, value in options.items() if value is not None},
         )

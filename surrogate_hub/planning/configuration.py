@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
@@ -15,7 +16,7 @@ from surrogate_hub.planning.goals import Goal, is_optimising, named_targets
 from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub.planning.simulator import Outcome
-from surrogate_hub.planning.suggestion import NothingLeft, search_space, suggest_rows
+from surrogate_hub.planning.suggestion import NothingLeft, suggest_rows
 from surrogate_hub.space.design import design_rows
 from surrogate_hub.space.spacing import distance_to
 from surrogate_hub.tables.cells import is_number
@@ -32,11 +33,12 @@ class LoopConfiguration:
     """The arguments of `loop` that settle its choices.
 
     Attributes:
+        stated: The bounds, constraints and correlation.
         asked: The goal, output, threshold and limits, which can be read once outputs are known.
         initial: The size of the first design.
     """
 
-    bounds: Any
+    stated: tuple[Any, Any, Any]
     asked: tuple[Any, Any, Any, Any]
     initial: int
     mixture: bool
@@ -140,7 +142,7 @@ class LoopConfiguration:
         model = self.fit(journal)
         if self.until is not None and self.until(model):
             raise GoalReached
-        within = search_space(model, self.bounds, self.mixture)
+        within = read_space(model, *self.stated, mixture=self.mixture)
         started = space.table(pending) if len(pending) else None
         rows = suggest_rows(model, within, count, self.goal(model.outputs), started, self.seed)
         return space.schema.read(within.columns(rows))

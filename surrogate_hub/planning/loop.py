@@ -53,7 +53,7 @@ class Study:
         if not self._configuration.optimises:
             return None
         goal = self._configuration.goal(self.model.outputs)
-        space = read_space(self.model, self._configuration.bounds)
+        space = read_space(self.model, *self._configuration.stated)
         return find_best(self.model, space, goal)
 
     def summary(self) -> str:
@@ -80,6 +80,8 @@ def loop(
     output: Any = None,
     threshold: float | None = None,
     limits: Any = None,
+    constraints: Any = None,
+    correlation: Any = None,
     initial: int | None = None,
     batch: int = 1,
     workers: int | None = None,
@@ -96,8 +98,8 @@ def loop(
         function: A `Program`, or a function that takes named inputs as keywords or as one dict,
             and unnamed ones as an array. It returns a number, several, or a dict by output. If it
             raises or returns NaN, the run is recorded as failed.
-        bounds: As for `design`. `goal`, `output`, `threshold`, `limits` and `mixture` are those
-            of `suggest`.
+        bounds: As for `design`, and so are `constraints` and `correlation`. `goal`, `output`,
+            `threshold`, `limits` and `mixture` are those of `suggest`.
         initial: The size of the first design. By default it grows with the inputs and `runs`.
         batch: How many runs each fit chooses, at least.
         workers: How many runs go on at once, each in a thread or through the `executor`. By
@@ -107,7 +109,8 @@ def loop(
             start no more runs.
         fit_options: For `fit`.
     """
-    space, runs = InputSpace.of(bounds), read_count("runs", runs)
+    stated = bounds, constraints, correlation
+    space, runs = InputSpace.of(*stated), read_count("runs", runs)
     goal, batch = check_goal(goal, threshold, limits), read_count("batch", batch, 1, MOST_PLANNED)
     if until is not None and not callable(until):
         raise SurrogateError(f"until must be a function of the model, not {until!r}.")
@@ -118,15 +121,14 @@ def loop(
     initial, seed = min(read_count("initial", initial), runs), read_seed(seed)
     _check_backend(fit_options)
     program = function if isinstance(function, Program) else None
-    stated = program.outputs if program else ()
-    if stated:
-        targets = Goal.read(stated, goal, output, threshold, limits).targets
+    if wanted := program.outputs if program else ():
+        targets = Goal.read(wanted, goal, output, threshold, limits).targets
         if goal != "learn" and not named_targets(goal, output):  # The file may have other results.
-            output = stated[targets[0]]
+            output = wanted[targets[0]]
     configuration = LoopConfiguration(
-        bounds, (goal, output, threshold, limits), initial, mixture, seed, fit_options, until
+        stated, (goal, output, threshold, limits), initial, mixture, seed, fit_options, until
     )
-    journal = Journal(path, space, [*dict.fromkeys([*configuration.named_outputs, *stated])])
+    journal = Journal(path, space, [*dict.fromkeys([*configuration.named_outputs, *wanted])])
     simulator = ProgramSimulator(program, space, journal) if program else Simulator(function, space)
     with (
         journal.opened(simulator.arguments, runs),

@@ -173,3 +173,10 @@ def test_a_mistake_is_named_before_any_run_is_paid_for(line, message):
     assert message in result.stderr
     assert not [*Path().rglob("paid")]
     assert not Path("runs.csv").exists() or table().empty
+
+
+def test_constraints_hold_in_the_first_design_and_in_the_chosen_runs():
+    script('awk "BEGIN {print \\"y =\\", $1 + 2 * $2}"')
+    bounds = "--bounds a=0:1 --bounds b=0:1 --constraint 'a + b <= 0.5'"
+    run(f"{bounds} -n 6 --initial 4 --workers 2 --goal maximize -- ./solver.sh {{a}} {{b}}")
+    assert table().eval("a + b").max() <= 0.5 + 1e-9
