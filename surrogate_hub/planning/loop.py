@@ -15,6 +15,7 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.configuration import GoalReached, LoopConfiguration
+from surrogate_hub.planning.executors import count_workers
 from surrogate_hub.planning.external.program import Program
 from surrogate_hub.planning.external.simulator import ProgramSimulator
 from surrogate_hub.planning.fantasy import require_joint
@@ -24,7 +25,7 @@ from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.recorder import Recorder, Run
 from surrogate_hub.planning.simulator import Simulator, attempt
 from surrogate_hub.planning.suggestion import MOST_PLANNED, NothingLeft
-from surrogate_hub.planning.workers import Workers, count_workers
+from surrogate_hub.planning.workers import Workers
 from surrogate_hub.progress import run_progress
 from surrogate_hub.space.inputs import InputSpace
 

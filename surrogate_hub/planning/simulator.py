@@ -34,6 +34,10 @@ class CannotRun(SurrogateError):
     """A run was not made, for a reason other than its setting. It is not recorded as failed."""
 
 
+class RunEnded(CannotRun):
+    """A run was ended from outside, as by a scheduler that takes its machine back."""
+
+
 class Simulator:
     """Passes named inputs as keywords or as one dict, and unnamed ones as one array."""
 

@@ -11,52 +11,24 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import suppress
-from pickle import PickleError
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 
-from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.planning.configuration import GoalReached
+from surrogate_hub.planning.executors import result_of, submit
 from surrogate_hub.planning.recorder import Recorder, Run
-from surrogate_hub.planning.simulator import CannotRun, Outcome, attempt
+from surrogate_hub.planning.simulator import CannotRun, RunEnded, attempt
 from surrogate_hub.planning.suggestion import MOST_PLANNED, NothingLeft
-from surrogate_hub.threads import usable_cores
 
 # A worker waits for a choice that knows every result if that costs less than this share of a run,
 # or if runs are so short that the better choice is worth more than the time.
 _IDLE_SHARE, _SHORT_RUN_SECONDS = 0.02, 1.0
 _STOPPING_SECONDS = 4.0  # Long enough for a program's supervisor to end it.
 _WAKE_SECONDS = 0.5  # On Windows, Ctrl-C does not end a wait.
-# An executor raises these when it cannot make any run, and others when one run killed its worker.
-_EXECUTOR_FAULTS = (
-    BrokenExecutor,
-    CancelledError,
-    PickleError,
-    AttributeError,
-    ImportError,
-    OSError,
-    TypeError,
-)
-
-
-def count_workers(workers: int | None, executor: Any) -> int:
-    if executor is not None and not hasattr(executor, "submit"):
-        raise SurrogateError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
-    if workers is not None or executor is None:
-        return read_count("workers", 1 if workers is None else workers, 1, MOST_PLANNED)
-    # The protocol has no way to ask. These are the standard library's, and Dask's.
-    threads = getattr(getattr(executor, "_client", executor), "nthreads", dict)
-    if size := getattr(executor, "_max_workers", 0) or sum(threads().values()):
-        return min(size, MOST_PLANNED)
-    message = f"The executor does not say how many workers it has, so {usable_cores()} are used."
-    warnings.warn(f"{message} State their number with workers=.", SurrogateWarning, 3)
-    return usable_cores()
+_MOST_TRIES = 3  # Of a run whose machine is taken back.
 
 
 class Workers:
@@ -177,24 +149,18 @@ class Workers:
         if self._executor is None:
             attempt(task, run.returned)
             return
-        try:
-            with self._submitting:
-                # Dask takes two calls with equal arguments for one, and replicates are not.
-                future = self._running[run] = self._executor.submit(_remotely, task, uuid4().hex)
-        except Exception as error:
-            raise CannotRun(f"The executor took no run. {_described(error)}.") from error
-        try:
-            returned = future.result()
-        except _EXECUTOR_FAULTS as error:
-            raise CannotRun(
-                f"The executor lost the run at {self._journal.space.setting(run.row)}. "
-                f"{_described(error)}. The runs that ended are kept."
-            ) from error
-        except Exception as error:
-            returned = Outcome.of_error(error)
+        for _ in range(_MOST_TRIES):
+            returned = self._through_executor(task, run)
+            if self._is_stopping or not isinstance(returned, RunEnded):
+                break
         if isinstance(returned, CannotRun):
             raise returned
         run.returned.append(returned)
+
+    def _through_executor(self, task: Callable[[], Any], run: Run) -> Any:
+        with self._submitting:
+            future = self._running[run] = submit(self._executor, task)
+        return result_of(future, self._journal.space.setting(run.row))
 
     def _record(self, run: Run) -> None:
         if not run.returned:
@@ -234,16 +200,3 @@ class Workers:
         finally:
             with self._changed:
                 self._is_closed = True
-
-
-def _remotely(task: Callable[[], Any], _: str) -> Any:
-    try:
-        attempt(task, returned := list[Any]())
-    except CannotRun as error:  # Raised, it would reach us from submitit as any job's failure does.
-        return error
-    # An exception of the user's own may not survive pickling.
-    return returned[0]._replace(error=None) if isinstance(returned[0], Outcome) else returned[0]
-
-
-def _described(error: Exception) -> str:
-    return " ".join(str(Outcome.of_error(error).failure).split())

@@ -40,6 +40,14 @@ def test_a_pool_of_processes_and_what_it_cannot_take():
     assert loop(same, 5, None).runs.equals(runs)  # Neither fault was blamed on a setting.
 
 
+def test_a_run_that_a_scheduler_ends_is_tried_again_but_not_for_ever():
+    text = 'case $PWD in */0002|*/0003) ;; *) kill $PPID; exec sleep 60;; esac; echo "y = $1"'
+    with ThreadPoolExecutor(1) as pool, pytest.raises(sh.SurrogateError, match="0006 was ended"):
+        loop(sh.Program([script(text), "{a}"]), 3, pool)
+    assert loop(same, 2, None).runs.folder.tolist() == ["runs/0002", "runs/0003"]
+    assert at_work() == []
+
+
 @pytest.fixture(scope="module")
 def client():
     distributed = pytest.importorskip("distributed")

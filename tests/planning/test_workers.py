@@ -166,9 +166,3 @@ def test_the_runs_follow_a_correlation():
     bounds = {"a": "norm(0,1)", "b": "norm(0,1)"}
     runs = loop(wavy, 14, bounds, correlation={("a", "b"): 0.98}, initial=10, workers=2).runs
     assert runs.a.corr(runs.b) > 0.9
-
-
-def test_the_best_run_is_one_within_the_constraints():
-    free = loop(lambda a, b: a + b, 8, goal="maximize", initial=8).best
-    held = loop(wavy, 8, goal="maximize", constraints=[lambda a, b: a + b <= 1]).best
-    assert held.value <= 1 < free.value

@@ -15,7 +15,7 @@ from uuid import uuid4
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.planning.external.results import Results, last_words, read_outputs
 from surrogate_hub.planning.file_roles import FOLDER
-from surrogate_hub.planning.simulator import CannotRun, Outcome
+from surrogate_hub.planning.simulator import CannotRun, Outcome, RunEnded
 
 RECORD, STDOUT, STDERR = "hub-run.json", "stdout.txt", "stderr.txt"
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -90,7 +90,7 @@ class RunFolders:
         if "not_started" in record:
             raise CannotRun(f"Cannot start {command[0]}: {record['not_started']}.{_hint(command)}")
         if "seconds" not in record:
-            raise CannotRun(
+            raise RunEnded(
                 f"The run in {folder} was ended from outside{problem and f' ({problem})'}. "
                 "Start again to resume."
             )
