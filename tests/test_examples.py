@@ -111,6 +111,20 @@ def test_choose_runs(printed):
     assert printed.after("After 8 runs:")[0] > printed.after("After 24 runs:")[0]
 
 
+def test_external_program(printed):
+    runs = pd.read_csv("slab.csv")
+    heating = 2e5 * np.exp((runs.wall_K - 500) / 20)
+    strength = heating * (runs.thickness_mm / 1000) ** 2 / (0.5 * 20)
+    # This is Bratu's problem, which has a solution up to 3.5138, and a first integral.
+    is_clear, has_failed = abs(strength - 3.5138) > 1e-3, runs.failure.notna()
+    assert len(runs) == 24 and (has_failed == (strength > 3.5138))[is_clear].all()
+    assert has_failed.any() and runs.failure[has_failed].str.contains("diverged").all()
+    heat = 2 * np.sqrt(2 * 0.5 * 20 * heating * np.expm1((runs.peak_K - runs.wall_K) / 20))
+    assert runs.heat_W_m2.dropna().tolist() == approx(heat.dropna().tolist(), rel=1e-3)
+    found, most = printed.after("Found:")
+    assert 0.7 * most < found <= 1.001 * most
+
+
 def test_swap_backends(printed):
     for name in ("numpy", "sklearn", "gpytorch", "gpjax", "hetgpy"):
         assert printed.after(f"{name} ") == approx(printed.after("numpy "), rel=0.02)
