@@ -19,8 +19,11 @@ _COUNT = click.IntRange(min=1)
 
 
 def _read_templates(_: click.Context, __: object, typed: Sequence[str]) -> dict[str, str | None]:
-    renamed = {text: "=" in text and not os.path.exists(text) for text in typed}
-    return dict(text.rsplit("=", 1) if renamed[text] else (text, None) for text in typed)
+    names: dict[str, str | None] = {}
+    for text in typed:
+        source, name = text.rpartition("=")[::2]
+        names |= {source: name} if source and not os.path.exists(text) else {text: None}
+    return names
 
 
 @click.command()

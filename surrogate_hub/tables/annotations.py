@@ -131,7 +131,9 @@ class _Annotations:
         if len(words) > 1 or (words and (words[0][0] in "[(" or is_alone)):  # The 1 is a unit too.
             return True
         is_note = is_text(cells[0]) and is_blank(cells[-1]) and 1 not in cells
-        return is_note and self._is_no_category(row, 0)
+        # A loop's failed run has its cause under "failure", and no result.
+        has_failed = is_text(dict(zip(self.table.names, cells, strict=True)).get("failure", ""))
+        return is_note and not has_failed and self._is_no_category(row, 0)
 
     def _find_summaries(self, labels: dict[int, int]) -> None:
         """Rows called Min and Max may be runs, so their numbers must be those of the others."""

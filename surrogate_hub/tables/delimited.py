@@ -28,7 +28,7 @@ class DelimitedText:
     """A file's text, with its separator and its header found. `head` ends with the header."""
 
     def __init__(self, data: bytes, source: str, expected: Sequence[str]) -> None:
-        self.source, (self.data, self.encoding) = source, _as_utf8(data, source)
+        self.source, (self.data, self.encoding) = source, as_utf8(data, source)
         count = max(self.data.count(b"\n"), self.data.count(b"\r") if b"\r" in data else 0)
         check_size(source, count, MAX_ROWS, "rows")
         if names := _TECPLOT_NAMES.search(self.data, 0, 1 << 16):
@@ -105,7 +105,7 @@ class DelimitedText:
             raise SurrogateError(f"{self.source}, row {number + 1} {problem}") from None
 
 
-def _as_utf8(data: bytes, source: str) -> tuple[bytes, str]:
+def as_utf8(data: bytes, source: str) -> tuple[bytes, str]:
     from charset_normalizer import from_bytes
 
     # Left to itself it takes ° and µ for Japanese, and a header of symbols for no text at all.

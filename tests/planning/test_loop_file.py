@@ -402,3 +402,15 @@ def test_a_file_of_the_first_release_resumes():
 
 def test_no_model_is_fitted_to_say_that_there_is_no_best():
     assert loop(product, 1).best is None  # One run is too few to fit.
+
+
+def test_failed_runs_that_have_no_number_are_not_taken_for_units_or_a_footer():
+    calls = []
+
+    def simulator(metal):
+        calls.append(metal)
+        return 1 / (len(calls) in (3, 4))
+
+    loop(simulator, 6, {"metal": [*"abcdef"]})
+    assert loop(never, 6, {"metal": [*"abcdef"]}).runs.metal.tolist() == calls
+    assert len(calls) == 6

@@ -106,21 +106,21 @@ class RunFolders:
 
     def _supervise(self, folder: Path) -> str:
         """Return the supervisor's last words, if it broke down itself."""
-        words = [_SUPERVISOR, RECORD, STDOUT, STDERR, str(os.getpid()), self.root / self.permit]
+        words = [_SUPERVISOR, RECORD, STDOUT, STDERR, os.getpid(), self.root / self.permit]
         process = subprocess.Popen(
-            [sys.executable, "-P", *words],
+            [sys.executable, "-P", *map(str, words)],
             cwd=folder,
             env=os.environ | {"PWD": str(folder)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
+            errors="replace",
             **_APART,
         )
         try:
             while True:
                 with suppress(subprocess.TimeoutExpired):  # On Windows, Ctrl-C ends no wait.
-                    said = process.communicate(timeout=0.5)[1].decode(errors="replace")
-                    return said.strip().rpartition("\n")[2]
+                    return process.communicate(timeout=0.5)[1].strip().rpartition("\n")[2]
         except BaseException:
             self.stop()
             process.communicate()

@@ -7,9 +7,10 @@ import shutil
 import warnings
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from numbers import Real
 from pathlib import Path, PurePath
 from typing import Any
+
+import numpy as np
 
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.planning.external.folders import RECORD, STDERR, STDOUT, RunFolders
@@ -53,13 +54,15 @@ class Program:
                 "The command is a list of the program and its arguments, such as "
                 f"['./solver', '{{load}}'], not {command!r}."
             )
-        if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout < math.inf):
+        if timeout is not None and not (
+            isinstance(timeout, int | float | np.number) and 0 < timeout < math.inf
+        ):
             raise SurrogateError(f"The timeout must be a number of seconds, not {timeout!r}.")
         self.command, self._home = tuple(map(str, command)), Path.cwd()
         self.templates = read_templates(templates)
         self.outputs = tuple(dict.fromkeys(tidy(str(name)) for name in several(outputs)))
         self.results = PurePath(results or STDOUT)
-        self.timeout = None if timeout is None else float(timeout)
+        self.timeout: float | None = None if timeout is None else float(timeout)
         self.folder = None if folder is None else Path(folder).absolute()
         if self.results.anchor or ".." in self.results.parts:
             raise SurrogateError(f"The results must be in each run's own folder, unlike {results}.")

@@ -14,7 +14,7 @@ from surrogate_hub.errors import SurrogateError
 from surrogate_hub.planning.simulator import CannotRun
 from surrogate_hub.tables import read_table
 from surrogate_hub.tables.cells import is_number, is_word, read_cell
-from surrogate_hub.tables.delimited import _as_utf8 as as_utf8
+from surrogate_hub.tables.delimited import as_utf8
 from surrogate_hub.tables.limits import MAX_BYTES, MAX_COLUMNS, check_size
 from surrogate_hub.tables.names import tidy
 from surrogate_hub.text import listing, quote

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.tables.delimited import _as_utf8 as as_utf8
+from surrogate_hub.tables.delimited import as_utf8
 from surrogate_hub.text import quote
 
 # {name} or {name:8.3f}. After a dollar sign, braces belong to a shell's variable.
