@@ -20,11 +20,9 @@ from surrogate_hub.planning.simulator import CannotRun, Outcome, RunEnded
 RECORD, STDOUT, STDERR = "hub-run.json", "stdout.txt", "stderr.txt"
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 # Beyond the reach of the terminal's Ctrl-C, and of a kill that is aimed at the loop's group.
-_APART: dict[str, Any] = (
-    {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
-    if sys.platform == "win32"
-    else {"start_new_session": True}
-)
+_APART: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    _APART = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
 
 
 class Runnable(Protocol):
