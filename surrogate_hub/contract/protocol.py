@@ -36,7 +36,10 @@ class Posterior(Protocol):
 
 
 class Surrogate(Protocol):
-    """A backend, built from keyword options. It is passed only those that the user gave."""
+    """A backend, built from keyword options. It is passed only those that the user gave.
+
+    A static method `refit_options(runs)` may name cheaper ones for the fits of cross-validation.
+    """
 
     def fit(
         self,

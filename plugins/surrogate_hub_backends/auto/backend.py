@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray, IntArray, nearly_distinct_rows
 from surrogate_hub.contract import NoiseField, State, mean_terms
-from surrogate_hub.folds import LEAST_GROUPS
+from surrogate_hub.folds import FOLDS, LEAST_GROUPS, LEAST_SETTINGS
 from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.gp.heteroscedastic import find_noise_field, fit_noise_field
 from surrogate_hub.kernels import RBF, Kernel, Matern52, Parameter
@@ -19,6 +20,8 @@ from surrogate_hub_backends.auto.large import EXACT_UP_TO, LargeEnsembleBuilder
 from surrogate_hub_backends.auto.members import Candidate
 from surrogate_hub_backends.auto.weighing import weigh
 
+_AMPLE_RUNS = 300
+
 
 @dataclass(frozen=True)
 class Auto:
@@ -27,11 +30,21 @@ class Auto:
     Attributes:
         kernel: If given, it is the only member, and the folds serve only to calibrate it.
         noise: By default constant, unless the runs show firmly that it varies.
+        folds: How many it is weighed on, and so how many members each family has.
     """
 
     kernel: Kernel | None = None
     mean: str = "constant"
     noise: Parameter | Literal["varying"] | None = None
+    folds: int = FOLDS
+
+    def __post_init__(self) -> None:
+        read_count("folds", self.folds, LEAST_SETTINGS)
+
+    @staticmethod
+    def refit_options(runs: int) -> dict[str, int]:
+        """With ample runs, three members err only a little more than five, in half the time."""
+        return {"folds": 3} if runs >= _AMPLE_RUNS else {}
 
     def fit(
         self,
@@ -64,7 +77,7 @@ class Auto:
     ) -> EnsembleBuilder:
         kind = EnsembleBuilder if runs.has_settings_up_to(EXACT_UP_TO) else LargeEnsembleBuilder
         terms = mean_terms(self.mean, runs.x.shape[1])
-        return kind(runs, runs.noise_parameter(self.noise), terms, field, groups, rng)
+        return kind(runs, runs.noise_parameter(self.noise), terms, field, groups, rng, self.folds)
 
     def _plain_gps(
         self, builder: EnsembleBuilder, rng: np.random.Generator
