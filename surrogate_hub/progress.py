@@ -1,6 +1,7 @@
 """A progress bar that appears only once the work has taken a while."""
 
 import sys
+import textwrap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ def progress_bar(label: str, total: int, show: bool | None) -> Iterator[Callable
     if not (_is_watched() if show is None else show):
         yield lambda: None
         return
-    with _bar(label, total) as bar:
+    with _bar(label, total, "{desc}: {n}/{total} |{bar:20}| {elapsed}") as bar:
         yield bar.update
 
 
@@ -25,14 +26,19 @@ def run_progress(done: int, total: int, show: bool | None) -> Iterator[Callable[
 
     Where no one watches, as in a batch job's log, there is a line each time that number changes.
     """
+
+    def line(count: int, news: str) -> str:
+        return f"Runs: {count}/{total} done, {news}"
+
     if not (_is_watched() if show is None else show):
         yield lambda *_: None
     elif _is_watched():
-        with _bar("Runs", total) as bar:
+        with _bar("", total, "{desc} |{bar}| {elapsed}") as bar:
 
             def redraw(count: int, news: str) -> None:
-                bar.n = count
-                bar.set_postfix_str(news, refresh=False)
+                # tqdm would cut a long line in the middle of a number.
+                width = bar.ncols if (bar.ncols or 0) > 20 else 200
+                bar.n, bar.desc = count, textwrap.shorten(line(count, news), width, placeholder="…")
                 bar.update(0) if news else bar.clear()
 
             yield redraw
@@ -41,7 +47,7 @@ def run_progress(done: int, total: int, show: bool | None) -> Iterator[Callable[
         def write(count: int, news: str) -> None:
             nonlocal done
             if news and count != done:
-                print(f"Runs: {count}/{total} done, {news}", file=sys.stderr, flush=True)
+                print(line(count, news), file=sys.stderr, flush=True)
                 done = count
 
         yield write
@@ -52,11 +58,10 @@ def _is_watched() -> bool:
 
 
 @contextmanager
-def _bar(label: str, total: int) -> Iterator[Any]:
+def _bar(label: str, total: int, layout: str) -> Iterator[Any]:
     from tqdm import tqdm
 
     finished = threading.Event()
-    layout = "{desc}: {n}/{total} |{bar:20}| {elapsed}{postfix}"
     with tqdm(
         desc=label, total=total, delay=_PATIENCE_SECONDS, miniters=0, leave=False, bar_format=layout
     ) as bar:

@@ -27,8 +27,9 @@ from surrogate_hub.planning.external.templates import Template, fill
         ("out.json", b"2.5", (), {"y": 2.5}),
         ("out.csv", b"t;y\n1;1,5\n2;2,5\n", (), {"t": 2, "y": 2.5}),
         ("out.csv", b"y,1\nz,2\n", (), {"y": 1, "z": 2}),
-        ("out.csv", b"name,value\ny,1\nz,2\n", (), {"y": 1, "z": 2}),
+        ("out.csv", b"name,value,unit\ny,1,m\nz,2,kg\n", (), {"y": 1, "z": 2}),
         ("out.csv", b"what,amount\ny,1\nz,2\n", ("y",), {"y": 1}),
+        ("out.csv", b"t,value\n1,5\n2,6\n", (), {"t": 2, "value": 6}),
         ("out.csv", b"status,y\nok,1.5\n", (), {"y": 1.5}),
     ],
 )

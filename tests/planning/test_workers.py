@@ -5,6 +5,7 @@ import threading
 import time
 from _thread import interrupt_main
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -12,8 +13,10 @@ import pandas as pd
 import pytest
 from processes import wait_until
 from scipy.spatial.distance import pdist
+from tqdm import tqdm
 
 import surrogate_hub as sh
+from surrogate_hub import progress
 from surrogate_hub.planning import configuration, workers
 
 UNIT = {"a": (0, 1), "b": (0, 1)}
@@ -166,3 +169,14 @@ def test_the_runs_follow_a_correlation():
     bounds = {"a": "norm(0,1)", "b": "norm(0,1)"}
     runs = loop(wavy, 14, bounds, correlation={("a", "b"): 0.98}, initial=10, workers=2).runs
     assert runs.a.corr(runs.b) > 0.9
+
+
+def test_a_narrow_terminal_shows_the_best_result_whole_or_not_at_all(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_is_watched", lambda: True)
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("tqdm.tqdm", partial(tqdm, ncols=72, mininterval=0))
+    results = {"y": 1.23456e-7, "z": 7.65432e9}
+    loop(lambda a, b: results, 2, goal=dict.fromkeys(results, "minimize"))
+    assert (
+        "2/2 done, 0 running, 0 failed, best y = 1.23456e-07, best z =…" in capsys.readouterr().err
+    )

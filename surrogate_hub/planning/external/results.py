@@ -100,7 +100,7 @@ def _read(path: Path, wanted: Sequence[str]) -> Results:
         return dict(_flattened("" if isinstance(content, dict) else "y", content))
     if path.suffix.lower() in (".csv", ".tsv"):
         return _from_table(path, wanted)
-    return _from_lines(path, wanted)
+    return _from_lines(_lines_backwards(path), path.name, wanted)
 
 
 def _flattened(name: str, content: Any) -> Iterator[tuple[str, float | str]]:
@@ -115,26 +115,33 @@ def _flattened(name: str, content: Any) -> Iterator[tuple[str, float | str]]:
 
 
 def _from_table(path: Path, wanted: Sequence[str]) -> Results:
-    """Take the last row or, from a column of names beside one of values, each row."""
-    lines = [line for line in islice(_lines_backwards(path), MAX_COLUMNS) if line.strip()]
-    rows = [re.split(rb"[;\t]" if re.search(rb"[;\t]", line) else b",", line) for line in lines]
-    if all(len(row) == 2 and is_word(read_cell(row[0])) for row in rows):
-        pairs = [[_decoded(cell).strip('"') for cell in row] for row in rows[::-1]]
-        listed = {name: read_cell(value.replace(",", ".")) for name, value in pairs}
-        # Unlike "status,cost" over "ok,1.5".
-        is_list = any(is_number(v) or str(v).lower() == "value" for v in [*listed.values()][:1])
-        if is_list or any(is_number(listed.get(name, "")) for name in wanted):
-            return listed
-    last = read_table(path).take(slice(-1, None))
+    """Take the last row or, from a column of names and then one of values, each row."""
+    try:
+        table = read_table(path)
+    except SurrogateError:  # Rows of a name and a value need no header.
+        lines = (
+            re.sub(rb"[,;\t]", b"=", line.replace(b'"', b""), count=1)
+            for line in _lines_backwards(path)
+        )
+        if any(map(is_number, (found := _from_lines(lines, path.name, wanted)).values())):
+            return found
+        raise
+    if table.names[1:]:
+        (names, rows), (values, codes) = table.distinct(0), table.distinct(1)
+        if table.names[1].lower() == "value" or {*wanted} & {*names}:
+            listed = zip(rows, codes, strict=True)
+            if found := {str(names[i]): values[j] for i, j in listed if is_word(names[i])}:
+                return found
+    last = table.take(slice(-1, None))
     return {name: last.distinct(j)[0][0] for j, name in enumerate(last.names)}
 
 
-def _from_lines(path: Path, wanted: Sequence[str]) -> Results:
+def _from_lines(backwards: Iterator[bytes], source: str, wanted: Sequence[str]) -> Results:
     """Read from the end, where the results of a long log are."""
     found: dict[str, str] = {}
     seen: set[bytes] = set()
     missing = {*wanted}
-    for line in _lines_backwards(path):
+    for line in backwards:
         start, equals, rest = line.partition(b"=")
         if not equals or (start in seen and b"=" not in rest):
             continue
@@ -147,7 +154,7 @@ def _from_lines(path: Path, wanted: Sequence[str]) -> Results:
         if wanted and not missing:
             break
         if not wanted:
-            check_size(path.name, len(found), MAX_COLUMNS, "names")
+            check_size(source, len(found), MAX_COLUMNS, "names")
     return dict(pair for name in reversed(found) for pair in _values(name, found[name]))
 
 
