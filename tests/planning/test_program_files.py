@@ -30,6 +30,7 @@ from surrogate_hub.planning.external.templates import Template, fill
         ("out.csv", b"name,value,unit\ny,1,m\nz,2,kg\n", (), {"y": 1, "z": 2}),
         ("out.csv", b"what,amount\ny,1\nz,2\n", ("y",), {"y": 1}),
         ("out.csv", b"t,value\n1,5\n2,6\n", (), {"t": 2, "value": 6}),
+        ("out.csv", b"name;value\nu;1\nv;2\nw;1,5\ntotal;4,5\n", ("total",), {"total": 4.5}),
         ("out.csv", b"status,y\nok,1.5\n", (), {"y": 1.5}),
     ],
 )

@@ -1,5 +1,6 @@
 """Reading a program's results: `name = value` lines, JSON or CSV."""
 
+import csv
 import json
 import math
 import os
@@ -100,7 +101,7 @@ def _read(path: Path, wanted: Sequence[str]) -> Results:
         return dict(_flattened("" if isinstance(content, dict) else "y", content))
     if path.suffix.lower() in (".csv", ".tsv"):
         return _from_table(path, wanted)
-    return _from_lines(_lines_backwards(path), path.name, wanted)
+    return _from_lines(path, wanted)
 
 
 def _flattened(name: str, content: Any) -> Iterator[tuple[str, float | str]]:
@@ -115,33 +116,38 @@ def _flattened(name: str, content: Any) -> Iterator[tuple[str, float | str]]:
 
 
 def _from_table(path: Path, wanted: Sequence[str]) -> Results:
-    """Take the last row or, from a column of names and then one of values, each row."""
-    try:
-        table = read_table(path)
-    except SurrogateError:  # Rows of a name and a value need no header.
-        lines = (
-            re.sub(rb"[,;\t]", b"=", line.replace(b'"', b""), count=1)
-            for line in _lines_backwards(path)
-        )
-        if any(map(is_number, (found := _from_lines(lines, path.name, wanted)).values())):
-            return found
-        raise
-    if table.names[1:]:
-        (names, rows), (values, codes) = table.distinct(0), table.distinct(1)
-        if table.names[1].lower() == "value" or {*wanted} & {*names}:
-            listed = zip(rows, codes, strict=True)
-            if found := {str(names[i]): values[j] for i, j in listed if is_word(names[i])}:
-                return found
-    last = table.take(slice(-1, None))
+    """Take the last row, unless each row is a name and its value."""
+    listed = _named_rows(path)
+    first = next(iter(listed.values()), "")
+    is_list = is_number(first) or str(first).lower() == "value"  # Unlike "status,y" over "ok,1.5".
+    if is_list or any(is_number(listed.get(name, "")) for name in wanted):
+        return listed
+    last = read_table(path).take(slice(-1, None))
     return {name: last.distinct(j)[0][0] for j, name in enumerate(last.names)}
 
 
-def _from_lines(backwards: Iterator[bytes], source: str, wanted: Sequence[str]) -> Results:
+def _named_rows(path: Path) -> Results:
+    """`read_table` would want a header, and leave out a result called "total" as a summary."""
+    check_size(path.name, path.stat().st_size, MAX_BYTES, "bytes")
+    lines = as_utf8(path.read_bytes(), path.name)[0].decode("utf-8-sig").splitlines()
+    lines = [line for line in lines[-MAX_COLUMNS:] if line.strip(" ,;\t")]
+    separator = next((each for each in ";\t" if each in "".join(lines[-1:])), ",")
+    try:
+        rows = [row for row in csv.reader(lines, delimiter=separator) if row[1:]]
+    except csv.Error:
+        return {}
+    if not all(is_word(read_cell(row[0])) for row in rows):
+        return {}
+    decimal = "," if separator == ";" else "."
+    return {tidy(name): read_cell(value.replace(decimal, ".")) for name, value, *_ in rows}
+
+
+def _from_lines(path: Path, wanted: Sequence[str]) -> Results:
     """Read from the end, where the results of a long log are."""
     found: dict[str, str] = {}
     seen: set[bytes] = set()
     missing = {*wanted}
-    for line in backwards:
+    for line in _lines_backwards(path):
         start, equals, rest = line.partition(b"=")
         if not equals or (start in seen and b"=" not in rest):
             continue
@@ -154,7 +160,7 @@ def _from_lines(backwards: Iterator[bytes], source: str, wanted: Sequence[str]) 
         if wanted and not missing:
             break
         if not wanted:
-            check_size(source, len(found), MAX_COLUMNS, "names")
+            check_size(path.name, len(found), MAX_COLUMNS, "names")
     return dict(pair for name in reversed(found) for pair in _values(name, found[name]))
 
 
