@@ -1,0 +1,133 @@
+"""The limit state: a model's outputs against their limits, as a function of standard normals."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from surrogate_hub.analysis.failure.limits import Limit
+from surrogate_hub.analysis.failure.sampler import Mixture, adapt
+from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.seeds import stream
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.sequences import unit_chunks
+
+# Heavy tails give the surrogate's errors about this many times the reach of a normal.
+DOUBT = 1.5
+# A run this near a limit, as a share of the runs' spread, has reached it.
+_NEAR = 0.02
+# In spreads of the runs: where a limit is put that the output's scale cannot reach.
+_OUT_OF_REACH = 1e6
+
+
+class LimitState:
+    """A system fails if any output passes a limit. Margins are positive where one does.
+
+    Attributes:
+        columns: The positions of the outputs that have limits.
+        width: How many standard normals make a row.
+        run_margins: (runs, limits) in spreads of the runs; NaN where a run gave no value.
+    """
+
+    def __init__(self, model: Model, space: InputSpace, limits: list[Limit], noise: bool) -> None:
+        self.model, self.space, self.limits, self.has_noise = model, space, limits, noise
+        outputs, self._sides, _ = np.transpose(limits)
+        self.columns, self._which = np.unique(outputs.astype(int), return_inverse=True)
+        self.emulator, self.varied = model.emulator.only(self.columns), space.varied or [0]
+        self.width = len(self.varied)
+        transforms, y = self.emulator.transforms, model.runs.y[:, self.columns]
+        z = np.column_stack([t.forward(own) for t, own in zip(transforms, y.T, strict=True)])
+        z[np.isinf(z)] = np.nan
+        centres, spreads = np.nanmean(z, axis=0), np.nanstd(z, axis=0)
+        self._spreads = np.where(spreads > 0, spreads, np.abs(centres) + 1)[self._which]
+        levels = [each.modelled(transforms[i]) for i, each in zip(self._which, limits, strict=True)]
+        reach, centres = _OUT_OF_REACH * self._spreads, centres[self._which]
+        self._levels = np.clip(levels, centres - reach, centres + reach)
+        self.run_margins = self.margins(z)
+        self._floors = np.full(len(model.inputs), -np.inf)
+        # A far tail of a normal distribution may be negative, which has no logarithm.
+        if logged := [*model.recipe.log_inputs]:
+            least = np.minimum(model.runs.x.min(axis=0), space.extremes()[0])
+            self._floors[logged] = 1e-3 * least[logged]
+
+    def rows(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Map (m, width) normals to rows, and to the factors that constraints put on weights."""
+        normals = np.zeros((len(u), len(self._floors)))
+        normals[:, self.varied] = u
+        rows, log_factors = self.space.from_normal(normals)
+        return np.maximum(rows, self._floors), np.exp(log_factors)
+
+    def normals(self, rows: FloatArray) -> FloatArray:
+        return self.space.to_normal(rows)[:, self.varied]
+
+    def sample(
+        self, proposal: Mixture, count: int, rng: np.random.Generator
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return normals, their rows, and weights whose sum over a set is its probability."""
+        u, weights = proposal.sample(count, rng)
+        rows, factors = self.rows(u)
+        return u, rows, weights * factors / self._mean_factor
+
+    @cached_property
+    def _mean_factor(self) -> float:
+        if not self.space.constraints:
+            return 1.0
+        factors = (self.rows(ndtri(unit + 2**-32))[1] for unit in unit_chunks(2**17, self.width, stream(0)))
+        return float(np.mean([each.mean() for each in factors]))
+
+    def predict(self, rows: FloatArray) -> Predictive:
+        predictive = self.emulator.predict(rows)
+        return predictive if self.has_noise else predictive.without_noise()
+
+    def margins(self, values: FloatArray) -> FloatArray:
+        """Turn (..., outputs) modelled values into (..., limits) margins, in spreads of the runs."""
+        return self._sides * (values[..., self._which] - self._levels) / self._spreads
+
+    def relative(self, stds: FloatArray) -> FloatArray:
+        """Return (..., outputs) standard deviations as those of the margins."""
+        return stds[..., self._which] / self._spreads
+
+    def chances(self, values: FloatArray, stds: FloatArray) -> FloatArray:
+        """Return the (..., limits) chances that normal outputs pass each limit."""
+        return ndtr(self.margins(values) / (self.relative(stds) + 1e-100))
+
+    def of_any(self, chances: FloatArray) -> FloatArray:
+        """Combine the limits' chances. Outputs are independent, and one's two limits exclusive."""
+        if len(self.limits) == 1:
+            return chances[..., 0]
+        by_output = np.zeros((*chances.shape[:-1], len(self.columns)))
+        for side in (1, -1):
+            by_output[..., self._which[self._sides == side]] += chances[..., self._sides == side]
+        with np.errstate(divide="ignore"):
+            return -np.expm1(np.log1p(-by_output.clip(0, 1)).sum(axis=-1))
+
+    def score(self, points: FloatArray, doubt: float = 0.0) -> tuple[FloatArray, FloatArray]:
+        """Return the (m, limits) margins, and the weights' factors, at (m, width + 1) normals.
+
+        The last normal is the error's: the noise, and `doubt` times the surrogate's own.
+        """
+        rows, factors = self.rows(points[:, :-1])
+        p = self.predict(rows)
+        stds = self.relative(np.hypot(p.noise_std, doubt * p.latent_std))
+        return self.margins(p.location) + stds * points[:, -1:], factors / self._mean_factor
+
+    @cached_property
+    def side(self) -> int:
+        """1 if failure is the rarer outcome, and otherwise -1."""
+        margins = self.margins(self.emulator.mean(self.space.draw(128, stream(0))))
+        return -1 if np.mean(margins.max(axis=1) > 0) > 0.5 else 1
+
+    def proposal(self, doubt: float, rng: np.random.Generator, effort: int) -> Mixture:
+        """Return a mixture that covers the rarer outcome."""
+
+        def score(points: FloatArray) -> tuple[FloatArray, FloatArray]:
+            margins, factors = self.score(points, doubt)
+            return self.side * margins.max(axis=1), factors
+
+        return adapt(score, self.width + 1, rng, effort).marginal(self.width)
+
+    def reached(self, side: int) -> BoolArray:
+        """Say which runs have come to a limit or, if `side` is -1, back within them all."""
+        return side * np.fmax.reduce(self.run_margins, axis=1) > -_NEAR

@@ -1,0 +1,65 @@
+"""The goal "threshold" under distributions: when to scout, and when the probability is known."""
+
+from typing import Any
+
+from surrogate_hub.analysis.failure.limit_state import LimitState
+from surrogate_hub.analysis.failure.limits import Limit
+from surrogate_hub.analysis.failure.probability import assess
+from surrogate_hub.analysis.failure.result import Reliability
+from surrogate_hub.analysis.failure.support import unreached_note
+from surrogate_hub.arguments import check_probability
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.model import Model
+from surrogate_hub.planning.goals import Goal
+from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.marginals import Distribution
+
+# After the first design, every second of this many runs is a scout, and later every so many.
+_EARLY_RUNS, _LATER = 16, 5
+
+
+def follows_tails(threshold: float | None, space: InputSpace) -> bool:
+    return threshold is not None and any(isinstance(m, Distribution) for m in space.marginals)
+
+
+def limit_state(model: Model, space: InputSpace, goal: Goal, side: int = 1) -> LimitState:
+    assert goal.threshold is not None
+    return LimitState(model, space, [Limit(goal.targets[0], side, goal.threshold)], noise=True)
+
+
+def _is_early(runs: int, inputs: int) -> bool:
+    return runs < 2 * inputs + 2 + _EARLY_RUNS
+
+
+def is_scouting(runs: int, inputs: int) -> bool:
+    """Say whether the run that follows so many is a scout."""
+    return runs % 2 == 1 if _is_early(runs, inputs) else runs % _LATER == 0
+
+
+def check_precision(precision: Any, threshold: float | None) -> None:
+    if precision is not None:
+        check_probability("precision", precision)
+        if threshold is None:
+            raise SurrogateError("A precision is for the goal 'threshold'.")
+
+
+def rarer_side(model: Model, space: InputSpace, goal: Goal, precision: float, seed: int) -> Reliability:
+    """Return the reliability, where failure is the less likely side of the threshold."""
+    state = limit_state(model, space, goal, limit_state(model, space, goal).side)
+    return assess(state, precision, 0.95, seed)
+
+
+def is_precise(model: Model, space: InputSpace, goal: Goal, precision: float, seed: int) -> bool:
+    """Say whether the early scouts are in, and the 95% interval is within `precision`."""
+    if _is_early(len(model.runs.x), len(space.varied)):
+        return False
+    found = rarer_side(model, space, goal, precision / 3, seed)
+    (lower, upper), probability = found.interval, found.probability
+    return not found.notes and max(upper - probability, probability - lower) <= precision * probability
+
+
+def unreached(model: Model, space: InputSpace, goal: Goal) -> str | None:
+    """Say so if the goal is a threshold under distributions, and no run has reached it."""
+    if not follows_tails(goal.threshold, space):
+        return None
+    return unreached_note(limit_state(model, space, goal, limit_state(model, space, goal).side))
