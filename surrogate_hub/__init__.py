@@ -6,6 +6,8 @@ from typing import Any
 from surrogate_hub import kernels
 from surrogate_hub.analysis.comparison import Comparison, compare
 from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
+from surrogate_hub.analysis.failure.probability import reliability
+from surrogate_hub.analysis.failure.result import Reliability
 from surrogate_hub.analysis.inference.calibration import infer
 from surrogate_hub.analysis.inference.result import Inference
 from surrogate_hub.analysis.learning import LearningCurve, learning_curve
@@ -55,6 +57,7 @@ __all__ = [
     "Program",
     "Propagation",
     "Range",
+    "Reliability",
     "Scores",
     "SobolIndices",
     "State",
@@ -76,6 +79,7 @@ __all__ = [
     "loop",
     "propagate",
     "read_table",
+    "reliability",
     "sobol",
     "suggest",
     "validate",

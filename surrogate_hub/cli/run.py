@@ -58,6 +58,12 @@ def _read_templates(_: click.Context, __: object, typed: Sequence[str]) -> dict[
 @click.option("--folder", metavar="PATH", help="Where the runs' folders go.  [default: RUNS]")
 @goal_options(GOALS, "learn, unless --threshold")
 @click.option("--threshold", type=float, metavar="VALUE", help="Find where the output is this.")
+@click.option(
+    "--precision",
+    type=float,
+    metavar="SHARE",
+    help="Stop once the probability of passing the threshold is known to within this share.",
+)
 @click.option("--initial", type=_COUNT, metavar="N", help="The size of the first design.")
 @click.option("--noisy", is_flag=True, help="The same inputs give different results each time.")
 @mixture_option

@@ -17,6 +17,7 @@ from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub.planning.simulator import Outcome
 from surrogate_hub.planning.suggestion import NothingLeft, suggest_rows
+from surrogate_hub.planning.threshold import is_precise
 from surrogate_hub.space.design import design_rows
 from surrogate_hub.space.spacing import distance_to
 from surrogate_hub.tables.cells import is_number
@@ -45,6 +46,7 @@ class LoopConfiguration:
     seed: int
     fit_options: dict[str, Any]
     until: Callable[[Model], object] | None = None
+    precision: float | None = None
 
     def goal(self, outputs: Sequence[str]) -> Goal:
         return Goal.read(outputs, *self.asked)
@@ -143,8 +145,11 @@ class LoopConfiguration:
         if self.until is not None and self.until(model):
             raise GoalReached
         within = read_space(model, *self.stated, mixture=self.mixture)
+        goal = self.goal(model.outputs)
+        if self.precision and is_precise(model, within, goal, self.precision, self.seed):
+            raise GoalReached
         started = space.table(pending) if len(pending) else None
-        rows = suggest_rows(model, within, count, self.goal(model.outputs), started, self.seed)
+        rows = suggest_rows(model, within, count, goal, started, self.seed)
         return space.schema.read(within.columns(rows))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from surrogate_hub.analysis.failure.result import Reliability
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import FloatArray
@@ -25,6 +26,12 @@ from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.recorder import Recorder, Run
 from surrogate_hub.planning.simulator import Simulator, attempt
 from surrogate_hub.planning.suggestion import MOST_PLANNED, NothingLeft
+from surrogate_hub.planning.threshold import (
+    check_precision,
+    closing_notes,
+    follows_tails,
+    rarer_side,
+)
 from surrogate_hub.planning.workers import Workers
 from surrogate_hub.progress import run_progress
 from surrogate_hub.space.inputs import InputSpace
@@ -57,10 +64,28 @@ class Study:
         space = read_space(self.model, *self._configuration.stated)
         return find_best(self.model, space, goal)
 
+    @cached_property
+    def reliability(self) -> Reliability | None:
+        """The probability of the threshold's rarer side, if the goal had one."""
+        if self._configuration.asked[2] is None:
+            return None
+        return rarer_side(self.model, *self._question, self._configuration.seed)
+
+    @property
+    def _question(self) -> tuple[InputSpace, Goal]:
+        given = self._configuration
+        space = read_space(self.model, *given.stated, mixture=given.mixture)
+        return space, given.goal(self.model.outputs)
+
     def summary(self) -> str:
-        """Say how many runs there are and, when optimising, which is best."""
-        best = self.best if self._configuration.can_fit(self._journal) else None
-        return f"{self._counts()}." + ("" if best is None else f"\n{best}")
+        """Say how many runs there are, and which is best or how likely the threshold is passed."""
+        lines, given = [f"{self._counts()}."], self._configuration
+        if given.can_fit(self._journal):
+            if self.best is not None:
+                lines.append(str(self.best))
+            if given.precision or follows_tails(given.asked[2], self._journal.space):
+                lines += [self.reliability.answer()] if self.reliability else []
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"<Study of {self._counts()}>"
@@ -88,6 +113,7 @@ def loop(
     workers: int | None = None,
     executor: Any = None,
     until: Callable[[Model], object] | None = None,
+    precision: float | None = None,
     mixture: bool = True,
     seed: int | None = 0,
     progress: bool | None = None,
@@ -108,6 +134,8 @@ def loop(
         executor: A `concurrent.futures.Executor`, or one of Dask or submitit.
         until: Takes each model that is fitted after the first design, and returns whether to
             start no more runs.
+        precision: With a threshold, stop once the 95% interval of the probability of passing it
+            is within this share of that probability.
         fit_options: For `fit`.
     """
     stated = bounds, constraints, correlation
@@ -115,10 +143,11 @@ def loop(
     goal, batch = check_goal(goal, threshold, limits), read_count("batch", batch, 1, MOST_PLANNED)
     if until is not None and not callable(until):
         raise SurrogateError(f"until must be a function of the model, not {until!r}.")
-    workers = count_workers(workers, executor)
+    check_precision(precision, threshold)
+    workers, in_tails = count_workers(workers, executor), follows_tails(threshold, space)
     if initial is None:
         usual = max(2 * len(space.marginals) + 2, workers)
-        initial = usual if is_optimising(goal) else max(usual, runs // 3)
+        initial = usual if is_optimising(goal) or in_tails else max(usual, runs // 3)
     initial, seed = min(read_count("initial", initial), runs), read_seed(seed)
     _check_backend(fit_options)
     program = function if isinstance(function, Program) else None
@@ -127,7 +156,14 @@ def loop(
         if goal != "learn" and not named_targets(goal, output):  # The file may have other results.
             output = wanted[targets[0]]
     configuration = LoopConfiguration(
-        stated, (goal, output, threshold, limits), initial, mixture, seed, fit_options, until
+        stated,
+        (goal, output, threshold, limits),
+        initial,
+        mixture,
+        seed,
+        fit_options,
+        until,
+        precision,
     )
     journal = Journal(path, space, [*dict.fromkeys([*configuration.named_outputs, *wanted])])
     simulator = ProgramSimulator(program, space, journal) if program else Simulator(function, space)
@@ -144,7 +180,11 @@ def loop(
         else:
             Workers(recorder, runs, batch, workers, executor).run()
     configuration.check(journal)
-    return Study(journal, configuration)
+    study = Study(journal, configuration)
+    if (in_tails or precision) and configuration.can_fit(journal):
+        for note in closing_notes(study.model, *study._question, precision, seed):
+            warnings.warn(note, SurrogateWarning, 2)
+    return study
 
 
 def _run_in_turn(recorder: Recorder, runs: int, batch: int) -> None:

@@ -9,6 +9,7 @@ from surrogate_hub.errors import RunsLeftOut
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.goals import Goal
+from surrogate_hub.planning.threshold import follows_tails
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.space.marginals import Range
 
@@ -29,9 +30,10 @@ def fit_for(goal: Goal, space: InputSpace, x: Any, y: Any, **given: Any) -> Mode
             if isinstance(each, Range) and each.log
             if each.high >= _WIDE_RATIO * each.low and rows[:, i].min() > 0
         ]
-    if goal.optimises and "backend" not in options and len(rows) <= _MOST_RUNS_FOR_ONE_GP:
-        # An optimum is a local matter, which one rough GP finds far sooner than an ensemble. A lone
-        # run that is far better than the rest is what it looks for, so it sets none aside.
+    is_local = goal.optimises or follows_tails(goal.threshold, space)
+    if is_local and "backend" not in options and len(rows) <= _MOST_RUNS_FOR_ONE_GP:
+        # An optimum or a failure is a local matter, which one rough GP finds far sooner than an
+        # ensemble. A lone run unlike the rest is what it looks for, so it sets none aside.
         one_gp = {"backend": EXACT_BACKEND, "kernel": "matern52", "outliers": "codes"}
         options = one_gp | ({} if "kernel" in options else {"log": "median"}) | options
     with warnings.catch_warnings():  # Here failed runs are put to use, and not just left out.

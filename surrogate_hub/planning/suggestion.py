@@ -17,9 +17,11 @@ from surrogate_hub.planning.acquisition.contour import Contour
 from surrogate_hub.planning.acquisition.improvement import ExpectedImprovement
 from surrogate_hub.planning.acquisition.imspe import Imspe
 from surrogate_hub.planning.acquisition.space_filling import SpaceFilling
+from surrogate_hub.planning.acquisition.tail_contour import TailContour
 from surrogate_hub.planning.domain import SearchDomain
 from surrogate_hub.planning.fantasy import posteriors_for
 from surrogate_hub.planning.goals import Goal
+from surrogate_hub.planning.threshold import follows_tails
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.threads import serial_blas
@@ -85,6 +87,8 @@ def check_count(count: int, pending: int = 0) -> None:
 def acquisition_for(search: Search) -> Acquisition:
     """Return the acquisition of the search's goal."""
     goal, posteriors, domain, count, rng = search
+    if follows_tails(goal.threshold, domain.space):
+        return TailContour(search)
     if not any(np.ptp(each.y) for each in posteriors.values()):
         return SpaceFilling(domain)
     if goal.name == "learn":

@@ -43,7 +43,9 @@ def check_precision(precision: Any, threshold: float | None) -> None:
             raise SurrogateError("A precision is for the goal 'threshold'.")
 
 
-def rarer_side(model: Model, space: InputSpace, goal: Goal, precision: float, seed: int) -> Reliability:
+def rarer_side(
+    model: Model, space: InputSpace, goal: Goal, seed: int, precision: float = 0.01
+) -> Reliability:
     """Return the reliability, where failure is the less likely side of the threshold."""
     state = limit_state(model, space, goal, limit_state(model, space, goal).side)
     return assess(state, precision, 0.95, seed)
@@ -53,9 +55,11 @@ def is_precise(model: Model, space: InputSpace, goal: Goal, precision: float, se
     """Say whether the early scouts are in, and the 95% interval is within `precision`."""
     if _is_early(len(model.runs.x), len(space.varied)):
         return False
-    found = rarer_side(model, space, goal, precision / 3, seed)
+    found = rarer_side(model, space, goal, seed, precision / 3)
     (lower, upper), probability = found.interval, found.probability
-    return not found.notes and max(upper - probability, probability - lower) <= precision * probability
+    return (
+        not found.notes and max(upper - probability, probability - lower) <= precision * probability
+    )
 
 
 def unreached(model: Model, space: InputSpace, goal: Goal) -> str | None:
@@ -63,3 +67,17 @@ def unreached(model: Model, space: InputSpace, goal: Goal) -> str | None:
     if not follows_tails(goal.threshold, space):
         return None
     return unreached_note(limit_state(model, space, goal, limit_state(model, space, goal).side))
+
+
+def closing_notes(
+    model: Model, space: InputSpace, goal: Goal, precision: float | None, seed: int
+) -> list[str]:
+    """Say what a loop has left undone."""
+    if note := unreached(model, space, goal):
+        return [note]
+    if precision and not is_precise(model, space, goal, precision, seed):
+        return [
+            f"The runs ended before the probability was known to within {100 * precision:g}%. "
+            "Raise their number to go on."
+        ]
+    return []

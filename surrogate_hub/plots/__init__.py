@@ -11,6 +11,7 @@ from surrogate_hub.plots.diagnostics import (
     qq,
     residuals,
 )
+from surrogate_hub.plots.failure import reliability
 from surrogate_hub.plots.inference import match, posterior
 from surrogate_hub.plots.maps import map2d
 from surrogate_hub.plots.response import draws, main_effect, noise, predictive, slice1d
@@ -31,6 +32,7 @@ __all__ = [
     "propagation",
     "qq",
     "relevance",
+    "reliability",
     "residuals",
     "slice1d",
     "sobol",

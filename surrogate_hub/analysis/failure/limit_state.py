@@ -74,7 +74,9 @@ class LimitState:
     def _mean_factor(self) -> float:
         if not self.space.constraints:
             return 1.0
-        factors = (self.rows(ndtri(unit + 2**-32))[1] for unit in unit_chunks(2**17, self.width, stream(0)))
+        factors = (
+            self.rows(ndtri(unit + 2**-32))[1] for unit in unit_chunks(2**17, self.width, stream(0))
+        )
         return float(np.mean([each.mean() for each in factors]))
 
     def predict(self, rows: FloatArray) -> Predictive:
@@ -82,7 +84,7 @@ class LimitState:
         return predictive if self.has_noise else predictive.without_noise()
 
     def margins(self, values: FloatArray) -> FloatArray:
-        """Turn (..., outputs) modelled values into (..., limits) margins, in spreads of the runs."""
+        """Turn (..., outputs) modelled values into (..., limits) margins, in the runs' spreads."""
         return self._sides * (values[..., self._which] - self._levels) / self._spreads
 
     def relative(self, stds: FloatArray) -> FloatArray:

@@ -48,7 +48,11 @@ def read_limits(model: Model, above: Any, below: Any, output: Any) -> list[Limit
             given = dict.fromkeys(several(output) or [_sole_output(model)], given)
         for key, value in given.items():
             is_field = key in model.fields
-            columns = model.fields[key].columns if is_field else [find_column(key, names, "The model's y")]
+            columns = (
+                model.fields[key].columns
+                if is_field
+                else [find_column(key, names, "The model's y")]
+            )
             if isinstance(value, bool) or not (isinstance(value, Real) and math.isfinite(value)):
                 name = quote(key if is_field else names[columns[0]])
                 raise SurrogateError(f"The limit of {name} must be a finite number, not {value!r}.")

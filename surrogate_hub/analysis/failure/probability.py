@@ -76,7 +76,10 @@ def assess(state: LimitState, precision: float, level: float, seed: int) -> Reli
     ends, probability = support.for_a_table(state, ends, level), found.probability
     if state.side == -1:
         ends, probability = 1 - ends[::-1], 1 - probability
-    names, regions = (each.describe(state.model) for each in state.limits), find_regions(state, found.sample)
+    names, regions = (
+        (each.describe(state.model) for each in state.limits),
+        find_regions(state, found.sample),
+    )
     by_limit = found.by_limit.tolist() if len(state.limits) > 1 else [probability]
     return Reliability(
         probability,

@@ -55,7 +55,9 @@ class Reliability(Displayed):
     def answer(self) -> str:
         """Return the probability and its interval as a sentence."""
         limits = [*self.by_limit]
-        what = " or ".join(limits) if len(limits) < 4 else f"one of {len(limits):,} limits is passed"
+        what = (
+            " or ".join(limits) if len(limits) < 4 else f"one of {len(limits):,} limits is passed"
+        )
         lower, upper = map(_shown, self.interval)
         return (
             f"The probability that {what} is {_shown(self.probability)} "

@@ -24,8 +24,10 @@ def unreached_note(state: LimitState) -> str | None:
     run, which = np.unravel_index(margins.argmax(), margins.shape)
     limit, model = state.limits[which], state.model
     if state.side == -1:
-        return "No run is within the limits." if len(state.limits) > 1 else (
-            f"No run has reached the limit: every one has {limit.describe(model)}."
+        return (
+            "No run is within the limits."
+            if len(state.limits) > 1
+            else (f"No run has reached the limit: every one has {limit.describe(model)}.")
         )
     return (
         f"No run has reached the limit of {limit.value:g} on {quote(model.outputs[limit.output])}: "
@@ -87,7 +89,9 @@ def beyond_the_runs(state: LimitState, rng: np.random.Generator) -> float:
         limits.append(limit)
     nearer = LimitState(state.model, state.space, limits, state.has_noise)
     found = estimate(nearer, 0.1, rng)
-    return found.probability + 2 * found.error if nearer.side == state.side else 1 - found.probability
+    return (
+        found.probability + 2 * found.error if nearer.side == state.side else 1 - found.probability
+    )
 
 
 def for_a_table(state: LimitState, ends: FloatArray, level: float) -> FloatArray:

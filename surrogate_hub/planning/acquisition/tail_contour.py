@@ -18,6 +18,8 @@ from surrogate_hub.planning.threshold import is_scouting, limit_state
 _SAMPLED, _POINTS, _CANDIDATES_PER_RUN, _SCOUTS = 2048, 200, 3, 512
 # Scouts go as far out as a plane that would cut off this share of the probability, within limits.
 _NEGLIGIBLE, _SCOUTED = 0.02, (1e-9, 0.1)
+# How many deviations they go past the furthest run, since an early model may be far wrong.
+_LONGEST_STEP = 2.0
 
 
 class TailContour:
@@ -60,9 +62,12 @@ class TailContour:
         """Return rows of the sphere that seem to be on the usual side, the loneliest first."""
         state, domain = self._state, self._domain
         u = rng.standard_normal((_SCOUTS + count, state.width))
-        u *= -ndtri(_NEGLIGIBLE * np.clip(probability, *_SCOUTED)) / np.hypot.reduce(u, 1)[:, None]
+        known = state.normals(np.vstack([domain.model.runs.x, domain.planned]))
+        radius = -ndtri(_NEGLIGIBLE * np.clip(probability, *_SCOUTED))
+        radius = min(radius, np.linalg.norm(known, axis=1).max() + _LONGEST_STEP)
+        u *= radius / np.linalg.norm(u, axis=1, keepdims=True)
         rows = state.rows(u)[0]
-        gaps = cdist(u, state.normals(np.vstack([domain.model.runs.x, domain.planned]))).min(axis=1)
+        gaps = cdist(u, known).min(axis=1)
         gaps *= (self._deviations(rows) < 0) & domain.is_open(rows)
         gaps *= np.exp(domain.log_success(rows))
         chosen: list[int] = []
@@ -81,7 +86,7 @@ class TailContour:
         shares = covariance[self._points] ** 2 / self._variance[self._points, None] / spreads
         shares = np.minimum(shares, 1)
         # The expected fall in p (1 - p) is an integral over arcsin(share), here by its midpoint.
-        falls = np.arcsin(shares) * np.exp(-self._z[:, None] ** 2 / (1 + 0.55 * shares))
+        falls = np.arcsin(shares) * np.exp(-(self._z[:, None] ** 2) / (1 + 0.55 * shares))
         gains = self._weights @ falls
         values = np.log(gains / (gains.max() or 1) + 1e-15)
         if is_scouting(len(self._domain.model.runs.x) + len(planned), self._state.width):
