@@ -77,7 +77,7 @@ def infer(
     """Find the inputs that match measurements.
 
     FILE is the model. TABLE has a row for each experiment, and columns for the outputs that were
-    measured and the inputs that are known. The other inputs are inferred: --bounds are their priors.
+    measured and the inputs that are known. The others are inferred, with --bounds as priors.
     """
     if (table is None) == (not measured):
         raise click.UsageError("Give either a TABLE of measurements or --measured.")

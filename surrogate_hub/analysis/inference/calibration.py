@@ -90,10 +90,10 @@ def _tempered(
     likelihood: Likelihood, samples: int, rng: np.random.Generator
 ) -> tuple[Likelihood, Sampler]:
     """Start with the surrogate's correlations under the prior, and end with the posterior's."""
-    sampler = Sampler(likelihood.is_bounded, samples, rng)
+    sampler = Sampler(len(likelihood.is_bounded), samples, rng)
     likelihood = likelihood.around(sampler.unit)
     sampler.temper(likelihood)
-    for _ in range(_RESTARTS * (len(likelihood.cells) > 1)):
+    for _ in range(_RESTARTS):
         likelihood = likelihood.around(sampler.unit)
         if sampler.reweight(likelihood):
             break

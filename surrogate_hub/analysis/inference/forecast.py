@@ -94,11 +94,13 @@ def draws_at(
     count, k = len(settings) * len(outputs), len(outputs)
     require_memory(24 * len(unit) * count, f"Predicting {count:,} values", "Name fewer outputs.")
     draws = np.empty((len(unit), count))
+    if likelihood.steady is not None:  # At other settings the surrogate may be less sure.
+        unit = np.c_[unit, rng.random(len(unit))]
     for span in spans(0, count, max(_CELLS, len(likelihood.cells))):
         flat = np.arange(span.start, span.stop)
         cells = likelihood.cells.followed_by(settings[flat // k], outputs[flat % k])
         surrogate = Surrogate(likelihood.model, cells, np.r_[likelihood.errors, 0.0 * flat])
-        wider = replace(likelihood, cells=cells, surrogate=surrogate)
+        wider = replace(likelihood, cells=cells, surrogate=surrogate, steady=None)
         draws[:, span] = _conditioned(wider, unit, len(likelihood.cells), rng)
     draws = draws.reshape(len(unit), len(settings), k)
     transforms = likelihood.model.emulator.transforms

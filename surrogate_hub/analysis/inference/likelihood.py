@@ -15,7 +15,11 @@ from surrogate_hub.analysis.inference.surrogate_error import Surrogate
 from surrogate_hub.arrays import BoolArray, FloatArray, spans
 from surrogate_hub.model.model import Model
 
-_PROBES, _CHUNK = 8, 2**18
+# How many points show the surrogate's correlations, and the size of its errors.
+_PROBES, _PROBES_OF_SIZE = 8, 64
+# At most this share of the measurements' variance, an error widens the posterior by a tenth.
+_SMALL = 0.2
+_CHUNK = 2**18
 _LEAST_INDEPENDENT = 1e-4
 
 
@@ -36,11 +40,13 @@ class Parts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """A point holds the inferred inputs, the surrogate error's severity, and any discrepancy.
+    """A point holds the inferred inputs, any discrepancy, and the surrogate error's severity.
 
     Attributes:
         errors, error_correlation: Those of the measurements.
         correlations: Those of `Parts.stds`, which `around` sets.
+        steady: (2, N). If the surrogate's errors are small, their usual standard deviations. Then
+            only its medians are asked for, which is several times quicker, and it has no severity.
     """
 
     model: Model
@@ -51,37 +57,52 @@ class Likelihood:
     surrogate: Surrogate
     discrepancy: ModelDiscrepancy | None
     correlations: tuple[Correlation, ...] = ()
+    steady: FloatArray | None = None
 
     @cached_property
     def is_bounded(self) -> BoolArray:
         """For each dimension, whether its prior is flat between two ends."""
         further = self.discrepancy.dimensions if self.discrepancy else 0
-        return np.r_[self.prior.is_bounded, np.zeros(1 + further, bool)]
+        return np.r_[self.prior.is_bounded, np.zeros(further + (self.steady is None), bool)]
 
     def severity(self, unit: FloatArray) -> FloatArray:
-        return ndtri(unit[:, self.prior.dimensions])
+        return ndtri(unit[:, -1]) if self.steady is None else np.zeros(len(unit))
 
     def of_discrepancy(self, unit: FloatArray) -> FloatArray:
-        return unit[:, self.prior.dimensions + 1 :]
+        return unit[:, self.prior.dimensions :]
 
     def parts(self, unit: FloatArray, rows: FloatArray | None = None) -> Parts:
         rows = self.prior.rows(unit) if rows is None else rows
-        centre, *stds = self.surrogate.predict(rows, self.severity(unit))
+        if self.steady is None:
+            centre, *stds = self.surrogate.predict(rows, self.severity(unit))
+        else:
+            centre = self.surrogate.medians(rows)
+            stds = [np.broadcast_to(each, centre.shape) for each in self.steady]
         if self.discrepancy is not None:
             stds += self.discrepancy.stds(self.cells, self.of_discrepancy(unit))
         return Parts(centre, stds)
 
+    @np.errstate(all="ignore")
     def around(self, unit: FloatArray) -> Self:
-        """Return the likelihood with the surrogate's correlations as they are near these points."""
-        unit = probes(unit)
+        """Return the likelihood with the surrogate's errors as they are near these points."""
+        unit = probes(unit, _PROBES_OF_SIZE)
         floor = self.errors**2 * np.maximum(self.error_correlation.own, _LEAST_INDEPENDENT)
-        ratios = [np.nanmax(stds**2 / floor) for stds in self.parts(unit).stds]
-        latent, noise, own = self.surrogate.correlations(self.prior.rows(unit))
+        _, *stds = self.surrogate.predict(rows := self.prior.rows(unit))
+        shares = np.square(stds) / floor
+        latent, noise, own = self.surrogate.correlations(probes(rows))
+        ratios = np.nanmax(shares, axis=(1, 2))
         found = [Correlation.of(latent, ratios[0], own), Correlation.of(noise, ratios[1])]
         if self.discrepancy is not None:
+            ratio = np.max(self.discrepancy.scales[self.cells.output] ** 2 / floor)
             matrices = self.discrepancy.correlations(self.cells)
-            found += self.correlations[2:] or map(Correlation.of, matrices, ratios[2:])
-        return replace(self, correlations=tuple(found))
+            found += self.correlations[2:] or [Correlation.of(each, ratio) for each in matrices]
+        # Correlated errors add up: this bounds the largest eigenvalue, over the measurements'.
+        most = np.sqrt(shares.max(axis=1))
+        largest = sum(
+            np.max(s * (np.abs(c) @ s)) for s, c in zip(most, (latent, noise), strict=True)
+        )
+        steady = np.sqrt(np.mean(np.square(stds), axis=1)) if largest < _SMALL else None
+        return replace(self, correlations=tuple(found), steady=steady)
 
     def distances(self, parts: Parts) -> tuple[FloatArray, FloatArray]:
         """Return the squared Mahalanobis distances of the measurements, and log determinants."""
@@ -105,6 +126,6 @@ class Likelihood:
         return np.where(np.isnan(values), -np.inf, values)
 
 
-def probes(unit: FloatArray) -> FloatArray:
-    """Return the few points over which the surrogate's correlations are averaged."""
-    return unit[:: max(len(unit) // _PROBES, 1)][:_PROBES]
+def probes(points: FloatArray, count: int = _PROBES) -> FloatArray:
+    """Return a few of the points, evenly."""
+    return points[:: max(len(points) // count, 1)][:count]

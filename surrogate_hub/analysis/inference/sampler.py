@@ -4,8 +4,7 @@ Particles are tempered from the prior to the posterior, so that each mode keeps 
 then runs on as a Markov chain, and all of them move in one call of the likelihood.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,10 +21,18 @@ _MOST_MOVES = 12
 _ACCEPTANCE = 0.3
 _LEAST_PARTICLES, _PER_DIMENSION, _MOST_PARTICLES = 400, 80, 10_000
 _LEAST_DRAWS, _USUAL_DRAWS, _GROUPS, _ROUNDS = 4, 10, 4, 3
+# The proposal is fitted afresh before these draws, to the latest points.
+_REFITS, _MOST_FITTED = (0, 2), 3000
 GOOD_R_HAT = 1.01
 
-# Maps (m, d) points to (m,), which may be minus infinity.
-LogLikelihood = Callable[[FloatArray], FloatArray]
+
+class LogLikelihood(Protocol):
+    @property
+    def is_bounded(self) -> BoolArray:
+        """For each dimension, whether it stands for a uniform prior."""
+
+    def __call__(self, unit: FloatArray) -> FloatArray:
+        """Map (m, d) points to (m,), which may be minus infinity."""
 
 
 class Chains(NamedTuple):
@@ -37,22 +44,20 @@ class Chains(NamedTuple):
 
 
 class Sampler:
-    """Particles, which start at the prior.
+    """Particles, which start at the prior. More `samples` bring more, which find more modes."""
 
-    Args:
-        is_bounded: Which dimensions stand for a uniform prior.
-        samples: How many will be drawn. More of them bring more particles, which find more modes.
-    """
+    def __init__(self, dimensions: int, samples: int, rng: np.random.Generator) -> None:
+        count = max(_PER_DIMENSION * dimensions, samples // _USUAL_DRAWS, _LEAST_PARTICLES)
+        self.unit, self._rng = rng.random((min(count, _MOST_PARTICLES), dimensions)), rng
 
-    def __init__(self, is_bounded: BoolArray, samples: int, rng: np.random.Generator) -> None:
-        self._is_bounded, self._rng = is_bounded, rng
-        count = max(_PER_DIMENSION * len(is_bounded), samples // _USUAL_DRAWS, _LEAST_PARTICLES)
-        self.unit = rng.random((min(count, _MOST_PARTICLES), len(is_bounded)))
+    @property
+    def _is_bounded(self) -> BoolArray:
+        return self._log_likelihood.is_bounded
 
     def temper(self, log_likelihood: LogLikelihood) -> None:
         """Take new particles from the prior to the posterior."""
         self._log_likelihood, self._step, self._fresh_share = log_likelihood, 0.5, 0.7
-        self.unit, self._power = self._rng.random(self.unit.shape), 0.0
+        self.unit, self._power = self._rng.random((len(self.unit), len(self._is_bounded))), 0.0
         self._values = log_likelihood(self.unit)
         if np.isfinite(self._values).sum() <= 2 * self.unit.shape[1] + 2:
             raise SurrogateError(
@@ -69,11 +74,14 @@ class Sampler:
 
     def reweight(self, log_likelihood: LogLikelihood) -> bool:
         """Go over to another posterior, if it is near enough. Say whether it was."""
-        values = log_likelihood(self.unit)
+        unit = self._rng.random((len(self.unit), len(log_likelihood.is_bounded)))
+        shared = min(unit.shape[1], self.unit.shape[1])  # The last dimension may come or go.
+        unit[:, :shared] = self.unit[:, :shared]
+        values = log_likelihood(unit)
         weights = np.exp((gains := values - self._values) - gains.max())
         if not (kept := weights.sum() ** 2 / (weights @ weights) / len(weights)) > _KEPT / 3:
             return False
-        self._log_likelihood, self._values = log_likelihood, values
+        self._log_likelihood, self.unit, self._values = log_likelihood, unit, values
         if kept < 1 - _KEPT / 10:
             self._resample(weights)
         return True
@@ -126,16 +134,17 @@ class Sampler:
 
     def chains(self, samples: int) -> Chains:
         """Run every particle as a chain, and again for longer if they have not mixed."""
-        length, pool = max(_LEAST_DRAWS, -(-samples // len(self.unit))), self.unit
+        length, states = max(_LEAST_DRAWS, -(-samples // len(self.unit))), [self.unit]
         for effort in range(1, _ROUNDS + 1):
-            mixture, states = fit_mixture(pool, np.ones(len(pool)), self._is_bounded), [self.unit]
-            for _ in range(length):
+            for draw in range(length):
+                if draw in _REFITS:
+                    pool = np.vstack(states)[-max(_MOST_FITTED, len(self.unit)) :]
+                    mixture = fit_mixture(pool, np.ones(len(pool)), self._is_bounded)
                 self._move(mixture, _MEMORY_BETWEEN_DRAWS**effort, effort * _MOST_MOVES)
                 states.append(self.unit)
-            found = diagnosed(states[0], np.array(states[1:]))
+            found = diagnosed(states[-length - 1], np.array(states[-length:]))
             if found.r_hat.max() < GOOD_R_HAT:
                 break
-            pool = np.vstack(states[-_LEAST_DRAWS:])
         return found
 
 

@@ -1,6 +1,7 @@
 """The surrogate's predictions of some cells, and their errors, in the user's units."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,16 +54,26 @@ class Surrogate:
             if transform != Identity()
         ]
 
+    def _at_cells(self, rows: FloatArray, count: int, ask: Callable[..., Any]) -> FloatArray:
+        """Return (count, m, N), where `ask` gives that many arrays of rows by outputs."""
+        parts = np.empty((count, len(rows), len(self._cells)))
+        settings, k = len(self._settings), len(self._emulator.transforms)
+        flat = self._setting * k + self._output
+        for span in spans(0, len(rows), max(_CHUNK // (settings * (k + rows.shape[1])), 1)):
+            x = with_settings(rows[span], self._cells.known, self._settings)
+            for part, values in zip(parts, ask(x.reshape(-1, rows.shape[1])), strict=False):
+                part[span] = values.reshape(-1, settings * k)[:, flat]
+        return parts
+
+    def medians(self, rows: FloatArray) -> FloatArray:
+        found = self._at_cells(rows, 1, lambda x: [self._emulator.mean(x)])[0]
+        for each in self._curved:
+            found[:, each.cells] = each.transform.inverse(found[:, each.cells])
+        return found
+
     def predict(self, rows: FloatArray, severity: FloatArray | None = None) -> Predicted:
         """`severity` (m,) is a standard normal number that sets the width within heavy tails."""
-        parts = np.empty((3, len(rows), len(self._cells)))
-        count, k = len(self._settings), len(self._emulator.transforms)
-        flat = self._setting * k + self._output
-        for span in spans(0, len(rows), max(_CHUNK // (count * (k + rows.shape[1])), 1)):
-            x = with_settings(rows[span], self._cells.known, self._settings)
-            modelled = self._emulator.predict(x.reshape(-1, rows.shape[1]))
-            for part, values in zip(parts, modelled[:3], strict=True):
-                part[span] = values.reshape(-1, count * k)[:, flat]
+        parts = self._at_cells(rows, 3, self._emulator.predict)
         if severity is not None:
             parts[1:] *= self._median_width * np.exp(severity[:, None] * self.tails)
         for each in self._curved:
@@ -79,8 +90,9 @@ class Surrogate:
         j, s, count = self._output, self._setting, len(self._cells)
         latent, alone = np.zeros((count, count)), np.zeros(count)
         is_same = j[:, None] == j
-        for x in with_settings(rows, self._cells.known, self._settings):
-            loadings, own = self._emulator.across_outputs(x)
+        points = with_settings(rows, self._cells.known, self._settings)
+        parts = self._emulator.across_outputs(np.concatenate(points))
+        for x, loadings, own in zip(points, *(np.split(p, len(rows)) for p in parts), strict=True):
             variances = np.vecdot(loadings, loadings) + own
             own = np.where(variances > _TINY, own / np.maximum(variances, _TINY), 1)[s, j]
             loadings = loadings / np.sqrt(np.maximum(variances, _TINY))[..., None]
@@ -120,7 +132,7 @@ class _Curved:
     def __init__(
         self, transform: Transform, cells: IntArray, values: FloatArray, errors: FloatArray
     ) -> None:
-        self._transform, self.cells = transform, cells
+        self.transform, self.cells = transform, cells
         with np.errstate(all="ignore"):
             low, measured, high = (transform.forward(values + n * errors) for n in (-3, 0, 3))
             # A value within its error of a bound says little of how far beyond it z may lie.
@@ -131,7 +143,7 @@ class _Curved:
     @np.errstate(all="ignore")
     def linearised(self, location: FloatArray, latent: FloatArray, noise: FloatArray) -> FloatArray:
         """Take the slope at the likeliest z, between the prediction and the measurement."""
-        spread, inverse = np.hypot(latent, noise) + _TINY, self._transform.inverse
+        spread, inverse = np.hypot(latent, noise) + _TINY, self.transform.inverse
         pull = (spread / np.hypot(spread, self._errors)) ** 2
         z = location + pull * (self._measured - location)
         step = np.maximum(spread * np.sqrt(1 - pull), 1e-3 * spread)
