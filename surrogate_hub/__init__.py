@@ -11,6 +11,7 @@ from surrogate_hub.analysis.failure.result import Reliability
 from surrogate_hub.analysis.inference.calibration import infer
 from surrogate_hub.analysis.inference.result import Inference
 from surrogate_hub.analysis.learning import LearningCurve, learning_curve
+from surrogate_hub.analysis.optimum.answer import optimize
 from surrogate_hub.analysis.propagation import Propagation, propagate
 from surrogate_hub.analysis.scores import Scores
 from surrogate_hub.analysis.sobol import SobolIndices, sobol
@@ -77,6 +78,7 @@ __all__ = [
     "learning_curve",
     "load",
     "loop",
+    "optimize",
     "propagate",
     "read_table",
     "reliability",

@@ -17,7 +17,7 @@ _ENTRY_POINT_GROUP = "surrogate_hub.commands"
 _BY_TASK = {
     "Fit a model to runs": ["fit", "compare", "backends"],
     "Use it in place of the simulator": ["predict"],
-    "Ask it a question": ["sobol", "reliability", "infer"],
+    "Ask it a question": ["sobol", "optimize", "reliability", "infer"],
     "Choose and make runs": ["design", "suggest", "run"],
 }
 _BUILT_IN = {

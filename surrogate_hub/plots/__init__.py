@@ -14,6 +14,7 @@ from surrogate_hub.plots.diagnostics import (
 from surrogate_hub.plots.failure import reliability
 from surrogate_hub.plots.inference import match, posterior
 from surrogate_hub.plots.maps import map2d
+from surrogate_hub.plots.optimum import optimum
 from surrogate_hub.plots.response import draws, main_effect, noise, predictive, slice1d
 from surrogate_hub.plots.sensitivity import propagation, relevance, sobol
 
@@ -26,6 +27,7 @@ __all__ = [
     "map2d",
     "match",
     "noise",
+    "optimum",
     "parity",
     "posterior",
     "predictive",

@@ -187,6 +187,10 @@ class InputSpace:
             unit = unit.clip(margin, 1 - margin)
         return self._region.at(unit) if self.constraints else self.joint.at(unit)
 
+    def repaired(self, rows: FloatArray) -> FloatArray:
+        """Move the rows that break a constraint to the region's edge."""
+        return self._region.repaired(rows) if self.constraints else rows
+
     def from_normal(self, normal: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Map (m, inputs) standard normal points to rows, and the logarithms of their weights.
 
@@ -264,11 +268,11 @@ class InputSpace:
 
         return pd.DataFrame(self.columns(rows))
 
-    def extremes(self) -> FloatArray:
-        """Return two rows that bracket the bounds, or 98% of each distribution."""
-        tails = [0.01 * isinstance(each, Distribution) for each in self.marginals]
+    def extremes(self, tail: float = 0.01) -> FloatArray:
+        """Return two rows that bracket the bounds, short of each distribution's `tail`."""
+        tails = [tail * isinstance(each, Distribution) for each in self.marginals]
         ends = zip(self.marginals, tails, strict=True)
-        return np.column_stack([each.at(np.array([tail, 1 - tail])) for each, tail in ends])
+        return np.column_stack([each.at(np.array([own, 1 - own])) for each, own in ends])
 
     def describe(self) -> dict[str, str]:
         """Return each input's values in words."""

@@ -80,8 +80,11 @@ class Region:
         """Map the unit cube onto the region. A point whose row lies in it stays."""
         for each in self._equalities:
             unit = each.tilted(unit, self.joint.marginals)
-        rows = self.joint.at(unit)
+        return self.repaired(self.joint.at(unit))
+
+    def repaired(self, rows: FloatArray) -> FloatArray:
         if len(outside := np.flatnonzero(~self.holds(rows))):
+            rows = rows.copy()
             rows[outside] = self._on_the_edge(self._solved(rows[outside])[0])
         return rows
 

@@ -1,0 +1,104 @@
+"""The Pareto front: its ends, then local searches aimed at the gaps between the points so far."""
+
+import numpy as np
+
+from surrogate_hub.analysis.optimum.problem import Problem
+from surrogate_hub.analysis.optimum.search import improve, moves, search
+from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.space.spacing import nearest
+
+_TOLERANCE, _IGNORED = 1e-5, 1e3
+_ROUNDS, _MOST_ROUNDS, _LEAST_AIMS, _MOST_AIMS = 2, 8, 24, 256
+_BETWEEN_PER_AIM = 12
+_MOST_GOALS_BY_VOLUME = 3  # Beyond it, each point's share of the hypervolume is slow to find.
+
+
+def find_front(problem: Problem, count: int, starts: int, rng: np.random.Generator) -> IntArray:
+    """Return the places of up to `count` settings that no other beats in every goal."""
+    screened, goals = np.arange(len(problem.rows)), problem.goals.shape[1]
+    search(problem, _IGNORED * (1 - np.eye(goals)), starts, _TOLERANCE, rng)
+    solved, aims = np.empty((0, goals)), int(np.clip(count, _LEAST_AIMS, _MOST_AIMS))
+    for turn in range(_MOST_ROUNDS if problem.has_steps else _ROUNDS + count // _MOST_AIMS):
+        if not len(front := _nondominated(problem)):
+            break
+        points = problem.goals[front]
+        problem.origin, spans = points.min(axis=0), np.ptp(points, axis=0)
+        problem.scales = np.where(spans > 1e-3 * problem.scales, spans, problem.scales)
+        between = _between(problem.scaled(points), _BETWEEN_PER_AIM * aims, rng)
+        references = between[_farthest(between, problem.scaled(solved), aims)]
+        # At first, polished points would outdo the best of a better basin.
+        among = screened if turn == 0 else front
+        if problem.has_steps and turn:
+            new = problem.add(moves(problem, problem.rows[best_of_front(problem, aims)], rng))
+            among = new if turn % 2 and len(new) else _nondominated(problem)
+        rows = problem.rows[among[problem.levels(references, among).argmin(axis=1)]]
+        if turn == 0:
+            improve(problem, rows, references, _TOLERANCE)
+        else:
+            problem.descend(rows, references, _TOLERANCE)
+        best = problem.levels(references, front := _nondominated(problem)).argmin(axis=1)
+        solved = np.vstack([solved, problem.goals[front[best]]])
+    if not len(front := best_of_front(problem, count)):
+        return front
+    # Some were only passed on the way, and are not yet on the front.
+    problem.descend(
+        problem.rows[front], references := problem.scaled(problem.goals[front]), _TOLERANCE
+    )
+    front = _nondominated(problem)
+    return np.unique(front[problem.levels(references, front).argmin(axis=1)])
+
+
+def _nondominated(problem: Problem) -> IntArray:
+    from moocore import is_nondominated
+
+    kept = np.flatnonzero(problem.excess == 0)
+    return kept[is_nondominated(problem.scaled(problem.goals[kept]))] if len(kept) else kept
+
+
+def _between(points: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+    """Return guesses at the front: mixtures of each point and its neighbours, near and far."""
+    goals = points.shape[1]
+    points = points[_farthest(points, points[:0], 32 * (goals - 1))]
+    neighbours = nearest(points, points, len(points))[1]
+    ranks = (len(points) ** rng.random((count, goals - 1)) ** 2).astype(int) % len(points)
+    own = rng.integers(len(points), size=(count, 1))
+    corners = points[np.hstack([own, neighbours[own, ranks]])]
+    guesses = (rng.dirichlet(np.ones(goals), count)[:, None] @ corners)[:, 0]
+    # Each moves along the search's direction, to where the known points' dominance begins.
+    return guesses + (points[:, None] - guesses).max(axis=2).min(axis=0)[:, None]
+
+
+def _farthest(points: FloatArray, taken: FloatArray, count: int) -> IntArray:
+    """Pick in turn the point farthest from all so far, as seen along the diagonal."""
+    from scipy.spatial.distance import cdist
+
+    points, taken = (each - each.mean(axis=1, keepdims=True) for each in (points, taken))
+    gaps = cdist(points, taken).min(axis=1, initial=np.inf)
+    chosen = [] if len(taken) else [int(points[:, 0].argmin())]
+    while len(chosen) < min(count, len(points)):
+        if chosen:
+            gaps = np.minimum(gaps, cdist(points[chosen[-1:]], points)[0])
+        chosen.append(int(gaps.argmax()))
+    return np.unique(chosen)
+
+
+def best_of_front(problem: Problem, count: int) -> IntArray:
+    """Keep each goal's best, and drop in turn the point that adds least to the hypervolume."""
+    from moocore import hv_contributions
+
+    if not len(front := _nondominated(problem)):
+        return front
+    points = problem.scaled(problem.goals[front])
+    ends = front[points.argmin(axis=0)]
+    by_volume = points.shape[1] <= _MOST_GOALS_BY_VOLUME
+    others = _farthest(points, points[points.argmin(axis=0)], 8 * count if by_volume else count)
+    kept = np.array([*dict.fromkeys([*ends, *front[others]])])
+    points, fixed = problem.scaled(problem.goals[kept]), len({*ends})
+    corner = points.max(axis=0) + 0.1
+    while by_volume and len(kept) > fixed:
+        shares = hv_contributions(points, ref=corner)[fixed:]
+        if len(kept) <= count and shares.min() > _TOLERANCE**2:
+            break
+        is_kept = np.arange(len(kept)) != fixed + shares.argmin()
+        kept, points = kept[is_kept], points[is_kept]
+    return kept[:count]

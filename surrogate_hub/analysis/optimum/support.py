@@ -1,0 +1,52 @@
+"""Whether runs stand behind the predictions at some settings."""
+
+import numpy as np
+
+from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows, nonzero_ranges
+from surrogate_hub.model.model import Model
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.space.spacing import distance_from
+
+# A setting is far from the runs at this many times the widest gap between one and its neighbour,
+# or where lack of data leaves this share of the output's standard deviation.
+_WIDE_GAP, _UNKNOWN = 2.0, 0.5
+_MOST_GAPS = 256
+
+
+def unsupported(
+    model: Model, rows: FloatArray, outputs: list[int], modelled: Predictive
+) -> tuple[BoolArray, list[str]]:
+    """Mark the rows that lie in a region with no runs, and say why."""
+    y, transforms = model.runs.y[:, outputs], model.emulator.transforms
+    succeeded = ~np.isnan(y).any(axis=1)
+    runs, points = (np.column_stack([*model.coordinates(x).values()]) for x in (model.runs.x, rows))
+    ranges = nonzero_ranges(runs)
+    known, points = runs[succeeded] / ranges, points / ranges
+    known = known[distinct_rows(known)[0]]
+    gaps = distance_from(known)(points)
+    widest = distance_from(known, 2)(known[:: len(known) // _MOST_GAPS + 1]).max(initial=0)
+    spreads = [np.nanstd(transforms[j].forward(own)) for j, own in zip(outputs, y.T, strict=True)]
+    is_unknown = (modelled.latent_std > _UNKNOWN * np.array(spreads)) & np.greater(spreads, 0)
+    is_unknown &= [not transforms[j].is_two_valued for j in outputs]  # In doubt at every edge.
+    reasons = {
+        "outside the runs' ranges, or in a combination unlike any run": model.extrapolates(
+            model.schema.decode(rows) if any(model.schema.levels) else rows
+        ),
+        "nearer to a run that failed than to one that succeeded": (
+            distance_from(runs[~succeeded] / ranges)(points) < gaps
+        ),
+        "too far from any run for the model to know the response": (gaps > _WIDE_GAP * widest)
+        | is_unknown.any(axis=1),
+    }
+    marks, notes = np.zeros(len(rows), bool), []
+    for reason, own in reasons.items():
+        if count := np.count_nonzero(own & ~marks):
+            where = (
+                "The optimum" if len(rows) == 1 else f"At {count} of {len(rows)} rows, the front"
+            )
+            notes.append(
+                f"{where} rests on a region with no runs: it lies {reason}. Run it before "
+                "relying on it."
+            )
+        marks |= own
+    return marks, notes
