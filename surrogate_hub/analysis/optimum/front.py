@@ -7,7 +7,8 @@ from surrogate_hub.analysis.optimum.search import improve, moves, search
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.space.spacing import nearest
 
-_TOLERANCE, _IGNORED = 1e-5, 1e3
+# Shares of the front's size. With three goals or more, the gaps between points lose far more.
+_TOLERANCES, _DIGITS, _IGNORED = (3e-5, 1e-3), 6, 1e3
 _ROUNDS, _MOST_ROUNDS, _LEAST_AIMS, _MOST_AIMS = 2, 8, 24, 256
 _BETWEEN_PER_AIM = 12
 _MOST_GOALS_BY_VOLUME = 3  # Beyond it, each point's share of the hypervolume is slow to find.
@@ -16,7 +17,8 @@ _MOST_GOALS_BY_VOLUME = 3  # Beyond it, each point's share of the hypervolume is
 def find_front(problem: Problem, count: int, starts: int, rng: np.random.Generator) -> IntArray:
     """Return the places of up to `count` settings that no other beats in every goal."""
     screened, goals = np.arange(len(problem.rows)), problem.goals.shape[1]
-    search(problem, _IGNORED * (1 - np.eye(goals)), starts, _TOLERANCE, rng)
+    tolerance = _TOLERANCES[goals > 2]
+    search(problem, _IGNORED * (1 - np.eye(goals)), starts, tolerance, rng)
     solved, aims = np.empty((0, goals)), int(np.clip(count, _LEAST_AIMS, _MOST_AIMS))
     for turn in range(_MOST_ROUNDS if problem.has_steps else _ROUNDS + count // _MOST_AIMS):
         if not len(front := _nondominated(problem)):
@@ -33,16 +35,16 @@ def find_front(problem: Problem, count: int, starts: int, rng: np.random.Generat
             among = new if turn % 2 and len(new) else _nondominated(problem)
         rows = problem.rows[among[problem.levels(references, among).argmin(axis=1)]]
         if turn == 0:
-            improve(problem, rows, references, _TOLERANCE)
+            improve(problem, rows, references, tolerance)
         else:
-            problem.descend(rows, references, _TOLERANCE)
+            problem.descend(rows, references, tolerance)
         best = problem.levels(references, front := _nondominated(problem)).argmin(axis=1)
         solved = np.vstack([solved, problem.goals[front[best]]])
     if not len(front := best_of_front(problem, count)):
         return front
     # Some were only passed on the way, and are not yet on the front.
     problem.descend(
-        problem.rows[front], references := problem.scaled(problem.goals[front]), _TOLERANCE
+        problem.rows[front], references := problem.scaled(problem.goals[front]), tolerance
     )
     front = _nondominated(problem)
     return np.unique(front[problem.levels(references, front).argmin(axis=1)])
@@ -52,7 +54,8 @@ def _nondominated(problem: Problem) -> IntArray:
     from moocore import is_nondominated
 
     kept = np.flatnonzero(problem.excess == 0)
-    return kept[is_nondominated(problem.scaled(problem.goals[kept]))] if len(kept) else kept
+    points = problem.scaled(problem.goals[kept]).round(_DIGITS)
+    return kept[is_nondominated(points)] if len(kept) else kept
 
 
 def _between(points: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
@@ -95,10 +98,8 @@ def best_of_front(problem: Problem, count: int) -> IntArray:
     kept = np.array([*dict.fromkeys([*ends, *front[others]])])
     points, fixed = problem.scaled(problem.goals[kept]), len({*ends})
     corner = points.max(axis=0) + 0.1
-    while by_volume and len(kept) > fixed:
+    while by_volume and len(kept) > max(fixed, count):
         shares = hv_contributions(points, ref=corner)[fixed:]
-        if len(kept) <= count and shares.min() > _TOLERANCE**2:
-            break
         is_kept = np.arange(len(kept)) != fixed + shares.argmin()
         kept, points = kept[is_kept], points[is_kept]
     return kept[:count]
