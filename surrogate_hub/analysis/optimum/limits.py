@@ -28,7 +28,7 @@ def modelled_limit(
             ends.append(-np.inf if past[0] else np.inf)
             continue
         for _ in range(5):
-            z = np.linspace(*z[past.argmax() - 1 :][:2], len(z))
+            z = np.linspace(z[past.argmax() - 1], z[past.argmax()], len(z))
             past = is_past(transform.inverse(z), end)
         ends.append(float(z[past.argmax()]))
     return ends

@@ -6,6 +6,7 @@ a box. A model costs little more for hundreds of rows than for one, so the start
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -71,6 +72,7 @@ def descend(
             goes_on &= merit - _BEHIND * expected < best
             goes_on &= ~_follows(u, merit, alike[np.ix_(live, live)])
         if not goes_on.all():
+            state: tuple[Any, ...]
             state = live, u, values, slopes, hessian, radius, penalties, steps, weights, merit
             live, u, values, slopes, hessian, radius, penalties, steps, weights, merit = (
                 each[goes_on] for each in state
