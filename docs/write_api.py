@@ -13,7 +13,7 @@ from surrogate_hub_conformance.testing import conformance_test
 
 import surrogate_hub as sh
 from surrogate_hub import contract, gp, tables
-from surrogate_hub.analysis.diagnostics import OutputDiagnostics
+from surrogate_hub.analysis.judged import FieldDiagnostics, OutputDiagnostics
 from surrogate_hub.analysis.inference.forecast import Forecast
 from surrogate_hub.analysis.verdict import Verdict
 
@@ -36,6 +36,7 @@ UNDOCUMENTED = "UNDOCUMENTED"
 
 # Users are handed these, so their constructors are not shown.
 RESULTS = {
+    "FieldDiagnostics",
     *("BackendInfo", "Best", "Comparison", "Diagnostics", "LearningCurve", "Model"),
     *("OutputDiagnostics", "Prediction", "Propagation", "Scores", "SobolIndices", "Table"),
     *("Forecast", "Inference", "Study", "Verdict"),
@@ -45,16 +46,19 @@ INTERNAL = {
     "BackendInfo": "target load build offered",
     "Cholesky": "trace_weights",
     "Custom": "function parameters",
-    "Diagnostics": "outputs",
+    "Diagnostics": "outputs most_pressing",
+    "FieldDiagnostics": "points ranking of_runs",
     "ExactPosterior": "predict predict_mean covariance sample gradients log_likelihood with_noise",
     "Inference": "likelihood points rows prior_rows fit",
     "Likelihood": "reset_noise best_residuals best_point",
     "Model": "recipe runs emulator parts schema only predict_checked coordinates far_inputs "
     "stacked layout read_outputs",
+    "OutputDiagnostics": "points",
     "Parameter": "scaled",
     "Prediction": "modelled transformed with_modelled",
     "Radial": "profile squares",
     "Range": "check at position grid",
+    "Scores": "quantities over",
     "Settings": "grouped",
     "SobolIndices": "table",
     "Solution": "average_information",

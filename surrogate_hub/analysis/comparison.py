@@ -3,21 +3,24 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
-from surrogate_hub.analysis.scores import SCORE_NAMES, Scores
+from surrogate_hub.analysis.scores import SCORE_NAMES, Scores, in_blocks
 from surrogate_hub.analysis.validation import validate
 from surrogate_hub.arguments import as_list, read_seed
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, distinct_rows
 from surrogate_hub.contract.registry import registry
+from surrogate_hub.display import Block, Displayed, Grid
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.fields import Field
 from surrogate_hub.model.fitting import fit
 from surrogate_hub.model.model import Model
-from surrogate_hub.text import format_table, printable
+from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.model.quantities import described, index_of
 
 # A difference below either is of no use to anyone, however consistent it is.
 NEGLIGIBLE_SHARE_OF_SPREAD = 1e-4
@@ -26,7 +29,7 @@ _SHARED_OPTIONS = ("x", "y", "seed", "categories", "groups", "progress")  # They
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """Cross-validated backends, by name or by the label that they were given.
 
     Attributes:
@@ -43,14 +46,22 @@ class Comparison:
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        """The outputs' names."""
-        return next(iter(self.scores.values())).outputs
+        """The names of the outputs, with a field's in place of its columns'."""
+        return tuple(self._first.pooled)
+
+    @property
+    def _first(self) -> Scores:
+        return next(iter(self.scores.values()))
 
     @property
     def best(self) -> str:
         """The one with the lowest CRPS; with several outputs, by their geometric mean."""
-        tiny = np.finfo(float).tiny
-        return min(self.scores, key=lambda label: np.log(self.scores[label].crps + tiny).mean())
+
+        def mean_log(label: str) -> float:
+            crps = [each["crps"] for each in self.scores[label].pooled.values()]
+            return float(np.log(np.add(crps, np.finfo(float).tiny)).mean())
+
+        return min(self.scores, key=mean_log)
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame with a row for each output and backend, the best first.
@@ -60,53 +71,61 @@ class Comparison:
         import pandas as pd
 
         rows: list[dict[str, Any]] = []
-        for j, output in enumerate(self.outputs):
-            rows += self._ranking(j)
+        for output in self._first.quantities:
+            rows += self._ranking(output)
             rows += [
-                {"output": output, "backend": label, "verdict": "failed", "reason": reason}
+                {"output": output.name, "backend": label, "verdict": "failed", "reason": reason}
                 for label, reason in self.failures.items()
             ]
         first = ("output", "backend", "rank", "verdict", "excess", "margin")
         return pd.DataFrame(rows, columns=[*first, *SCORE_NAMES, "seconds", "reason"])
 
-    def __repr__(self) -> str:
-        method = next(iter(self.scores.values())).method
-        header = ["backend", "CRPS", "above best", "RMSE", "R²", "95% coverage", "fit (s)", ""]
-        parts = [f"Scores {method} on the same folds, the lowest CRPS first"]
-        for j, output in enumerate(self.outputs):
-            table = format_table(header, [_shown(row) for row in self._ranking(j)])
-            parts.append(f"{printable(output)}\n{table}")
-        if len(self.outputs) > 1:
-            parts.append(printable(f"Best over all outputs: {self.best}"))
-        failures = (printable(f"{label} failed: {why}") for label, why in self.failures.items())
-        return "\n\n".join([*parts, "\n".join(failures)]).rstrip()
+    def _blocks(self) -> Iterator[Block]:
+        yield (
+            f"Best{' over all outputs' * (len(self.outputs) > 1)}: {self.best}. Scores "
+            f"{self._first.method} on the same folds, the lowest CRPS first."
+        )
+        header = ["backend", "CRPS", "above best", "RMSE", "coverage", "fit (s)", ""]
+        for output in self._first.quantities:
+            yield described(output)
+            yield Grid(header, [_shown(row) for row in self._ranking(output)])
+        yield from (f"{label} failed: {why}" for label, why in self.failures.items())
 
-    def _ranking(self, j: int) -> Iterator[dict[str, Any]]:
-        runs = next(iter(self.models.values())).runs
-        kept = ~np.isnan([each.y[:, j] for each in self.scores.values()]).any(axis=0)
-        losses = {
-            label: each.prediction.crps(each.y).reshape(each.y.shape)[kept, j]
-            for label, each in self.scores.items()
-        }
+    def _ranking(self, output: Field) -> Iterator[dict[str, Any]]:
+        x, columns = next(iter(self.models.values())).runs.x, index_of(output)
+        kept = ~np.any([np.isnan(each.y[:, columns]) for each in self.scores.values()], axis=0)
+        losses = {label: _loss_by_run(each, columns, kept) for label, each in self.scores.items()}
         order = sorted(losses, key=lambda label: losses[label].mean())
-        least, settings = losses[order[0]], distinct_rows(runs.x[kept])[1]
+        least, settings = losses[order[0]], distinct_rows(x[kept.any(axis=1)])[1]
         negligible = max(
-            NEGLIGIBLE_SHARE_OF_SPREAD * runs.y[kept, j].std(),
+            NEGLIGIBLE_SHARE_OF_SPREAD * self._first.pooled[output.name]["spread"],
             _NEGLIGIBLE_SHARE_OF_ERROR * least.mean(),
         )
         for rank, label in enumerate(order, 1):
             excess, margin = _mean_and_margin(losses[label] - least, settings)
             verdict = "within noise" if excess <= max(margin, negligible) else "worse"
             yield {
-                "output": self.outputs[j],
+                "output": output.name,
                 "backend": label,
                 "rank": rank,
                 "verdict": "best" if rank == 1 else verdict,
                 "excess": excess,
                 "margin": margin,
-                **{name: np.ravel(getattr(self.scores[label], name))[j] for name in SCORE_NAMES},
+                **{name: self.scores[label].pooled[output.name][name] for name in SCORE_NAMES},
                 "seconds": self.seconds[label],
             }
+
+
+def _loss_by_run(scores: Scores, columns: slice | IntArray, kept: BoolArray) -> FloatArray:
+    """Return the CRPS of each run that has a kept cell, so scaled that their mean is the cells'."""
+
+    def summed(prediction: Prediction, y: FloatArray) -> dict[str, FloatArray]:
+        crps = prediction.transformed(lambda transform, p, y: transform.crps(p, y), y)
+        return {"crps": np.where(np.isnan(y), 0, crps).sum(axis=1, keepdims=True)}
+
+    y, rows = np.where(kept, scores.y[:, columns], np.nan), kept.any(axis=1)
+    totals = in_blocks(summed, scores.prediction.of_outputs(columns), y)["crps"].sum(axis=1)
+    return totals[rows] * (rows.sum() / kept.sum())
 
 
 def _mean_and_margin(differences: FloatArray, settings: IntArray) -> tuple[float, float]:
@@ -121,7 +140,7 @@ def _mean_and_margin(differences: FloatArray, settings: IntArray) -> tuple[float
 
 def _shown(row: Mapping[str, Any]) -> list[object]:
     excess = "" if row["rank"] == 1 else f"{row['excess']:.2g} ± {row['margin']:.2g}"
-    fixed = (f"{row['r2']:.5f}", f"{row['coverage']:.3f}", f"{row['seconds']:.2f}")
+    fixed = (f"{row['coverage']:.3f}", f"{row['seconds']:.2f}")
     return [row["backend"], row["crps"], excess, row["rmse"], *fixed, row["verdict"]]
 
 
@@ -158,7 +177,9 @@ def compare(
         except SurrogateError as error:
             result.failures[label] = str(error)
             errors.append(error)
-    if result.scores:
+    if result.scores:  # A field that one backend recognised is scored as one for them all.
+        fields = max((each.fields for each in result.scores.values()), key=len)
+        result.scores.update({k: replace(v, fields=fields) for k, v in result.scores.items()})
         return result
     if len(set(result.failures.values())) == 1:  # Then the table or a shared option is at fault.
         raise errors[0]

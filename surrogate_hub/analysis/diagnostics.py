@@ -1,90 +1,45 @@
-"""Held-out runs beside their predictions, output by output, and a verdict on each."""
+"""A verdict on each output and field of a model, from held-out runs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from surrogate_hub.analysis.blind_spots import blind_spots
+from surrogate_hub.analysis.judged import FieldDiagnostics, OutputDiagnostics, normal_scores
 from surrogate_hub.analysis.repeats import count_seen, lack_of_fit, repeats_agree
-from surrogate_hub.analysis.scores import LEVELS, Scores
+from surrogate_hub.analysis.scores import Scores
 from surrogate_hub.analysis.validation import validate
-from surrogate_hub.analysis.verdict import FAR_OUTSIDE, Evidence, Verdict, judge
+from surrogate_hub.analysis.verdict import FAR_OUTSIDE, GRADES, Evidence, judge
 from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, distinct_rows, root_mean_square
+from surrogate_hub.display import Block, Displayed
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.fields import Field
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.model.quantities import index_of
 from surrogate_hub.model.runs import row_names
 from surrogate_hub.tables import find_column
-from surrogate_hub.text import printable
+from surrogate_hub.text import abridged, quote, significant
 
-_USUALLY_LISTED, _MOST_LISTED = 5, 20
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class OutputDiagnostics:
-    """One output's m held-out runs that succeeded.
-
-    Attributes:
-        rows: (m,) their numbers in the user's table.
-        x: (m, inputs), with a category as the index of its level.
-        standardised: (m,) errors as normal scores: standard normal if the predictions hold.
-        calibration_curve: The coverage at 5%, 10%, ..., 95%.
-        name, logged: The output's name, and whether it is modelled on the log scale.
-        observed, prediction: (m,) their values, and what was predicted for them.
-        r2, rmse, coverage: As in `Scores`.
-        verdict: What all this means, and what to do next.
-    """
-
-    name: str
-    logged: bool
-    rows: np.ndarray
-    x: FloatArray
-    observed: FloatArray
-    prediction: Prediction
-    standardised: FloatArray
-    r2: float
-    rmse: float
-    coverage: float
-    calibration_curve: FloatArray
-    verdict: Verdict
-
-    @property
-    def residuals(self) -> FloatArray:
-        """Observed less the predicted median."""
-        return self.observed - self.prediction.median
-
-    def worst(self, count: int | None = None) -> list[dict[str, Any]]:
-        """Return the runs far outside their interval, up to 20, or else the five largest misses.
-
-        A `count` lists that many: first those far outside, then by the miss on the modelled scale.
-        """
-        is_far = np.abs(self.standardised) > FAR_OUTSIDE
-        if count is None:
-            count = min(int(is_far.sum()), _MOST_LISTED) or _USUALLY_LISTED
-        misses = np.abs(self.residuals)
-        if self.logged and self.observed.min() > 0 and self.prediction.median.min() > 0:
-            misses = np.abs(np.log(self.observed / self.prediction.median))
-        chosen, (lower, upper) = np.lexsort([-misses, ~is_far])[:count], self.prediction.interval()
-        columns = {"row": self.rows, "observed": self.observed, "predicted": self.prediction.median}
-        columns |= {"lower": lower, "upper": upper, "standardised": self.standardised}
-        picked = zip(*(column[chosen].tolist() for column in columns.values()), strict=True)
-        return [dict(zip(columns, run, strict=True)) for run in picked]
-
-    def __repr__(self) -> str:
-        rows = ", ".join(str(run["row"]) for run in self.worst())
-        return printable(f"{self.name}: {self.verdict} The worst-predicted rows are {rows}.")
+Judged = OutputDiagnostics | FieldDiagnostics
+_MOST_VERDICTS = 6
+# Of a field's spread. A column that varies less, such as a decayed tail, does not lower its grade.
+_NOTABLE_SPREAD = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnostics:
-    """Held-out runs and scores. An output's name or position picks its `OutputDiagnostics`.
+class Diagnostics(Displayed):
+    """Held-out runs and scores.
+
+    An output's name or position picks its `OutputDiagnostics`, also for a column of a field, and a
+    field's name its `FieldDiagnostics`. Iteration gives each field and each other output.
 
     Attributes:
         x: (m, inputs) every held-out row.
+        rows, training_rows: What the held-out runs, and the model's own, are called.
         is_test: Whether those are a test set, and not the model's own runs.
         by_folds: Whether each was predicted by a fit without its fold.
         model: The model that was judged.
@@ -96,20 +51,39 @@ class Diagnostics:
     x: FloatArray
     is_test: bool
     by_folds: bool
-    outputs: tuple[OutputDiagnostics, ...]
+    rows: np.ndarray
+    training_rows: np.ndarray
 
-    def __getitem__(self, output: str | int) -> OutputDiagnostics:
-        return self.outputs[find_column(output, self.model.outputs, "The model's y")]
+    @cached_property
+    def outputs(self) -> tuple[Judged, ...]:
+        return tuple(
+            _of_field(self, each) if each.shape else _of_output(self, int(each.columns[0]))
+            for each in self.scores.quantities
+        )
 
-    def __iter__(self) -> Iterator[OutputDiagnostics]:
+    def __getitem__(self, output: str | int) -> Judged:
+        by_name = dict(zip(self.scores.pooled, self.outputs, strict=True))
+        if isinstance(output, str) and output in by_name:
+            return by_name[output]
+        j = find_column(output, self.model.outputs, "The model's y")
+        found = by_name.get(self.model.outputs[j])
+        return found if isinstance(found, OutputDiagnostics) else _of_output(self, j)
+
+    def __iter__(self) -> Iterator[Judged]:
         return iter(self.outputs)
+
+    def most_pressing(self, count: int) -> list[int]:
+        """Return the places in the iteration of all outputs or, of more than `count`, the worst."""
+        keys = [(GRADES.index(each.verdict.grade), np.nan_to_num(each.r2)) for each in self]
+        places = list(range(len(keys)))
+        return places if len(places) <= count else sorted(places, key=keys.__getitem__)[:count]
 
     def shortfalls(self, *, r2: float | None = None, coverage: float | None = None) -> list[str]:
         """Say which outputs fall below a least R², or a least coverage of the 95% interval."""
         found = []
-        for each in self.outputs:
+        for each in self:
             if r2 is not None and np.isnan(each.r2):
-                if not np.allclose(each.prediction.mean, each.observed, rtol=1e-9, atol=0):
+                if not each.rmse <= 1e-9 * np.nanmax(np.abs(each.observed)):
                     found.append(f"{each.name!r} has no R², and misses its one held-out value")
             elif r2 is not None and each.r2 < r2:
                 found.append(f"{each.name!r} has R² {each.r2:.8g}, below {r2}")
@@ -117,8 +91,19 @@ class Diagnostics:
                 found.append(f"{each.name!r} has coverage {each.coverage:.4g}, below {coverage}")
         return found
 
-    def __repr__(self) -> str:
-        return "\n\n".join(map(repr, (self.scores, *self.outputs)))
+    def _blocks(self) -> Iterator[Block]:
+        shown = [self.outputs[place] for place in self.most_pressing(_MOST_VERDICTS)]
+        verdicts = [block for each in shown for block in each._blocks()]
+        if len(self.outputs) == 1:
+            yield from (f"Verdict on {verdicts[0]}", *self.scores._blocks())
+            return
+        graded = {g: [each.name for each in self if each.verdict.grade == g] for g in GRADES}
+        parts = [f"{grade} for {abridged(names, 4)}" for grade, names in graded.items() if names]
+        if len(parts) == 1:
+            parts = [f"{shown[0].verdict.grade} for all {len(self.outputs):,} outputs"]
+        yield from (f"Verdict: {'; '.join(parts)}.", *self.scores._blocks(), *verdicts)
+        if len(shown) < len(self.outputs):
+            yield f"Those are the {len(shown)} worst. The report has a verdict on every output."
 
 
 def diagnose(
@@ -151,69 +136,75 @@ def diagnose(
         raise SurrogateError(f"rows has {labels.size} entries for {len(points)} runs.")
     training_rows = labels if x is None else model.runs.names
     scores = validate(model, x, y, noise=noise, method=method, progress=progress)
-    outputs = (
-        _of_output(model, scores, j, points, labels, training_rows, x is not None)
-        for j in range(len(model.outputs))
-    )
     by_folds = x is None and method == "folds"
-    return Diagnostics(model, scores, points, x is not None, by_folds, tuple(outputs))
+    return Diagnostics(model, scores, points, x is not None, by_folds, labels, training_rows)
 
 
-def _of_output(
-    model: Model,
-    scores: Scores,
-    j: int,
-    x: FloatArray,
-    labels: np.ndarray,
-    training_rows: np.ndarray,
-    is_test: bool,
-) -> OutputDiagnostics:
-    kept = ~np.isnan(scores.y[:, j])
-    x, observed, prediction = x[kept], scores.y[kept, j], scores.prediction.of_output(j, kept)
-    # A run on a bound stands in the middle of the probability that the bound holds.
-    place = (prediction.cdf(np.nextafter(observed, -np.inf)) + prediction.cdf(observed)) / 2
-    standardised = ndtri(place.clip(1e-15, 1 - 1e-15))
-    r2, rmse, coverage, coverage_50 = (
-        float(np.ravel(getattr(scores, name))[j])
-        for name in ("r2", "rmse", "coverage", "coverage_50")
-    )
-    trained_x, trained_y, _ = model.runs.of_output(j)
-    options, settings, misclassified = model.recipe.options[j], len(distinct_rows(x)[0]), None
-    if model.emulator.transforms[j].is_two_valued:
+def _of_output(held: Diagnostics, j: int) -> OutputDiagnostics:
+    model, scores, kept = held.model, held.scores, ~np.isnan(held.scores.y[:, j])
+    if not kept.any():
+        raise SurrogateError(f"No held-out run has a value of {quote(model.outputs[j])}.")
+    x, observed, prediction = held.x[kept], scores.y[kept, j], scores.prediction.of_output(j, kept)
+    standardised, own = normal_scores(prediction, observed), scores.over(np.array([j]))
+    transform, misclassified = model.emulator.transforms[j], None
+    if transform.is_two_valued:
         share = float(np.mean(observed == observed[0]))
         misclassified = float(np.mean(prediction.median != observed)), min(share, 1 - share)
-    groups = None if is_test else model.layout.groups
-    places = (np.column_stack([*model.coordinates(rows).values()]) for rows in (trained_x, x))
-    evidence = Evidence(
-        r2,
-        rmse,
-        coverage,
-        coverage_50,
-        standardised,
-        settings=settings,
-        seen=count_seen(*places) if is_test else 0,
+    options, trained = model.recipe.options[j], model.runs.of_output(j)[1]
+    evidence = _evidence(held, own, j, x)._replace(
         noise_std=float(root_mean_square(prediction.noise_std)),
-        lack_of_fit=lack_of_fit(model.only(j), x, observed, prediction, is_test),
-        is_deterministic=repeats_agree(trained_x, trained_y),
-        could_log=options.log is False and _is_positive_and_skewed(trained_y),
-        is_calibrated=options.calibrate,
-        groups=groups.size if groups else settings,
+        could_log=options.log is False and _is_positive_and_skewed(trained),
+        far_outside=int(np.sum(np.abs(standardised) > FAR_OUTSIDE)),
+        lack_of_fit=lack_of_fit(model.only(j), x, observed, prediction, held.is_test),
         misclassified=misclassified,
-        blind_spots=blind_spots(model.only(j), x, training_rows),
     )
     return OutputDiagnostics(
-        model.outputs[j],
-        model.logged[j],
-        labels[kept],
-        x,
-        observed,
-        prediction,
-        standardised,
-        r2,
-        rmse,
-        coverage,
-        scores.calibration_curve.reshape(len(LEVELS), -1)[:, j],
-        judge(evidence),
+        *(model.outputs[j], transform.is_logarithmic, held.rows[kept]),
+        *(x, observed, prediction, standardised),
+        *(own["r2"], own["rmse"], own["coverage"], own["calibration_curve"], judge(evidence)),
+    )
+
+
+def _of_field(held: Diagnostics, field: Field) -> FieldDiagnostics:
+    scores, columns, own = held.scores, index_of(field), held.scores.pooled[field.name]
+    has_values = ~np.isnan(scores.y[:, columns]).all(axis=1)
+    kept: Any = slice(None) if has_values.all() else has_values
+    x, prediction = held.x[kept], scores.prediction.of_outputs(columns, kept)
+    rmse, spread, r2 = (each[columns] for each in (scores.rmse, scores.spread, scores.r2))
+    lowest, largest = int(np.argmin(np.nan_to_num(r2, nan=1))), int(np.nanargmax(rmse))
+    names = [quote(prediction.outputs[place]) for place in (lowest, largest)]
+    sentence = (
+        f"Its worst column is {names[0]}, with an R² of {significant(r2[lowest], 5)} and an error "
+        f"of {significant(rmse[lowest], 3)}"
+    )
+    if largest != lowest:
+        sentence += f"; the largest error, {significant(rmse[largest], 3)}, is in {names[1]}"
+    least = np.fmin.reduce(r2[spread > _NOTABLE_SPREAD * own["spread"]], initial=1.0)
+    # What only a single column can show is asked of the one that adds most to the error.
+    j = int(field.columns[largest])
+    evidence = _evidence(held, own, j, x)._replace(worst_columns=(f"{sentence}.", float(least)))
+    return FieldDiagnostics(
+        *(field.name, field.shape, held.rows[kept], x, scores.y[:, columns][kept], prediction),
+        *(own["r2"], own["rmse"], own["coverage"], own["calibration_curve"]),
+        *(rmse, spread, prediction.outputs[lowest], judge(evidence)),
+    )
+
+
+def _evidence(held: Diagnostics, scores: dict[str, Any], j: int, x: FloatArray) -> Evidence:
+    """Return what outputs and fields have in common. The training runs are those of column j."""
+    model, options = held.model, held.model.recipe.options[j]
+    trained_x, trained_y, _ = model.runs.of_output(j)
+    settings, groups = len(distinct_rows(x)[0]), None if held.is_test else model.layout.groups
+    places = (np.column_stack([*model.coordinates(rows).values()]) for rows in (trained_x, x))
+    return Evidence(
+        *(scores[name] for name in ("r2", "rmse", "coverage", "coverage_50")),
+        runs=len(x),
+        settings=settings,
+        seen=count_seen(*places) if held.is_test else 0,
+        is_deterministic=repeats_agree(trained_x, trained_y),
+        is_calibrated=options.calibrate,
+        groups=groups.size if groups else settings,
+        blind_spots=blind_spots(model.only(j), x, held.training_rows),
     )
 
 

@@ -1,29 +1,27 @@
 """How a model's error falls as runs are added, and what more of them would buy."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
+from surrogate_hub.analysis.refits import Refit, for_folds, refit_and_predict
+from surrogate_hub.analysis.scores import in_blocks, known_rms, pooled_rms
 from surrogate_hub.arguments import require_result
-from surrogate_hub.arrays import (
-    FloatArray,
-    IntArray,
-    nearly_distinct_rows,
-    root_mean_square,
-)
+from surrogate_hub.arrays import FloatArray, IntArray, nearly_distinct_rows, root_mean_square
+from surrogate_hub.display import Block, Displayed
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import FOLDS, LEAST_SETTINGS
-from surrogate_hub.model.fitting import fit_recipe
+from surrogate_hub.model.fields import Field
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.parallel import map_fits
 from surrogate_hub.model.prediction import Prediction
+from surrogate_hub.model.quantities import index_of, quantities
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
-from surrogate_hub.text import printable, significant
+from surrogate_hub.text import significant
 
 _STEPS = 3
 _LEAST_SETTINGS = 5
@@ -36,13 +34,13 @@ _STEEPENING, _STANDARD_ERRORS = 1.5, 1.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearningCurve:
+class LearningCurve(Displayed):
     """Root mean squares over held-out runs: (sizes,) or (sizes, outputs), in the user's units.
 
     Attributes:
         runs: (sizes,) how many runs each model was fitted to.
         fitted_runs: How many the model in hand has, which cross-validation stops short of.
-        outputs: The outputs' names.
+        outputs: The outputs' names. A field counts as one, over all its values.
         rmse: The error of the predicted mean.
         latent_std, noise_std: The predicted lack of data, and the predicted noise.
         relative_error: The standard error of the last `rmse`, as a share of it.
@@ -99,8 +97,8 @@ class LearningCurve:
         cause = ": the model takes most of it for noise" if is_noise else " so far"
         return f"{forecast}. It is hardly falling{cause}."
 
-    def __repr__(self) -> str:
-        return "\n".join(printable(f"{n}: {self.outlook(j)}") for j, n in enumerate(self.outputs))
+    def _blocks(self) -> Iterator[Block]:
+        return (f"{name}: {self.outlook(j)}" for j, name in enumerate(self.outputs))
 
 
 def learning_curve(
@@ -125,36 +123,30 @@ def learning_curve(
     place, sizes = _order_and_sizes(fitted, ratio)
     if not isinstance(held := model, Diagnostics):
         held = diagnose(fitted, x, y, noise=noise, progress=progress)
-    halves = [(place, np.arange(len(held.x)))]
+    recipe, made, points, truth = fitted.recipe, fitted.runs, held.x, held.scores.y
+    halves = [(place, np.ones(len(points), dtype=bool))]
     if not held.is_test:  # Each half of the settings is judged by fits within the other.
         is_late = 2 * place >= place.max()
-        halves = [(place, np.flatnonzero(is_late)), (place.max() - place, np.flatnonzero(~is_late))]
-    recipe, made, points, truth = fitted.recipe, fitted.runs, held.x, held.scores.y
-    made = made if held.is_test else replace(made, y=truth)  # Without the outliers.
-    outputs = range(len(fitted.outputs))
-    tasks = list(product(reversed(sizes), outputs, range(len(halves))))  # The slowest first.
+        halves = [(place, is_late), (place.max() - place, ~is_late)]
+        made = replace(made, y=truth)  # Without the outliers.
+    recipe, outputs = for_folds(recipe, made) if held.by_folds else recipe, held.scores.quantities
 
-    def misses(task: int) -> FloatArray:
-        size, j, half = tasks[task]
-        order, judges = halves[half]
-        smaller = fit_recipe(recipe.only(j), made.only(j).take(order < size))
-        return _misses(smaller.predict_checked(points[judges]), truth[judges, j])
-
-    with progress_bar("Learning curve", len(tasks), progress) as advance:
-        found = dict(zip(tasks, map_fits(recipe, made, misses, len(tasks), advance), strict=True))
-    by_output, relative_errors = [], []
-    for j in outputs:
-        by_size = [np.hstack([found[size, j, h] for h in range(len(halves))]) for size in sizes]
-        by_size.append(_misses(held.scores.prediction.of_output(j), truth[:, j]))
-        by_output.append(np.transpose([list(map(root_mean_square, each)) for each in by_size]))
-        relative_errors.append(_relative_error(by_size[-1][0]))
+    by_size = []
+    with progress_bar("Learning curve", len(sizes) * len(halves), progress) as advance:
+        for size in sizes:
+            failure = "A fit to fewer runs failed"
+            refits = [Refit(order < size, judges, failure) for order, judges in halves]
+            by_size.append(
+                _misses(refit_and_predict(recipe, made, points, refits, advance), truth, outputs)
+            )
+    by_size.append(_misses(held.scores.prediction, truth, outputs))
     count = len(fitted.runs.x)
     runs = [float(np.mean([np.sum(order < size) for order, _ in halves])) for size in sizes]
     runs.append(count * (1 - 1 / FOLDS) if held.by_folds else count)
-    rmse, latent, noise = fitted.stacked(by_output)
-    return LearningCurve(
-        fitted.outputs, count, np.array(runs), rmse, latent, noise, fitted.stacked(relative_errors)
-    )
+    rmse, latent, noise = fitted.stacked(np.transpose(by_size, (1, 2, 0)))
+    relative_errors = fitted.stacked([_relative_error(each.errors) for each in held])
+    names = tuple(each.name for each in outputs)
+    return LearningCurve(names, count, np.array(runs), rmse, latent, noise, relative_errors)
 
 
 def _relative_error(errors: FloatArray) -> float:
@@ -174,10 +166,13 @@ def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:
         first, setting = np.arange(groups.size), groups.labels
         least, unit = LEAST_SETTINGS, "groups of runs"
     place = stream(model.seed, len(model.outputs)).permutation(len(first))[setting]
-    succeeded = [np.unique(place[ran]) for ran in ~np.isnan(model.runs.y.T)]
+    succeeded = [
+        np.unique(place[~np.isnan(model.runs.y[:, index_of(each)]).all(axis=1)])
+        for each in quantities(model.outputs, model.recipe.fields)
+    ]
 
     def is_enough(size: int) -> bool:
-        ends = (min(sum(each < size), sum(each >= len(first) - size)) for each in succeeded)
+        ends = (min(np.sum(each < size), np.sum(each >= len(first) - size)) for each in succeeded)
         return min(ends) >= least
 
     sizes = [int(len(first) / ratio**step) for step in range(_STEPS, 0, -1)]
@@ -189,7 +184,15 @@ def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:
     return place, usable
 
 
-def _misses(prediction: Prediction, y: FloatArray) -> FloatArray:
-    """Return one output's (3, m) errors, latent stds and noise stds, at the runs that succeeded."""
-    parts = np.array([y - prediction.mean, prediction.latent_std, prediction.noise_std])
-    return parts[:, ~np.isnan(y)]
+def _misses(prediction: Prediction, y: FloatArray, outputs: list[Field]) -> FloatArray:
+    """Return the (outputs, 3) root mean square errors, latent stds and noise stds."""
+
+    def measure(some: Prediction, y: FloatArray) -> dict[str, Any]:
+        parts, known = (y - some.mean, some.latent_std, some.noise_std), ~np.isnan(y)
+        return {
+            "sizes": np.array([known_rms(p, known) for p in parts]),
+            "counts": known.sum(axis=0),
+        }
+
+    sizes, counts = in_blocks(measure, prediction, y).values()
+    return np.array([pooled_rms(sizes.T[each.columns], counts[each.columns]) for each in outputs])

@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from surrogate_hub.analysis.refits import Refit, for_folds, refit_and_predict
 from surrogate_hub.analysis.scores import Scores, score
 from surrogate_hub.arguments import require_result
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.folds import LEAST_SETTINGS, split_into_folds
-from surrogate_hub.model.fitting import fit_recipe
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.parallel import map_fits
 from surrogate_hub.model.prediction import Prediction
-from surrogate_hub.model.predictive import Predictive
-from surrogate_hub.model.transforms import Transform
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
 from surrogate_hub.tables import paired
@@ -40,27 +37,30 @@ def validate(
     require_result(model, Model, "fit")
     if method not in ("folds", "loo"):
         raise SurrogateError(f"method must be 'folds' or 'loo', not {method!r}.")
+    fields = model.recipe.fields
     if x is not None and y is not None and method == "folds":
         x, y = paired(x, y, is_fitted=True)
         values = model.read_outputs(y).values
-        values = np.where(model.runs.is_known_code(values), np.nan, values)
+        if (is_code := model.runs.is_known_code(values)).any():
+            values = np.where(is_code, np.nan, values)
         if len(prediction := model.predict(x, noise=noise)) != len(values):
             raise SurrogateError(f"x has {len(prediction)} rows, but y has {len(values)}.")
-        return score(prediction, values, "on the test runs")
+        return score(prediction, values, "on the test runs", fields)
     if not (x is None and y is None and noise is None):
         raise SurrogateError("A test set needs both x and y, and takes no method.")
-    values = model.runs.y.copy()
-    for j, outliers in enumerate(model.emulator.outliers()):
-        values[outliers, j] = np.nan
-    without = ", without the outliers" * any(model.outliers.values())
+    values, without = model.runs.y, ""
+    if outliers := [(j, rows) for j, rows in enumerate(model.emulator.outliers()) if len(rows)]:
+        values, without = values.copy(), ", without the outliers"
+        for j, rows in outliers:
+            values[rows, j] = np.nan
     if method == "loo":
         label = "by leave-one-out (optimistic: the tuning saw every run)"
-        return score(model.leave_one_out(), values, label + without)
+        return score(model.leave_one_out(), values, label + without, fields)
     groups = model.recipe.layout(model.runs).groups
     folds = assign_folds(model.runs.x, model.runs.y, model.seed, groups and groups.labels)
     label = f"by {folds.max() + 1}-fold cross-validation"
     label += f" over {groups.described(model.inputs)}" if groups else ""
-    return score(cross_predict(model, values, folds, progress), values, label + without)
+    return score(cross_predict(model, values, folds, progress), values, label + without, fields)
 
 
 def assign_folds(
@@ -79,23 +79,11 @@ def cross_predict(
     model: Model, y: FloatArray, folds: IntArray, progress: bool | None
 ) -> Prediction:
     """Predict each run from a model that was tuned and fitted without its fold."""
-    recipe, runs, count = model.recipe, replace(model.runs, y=y), int(folds.max()) + 1
-
-    def hold_out(fold: int) -> tuple[Predictive, tuple[Transform, ...]]:
-        try:
-            emulator = fit_recipe(recipe, runs.take(folds != fold)).emulator
-        except SurrogateError as error:
-            raise type(error)(f"Cross-validation failed in fold {fold + 1}: {error}") from error
-        return emulator.predict(runs.x[folds == fold]), emulator.transforms
-
-    with progress_bar("Cross-validating", count, progress) as advance:
-        by_fold = map_fits(recipe, runs, hold_out, count, advance)
-    modelled, k = np.empty((4, *runs.y.shape)), len(recipe.outputs)
-    for fold, (predicted, _) in enumerate(by_fold):
-        modelled[:, folds == fold] = np.broadcast_arrays(*predicted)
-    np.sqrt(runs.noise, out=modelled[2], where=~np.isnan(runs.noise))
-    transforms = [transform for _, chosen in by_fold for transform in chosen]  # Each fold chooses.
-    which = k * folds[:, None] + np.arange(k)
-    return Prediction(
-        Predictive(*modelled), model.outputs, transforms, recipe.is_vector, None, which
-    )
+    runs = replace(model.runs, y=y)
+    refits = [
+        Refit(folds != fold, folds == fold, f"Cross-validation failed in fold {fold + 1}")
+        for fold in range(folds.max() + 1)
+    ]
+    with progress_bar("Cross-validating", len(refits), progress) as advance:
+        recipe = for_folds(model.recipe, runs)
+        return refit_and_predict(recipe, runs, runs.x, refits, advance, runs.noise)

@@ -7,7 +7,6 @@ from scipy.special import bdtr
 
 from surrogate_hub.analysis.blind_spots import BlindSpots
 from surrogate_hub.analysis.repeats import CONFIDENCE, LackOfFit
-from surrogate_hub.arrays import FloatArray
 from surrogate_hub.text import significant
 
 # An error of a tenth, and of about a third, of the output's own spread.
@@ -15,6 +14,7 @@ GOOD_R2, FAIR_R2 = 0.99, 0.9
 _LEAST_SETTINGS = 10
 _CHANCE = 0.01
 FAR_OUTSIDE = 4.0  # As a standardised error.
+GRADES = ("poor", "unknown", "fair", "good")  # The most pressing first.
 _HEADLINES = {
     "good": "Good: it can stand in for the simulator within the range of the runs.",
     "fair": "Fair: use it for trends and screening, and confirm decisions with the simulator.",
@@ -24,10 +24,11 @@ _HEADLINES = {
 
 
 class Evidence(NamedTuple):
-    """What is known of one output, in the user's units.
+    """What is known of one output or field, in the user's units.
 
     Attributes:
-        settings: How many distinct settings it was judged on.
+        runs, settings: How many runs, and distinct settings, it was judged on.
+        far_outside: How many of those runs lie far outside their interval.
         seen: How many of the judged runs were at settings of the training runs.
         noise_std: The root mean square of the noise that the model predicts at the judged runs.
         lack_of_fit: None unless replicates or the user vouch for the noise.
@@ -35,23 +36,26 @@ class Evidence(NamedTuple):
         could_log: Whether the output is positive and skewed, and the fit was not offered the log.
         groups: How many of those settings err independently.
         misclassified: For a pass/fail output, the shares that it got wrong and of the rarer result.
+        worst_columns: For a field, a sentence on them, and the least R² of a column that matters.
     """
 
     r2: float
     rmse: float
     coverage: float
     coverage_50: float
-    standardised: FloatArray
+    runs: int
     settings: int
     seen: int
-    noise_std: float
-    lack_of_fit: LackOfFit | None
     is_deterministic: bool
-    could_log: bool
     is_calibrated: bool
     groups: int
-    misclassified: tuple[float, float] | None
     blind_spots: BlindSpots
+    far_outside: int = 0
+    noise_std: float = 0.0
+    lack_of_fit: LackOfFit | None = None
+    could_log: bool = False
+    misclassified: tuple[float, float] | None = None
+    worst_columns: tuple[str, float] | None = None
 
 
 class Verdict(NamedTuple):
@@ -93,7 +97,12 @@ def judge(evidence: Evidence) -> Verdict:
         grade = "fair"
     findings = [*accuracy.findings, *intervals.findings, *blind.findings]
     advice = [*blind.advice, *accuracy.advice, *intervals.advice]
-    if wild := int(np.sum(np.abs(evidence.standardised) > FAR_OUTSIDE)):
+    if evidence.worst_columns is not None:
+        findings.insert(1, evidence.worst_columns[0])
+        if grade == "good" and evidence.worst_columns[1] < FAIR_R2:
+            grade = "fair"
+            advice.append("It is good as a whole, so check whether those columns matter to you.")
+    if wild := evidence.far_outside:
         findings.append(
             f"{wild} of the runs {'lies' if wild == 1 else 'lie'} far outside the interval."
         )
@@ -103,7 +112,7 @@ def judge(evidence: Evidence) -> Verdict:
         advice = [f"Judge it on {_LEAST_SETTINGS} or more settings; it had {evidence.settings}."]
     elif evidence.seen:
         findings.append(f"{evidence.seen} of the test runs repeat a training setting.")
-        if 2 * evidence.seen > len(evidence.standardised):
+        if 2 * evidence.seen > evidence.runs:
             grade, advice = "unknown", ["Test it on settings that it was not fitted to."]
     return Verdict(grade, tuple(findings), tuple(advice or ["Use it as it is."]))
 
@@ -166,11 +175,12 @@ def _intervals(evidence: Evidence) -> Verdict:
     def is_rarely_so_low(share: float, expected: float) -> bool:
         return bool(bdtr(round(share * evidence.groups), evidence.groups, expected) < _CHANCE)
 
-    held = f"Its 95% intervals hold {evidence.coverage:.0%} of the held-out runs"
+    what = "runs" if evidence.worst_columns is None else "values"
+    held = f"Its 95% intervals hold {evidence.coverage:.0%} of the held-out {what}"
     if evidence.coverage < 0.9 and is_rarely_so_low(evidence.coverage, 0.95):
         remedy = "Allow a wider margin than the intervals give"
         remedy += "." if evidence.is_calibrated else ", or calibrate them (--calibrate)."
         return Verdict("poor", (f"{held}, so they are too narrow.",), (remedy,))
     if evidence.coverage_50 > 0.7 and is_rarely_so_low(1 - evidence.coverage_50, 0.5):
-        return Verdict("fair", (f"{held}, and for most runs are wider than they need be.",), ())
+        return Verdict("fair", (f"{held}, and for most {what} are wider than they need be.",), ())
     return Verdict("good", (f"{held}.",), ())

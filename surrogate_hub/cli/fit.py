@@ -14,7 +14,9 @@ from surrogate_hub.cli.options import check_share, force_option, model_options, 
 from surrogate_hub.cli.origin import Remembering, describe_origin
 from surrogate_hub.cli.runs import ColumnRoles, RunOptions, read_test_runs, run_options
 from surrogate_hub.contract import MEANS
+from surrogate_hub.display import as_text, wrapped
 from surrogate_hub.errors import BackendError, SurrogateError
+from surrogate_hub.model.summary import summary_blocks
 from surrogate_hub.space.inputs import InputSpace
 
 
@@ -41,6 +43,7 @@ class _BelowQuality(click.ClickException):
 @click.option("--test", metavar="TABLE", help="Score on these runs, not by cross-validation.")
 @click.option("--test-sheet", metavar="NAME", help="The sheet that holds the test runs.")
 @click.option("--no-validate", is_flag=True, help="Skip the cross-validation.")
+@click.option("--hyperparameters", is_flag=True, help="Also print all that the fit learned.")
 @click.option("--save", metavar="FILE", help="Write the model to this file.")
 @click.option("--report", metavar="FILE.html", help="Write diagnostics and sensitivity here.")
 @bounds_option()
@@ -65,6 +68,7 @@ def fit(
     test_sheet: str | None,
     auto_log: bool | None,
     no_validate: bool,
+    hyperparameters: bool,
     save: str | None,
     report: str | None,
     bounds: dict[str, str],
@@ -90,7 +94,6 @@ def fit(
         raise click.UsageError("--bounds is for the report's Sobol indices, so it needs --report.")
     _check_destinations(save, report, options.table, test)
     runs = options.read()
-    runs.show_roles()
     test_runs = None if test is None else read_test_runs(test, test_sheet, options.decimal, runs)
     if bounds:
         InputSpace.around(runs.schema, runs.schema.read(runs.x), bounds)
@@ -103,11 +106,19 @@ def fit(
     model = sh.fit(runs.x, runs.y, **settings, **backend_options)
     if save is not None:  # First, so that nothing after it can lose the fit.
         model.save(save)
-        note(f"Saved the model to {save}.")
-    show(f"\n{model.summary()}")
-    diagnostics = None if no_validate else _diagnose(model, test_runs)
-    if diagnostics is not None:
-        show("\n" + "\n".join(map(repr, diagnostics)) + f"\n\n{diagnostics.scores}")
+    try:
+        diagnostics = None if no_validate else _diagnose(model, test_runs)
+        if diagnostics is not None:
+            show(f"{diagnostics}\n")
+        runs.show_roles()
+        parts = model.recipe, model.runs, model.emulator, model.layout
+        blocks = summary_blocks(*parts, tuning=hyperparameters)
+        show(
+            as_text(blocks) if hyperparameters else "\n".join(wrapped(str(b), "  ") for b in blocks)
+        )
+    finally:
+        if save is not None:
+            note(f"Saved the model to {save}.")
     if report is not None:
         sh.write_report(diagnostics or model, report, bounds=bounds, validate=False, origin=origin)
         note(f"Wrote the report to {report}.")

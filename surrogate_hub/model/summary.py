@@ -1,27 +1,32 @@
 """What a model learned, in the user's units, as data and as text."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from surrogate_hub.contract import Capability, Hyperparameters
+from surrogate_hub.display import Block, Grid, as_text
 from surrogate_hub.errors import BackendError
 from surrogate_hub.kernels import Kernel, Leaf, Sum
 from surrogate_hub.kernels.base import Composite
 from surrogate_hub.model.bounds import Binary, Censored
 from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.output import OutputModel
+from surrogate_hub.model.quantities import described, index_of, quantities
 from surrogate_hub.model.recipe import Recipe
-from surrogate_hub.model.runs import Runs
+from surrogate_hub.model.runs import Runs, is_unknown
 from surrogate_hub.model.transforms import Log
 from surrogate_hub.space.layout import Layout
-from surrogate_hub.text import format_table, printable, significant
+from surrogate_hub.text import abridged, cell_texts, significant
 
 # Beyond this the likelihood is another pass over the runs, too slow for a summary.
 _MOST_RUNS_FOR_LIKELIHOOD = 50_000
+_MOST_SENTENCES = 8
+# The key of the rows that are shown only beside the hyperparameters.
+TUNING = "tuning"
 
 
 def describe_choices(part: OutputModel) -> dict[str, Any]:
@@ -45,11 +50,15 @@ def describe_choices(part: OutputModel) -> dict[str, Any]:
         rows["inputs logged (chosen)"] = _few([names[i] for i in part.encoding.log_warps])
     if len(part.outliers):
         rows["outliers left out"] = len(part.outliers)
+    tuning: dict[str, Any] = {}
     if (calibration := part.calibration) is not None:
-        rows["intervals scaled by"] = calibration.factor**0.5
-        rows["scaled locally"] = "no" if calibration.local is None else "yes"
-        rows["tails (0 is normal)"] = calibration.tails
-    return rows | getattr(part.posterior, "notes", {})
+        tuning["intervals scaled by"] = calibration.factor**0.5
+        tuning["scaled locally"] = "no" if calibration.local is None else "yes"
+        tuning["tails (0 is normal)"] = calibration.tails
+    tuning |= getattr(part.posterior, "notes", {})
+    if "noise" in tuning:
+        rows["noise"] = tuning.pop("noise")
+    return rows | {TUNING: tuning}
 
 
 def _few(names: Sequence[str]) -> str:
@@ -98,32 +107,46 @@ def _formula(kernel: Kernel, nested: bool = False) -> str:
 
 
 def summary_columns(
-    recipe: Recipe, runs: Runs, emulator: Emulator, *, per_input: bool = True
-) -> list[dict[str, Any]]:
-    """Return what the summary says of each output."""
-    failed, columns = np.isnan(runs.y).sum(axis=0).tolist(), []
-    for count, options, choices in zip(failed, recipe.options, emulator.summary(), strict=True):
-        if options.log is None and choices["scale"].startswith("log"):
+    recipe: Recipe, runs: Runs, emulator: Emulator, *, tuning: bool = True
+) -> dict[str, dict[str, Any]]:
+    """Return what the summary says of each output, and of each field as a whole."""
+    outputs, every = quantities(recipe.outputs, recipe.fields), emulator.summary()
+    columns = []
+    for output in outputs:
+        options, choices = recipe.options[j := output.columns[0]], dict(every[j])
+        if options.log is None and choices.get("scale", "").startswith("log"):
             choices["scale"] += " (chosen)"
         if options.labels:
             choices["scale"] = f"1 is {options.labels[1]!r}"
-        counts = {"runs": len(runs.y) - count} | ({"failed runs": count} if any(failed) else {})
-        columns.append(counts | choices)
-    for column, codes in zip(columns, runs.codes.T, strict=True):
-        if len(found := np.unique(codes[~np.isnan(codes)])):
-            column["failure codes"] = _few([f"{code:g}" for code in found])
-    if Capability.HYPERPARAMETERS in emulator.capabilities:
-        for column, learned in zip(columns, emulator.hyperparameters(), strict=True):
-            for name, value in learned.items():
-                if not isinstance(value, dict):
-                    column[name.replace("_", " ")] = value
-                elif per_input:
-                    column |= {f"{name.replace('_', ' ')} {key}": v for key, v in value.items()}
-    if Capability.LIKELIHOOD in emulator.capabilities and len(runs.y) <= _MOST_RUNS_FOR_LIKELIHOOD:
+        details = choices.pop(TUNING, {})
+        columns.append(_counts(runs, index_of(output)) | choices | (details if tuning else {}))
+    if tuning and Capability.HYPERPARAMETERS in emulator.capabilities:
+        learned = emulator.hyperparameters()
+        for column, output in zip(columns, outputs, strict=True):
+            for key, value in learned[output.columns[0]].items():
+                name = key.replace("_", " ")
+                each = value.items() if isinstance(value, dict) else [("", value)]
+                column |= {f"{name} {label}".rstrip(): number for label, number in each}
+    is_quick = (
+        Capability.LIKELIHOOD in emulator.capabilities and len(runs.y) <= _MOST_RUNS_FOR_LIKELIHOOD
+    )
+    if tuning and is_quick:
         with suppress(BackendError):  # Under some options, a backend has only a bound on it.
-            for column, value in zip(columns, emulator.log_likelihood(runs), strict=True):
-                column["log likelihood"] = f"{value:.2f}"
-    return columns
+            values = emulator.log_likelihood(runs)
+            for column, output in zip(columns, outputs, strict=True):
+                column["log likelihood"] = f"{values[output.columns].sum():.2f}"
+    return dict(zip(map(described, outputs), columns, strict=True))
+
+
+def _counts(runs: Runs, columns: Any) -> dict[str, Any]:
+    empty = np.isnan(runs.y[:, columns])
+    failed = int(empty.all(axis=1).sum())
+    found = {"failed runs": failed, "gaps": int(empty.sum()) - failed * empty.shape[1]}
+    rows: dict[str, Any] = {"runs": len(empty) - failed} | {k: n for k, n in found.items() if n}
+    codes = np.empty(0) if is_unknown(runs.codes) else runs.codes[:, columns]
+    if len(codes := np.unique(codes[~np.isnan(codes)])):
+        rows["failure codes"] = _few([f"{code:g}" for code in codes])
+    return rows
 
 
 def summary_rows(columns: Sequence[dict[str, Any]]) -> list[list[Any]]:
@@ -137,13 +160,49 @@ def summary_rows(columns: Sequence[dict[str, Any]]) -> list[list[Any]]:
     return [[name, *(column.get(name, "-") for column in columns)] for name in names]
 
 
-def summarise(recipe: Recipe, runs: Runs, emulator: Emulator, layout: Layout) -> str:
-    """Return a table with a column for each output."""
-    rows, used = summary_rows(summary_columns(recipe, runs, emulator)), emulator.used_inputs()
-    lines = [f"Backend: {recipe.backend}", format_table(["", *recipe.outputs], rows)]
-    if unused := [name for i, name in enumerate(recipe.encoding.schema.names) if i not in used]:
-        lines.append(printable(f"Constant, and so not used: {', '.join(unused)}"))
+def other_evidence(recipe: Recipe, runs: Runs) -> list[str]:
+    """Say what the fit used besides the runs' values."""
+    sentences = []
+    if runs.gradients is not None:
+        known = ~np.isnan(runs.gradients)
+        names = [recipe.outputs[j] for j in np.flatnonzero(known.any(axis=(0, 1)))]
+        sentences.append(
+            f"Gradients of {abridged(names)} were used, from {known.any(axis=(1, 2)).sum():,} of "
+            f"the {len(known):,} runs. A run that is held out takes its gradients with it."
+        )
+    return sentences
+
+
+def summary_blocks(
+    recipe: Recipe, runs: Runs, emulator: Emulator, layout: Layout, *, tuning: bool = True
+) -> Iterator[Block]:
+    """Yield a table with a column for each output or, without `tuning`, the choices in words."""
+    columns = summary_columns(recipe, runs, emulator, tuning=tuning)
+    yield f"Backend: {recipe.backend}"
+    if tuning:
+        yield Grid(["", *columns], summary_rows([*columns.values()]))
+    else:
+        yield from _in_words(columns)
+    yield from other_evidence(recipe, runs)
+    inputs, used = recipe.encoding.schema.names, emulator.used_inputs()
+    if unused := [name for i, name in enumerate(inputs) if i not in used]:
+        yield f"Constant, and so not used: {', '.join(unused)}"
     if layout.groups is not None:
-        held = layout.groups.described(recipe.encoding.schema.names)
-        lines.append(printable(f"Runs are held out by {held}."))
-    return "\n".join(lines)
+        yield f"Runs are held out by {layout.groups.described(inputs)}."
+
+
+def _in_words(columns: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """Yield a sentence for each set of outputs that were treated alike, and not plainly."""
+    alike: dict[str, list[str]] = {}
+    for name, column in columns.items():
+        rows = [row for row in column.items() if row[0] != "runs" and row != ("scale", "plain")]
+        if rows:
+            alike.setdefault("; ".join(map(" ".join, cell_texts([], rows)[1:])), []).append(name)
+    for choices, names in [*alike.items()][:_MOST_SENTENCES]:
+        yield f"{abridged(names)}: {choices}."
+    if others := sum(map(len, [*alike.values()][_MOST_SENTENCES:])):
+        yield f"The whole summary has the choices for {others:,} more outputs."
+
+
+def summarise(recipe: Recipe, runs: Runs, emulator: Emulator, layout: Layout) -> str:
+    return as_text(summary_blocks(recipe, runs, emulator, layout))

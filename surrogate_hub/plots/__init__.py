@@ -12,6 +12,7 @@ from surrogate_hub.plots.diagnostics import (
     residuals,
 )
 from surrogate_hub.plots.failure import reliability
+from surrogate_hub.plots.fields import field, field_error, held_out_field
 from surrogate_hub.plots.inference import match, posterior
 from surrogate_hub.plots.maps import map2d
 from surrogate_hub.plots.optimum import optimum
@@ -22,6 +23,9 @@ __all__ = [
     "calibration",
     "draws",
     "error_histogram",
+    "field",
+    "field_error",
+    "held_out_field",
     "learning_curve",
     "main_effect",
     "map2d",

@@ -1,4 +1,4 @@
-"""Plots of held-out runs against their predictions."""
+"""Plots of held-out runs against their predictions. Of a field they show a sample of the values."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 from scipy.special import ndtri
 
-from surrogate_hub.analysis.diagnostics import Diagnostics, OutputDiagnostics
+from surrogate_hub.analysis.diagnostics import Diagnostics, Judged
+from surrogate_hub.analysis.judged import OutputDiagnostics
 from surrogate_hub.analysis.learning import LearningCurve
 from surrogate_hub.analysis.scores import LEVELS
 from surrogate_hub.arguments import require_result
@@ -16,21 +17,28 @@ from surrogate_hub.plots.canvas import BLUE, GREY, ORANGE, Key, short
 _MOST_ERROR_BARS = 200
 
 
-def _one(diagnostics: Diagnostics, output: Key) -> OutputDiagnostics:
+def _one(diagnostics: Diagnostics, output: Key) -> Judged:
     require_result(diagnostics, Diagnostics, "diagnose")
-    return diagnostics.outputs[canvas.position(output, diagnostics.model.outputs, "output")]
+    if output is None:
+        return diagnostics.outputs[canvas.position(None, [*diagnostics.scores.pooled], "output")]
+    return diagnostics[output]
+
+
+def _is_logged(each: Judged) -> bool:
+    return isinstance(each, OutputDiagnostics) and each.logged
 
 
 def parity(diagnostics: Diagnostics, output: Key = None, *, ax: Axes | None = None) -> Figure:
     """The predicted median against the observed value; with 95% intervals, up to 200 runs."""
     each, ax = _one(diagnostics, output), canvas.axes(ax)
-    both = np.r_[each.observed, each.prediction.median]
+    points = each.points
+    both = np.r_[points.observed, points.median]
     for axis in (ax.xaxis, ax.yaxis):
-        canvas.log_if_wide(axis, both, each.logged)
+        canvas.log_if_wide(axis, both, _is_logged(each))
     canvas.guide(ax, ends := [both.min(), both.max()], ends)
-    if len(each.observed) <= _MOST_ERROR_BARS:
-        ax.vlines(each.observed, *each.prediction.interval(), color=BLUE, lw=0.6, alpha=0.3)
-    canvas.scatter(ax, each.observed, each.prediction.median)
+    if len(points.observed) <= _MOST_ERROR_BARS:
+        ax.vlines(points.observed, points.lower, points.upper, color=BLUE, lw=0.6, alpha=0.3)
+    canvas.scatter(ax, points.observed, points.median)
     return canvas.finish(ax, f"Observed {short(each.name, 22)}", "Predicted")
 
 
@@ -38,7 +46,7 @@ def error_histogram(
     diagnostics: Diagnostics, output: Key = None, *, ax: Axes | None = None
 ) -> Figure:
     """The standardised errors, under the normal density that they should follow."""
-    errors, ax = _one(diagnostics, output).standardised, canvas.axes(ax)
+    errors, ax = _one(diagnostics, output).points.standardised, canvas.axes(ax)
     reach = max(3.5, np.abs(errors).max())
     bins = int(np.clip(np.sqrt(len(errors)) * reach / 3, 7, 41)) | 1
     ax.stairs(
@@ -50,7 +58,7 @@ def error_histogram(
 
 def qq(diagnostics: Diagnostics, output: Key = None, *, ax: Axes | None = None) -> Figure:
     """The sorted standardised errors against the normal's quantiles."""
-    errors, ax = np.sort(_one(diagnostics, output).standardised), canvas.axes(ax)
+    errors, ax = np.sort(_one(diagnostics, output).points.standardised), canvas.axes(ax)
     expected = ndtri((np.arange(len(errors)) + 0.5) / len(errors))
     canvas.guide(ax, expected[[0, -1]], expected[[0, -1]])
     canvas.scatter(ax, expected, errors)
@@ -82,14 +90,15 @@ def residuals(
         None if input is None else canvas.position(input, schema.names, "input"),
         canvas.axes(ax),
     )
+    x, observed, median, *_, errors = each.points
     if i is None:
-        canvas.log_if_wide(ax.xaxis, across := each.prediction.median, each.logged)
+        canvas.log_if_wide(ax.xaxis, across := median, _is_logged(each))
     elif schema.levels[i] is None:
-        across = each.x[:, i]
+        across = x[:, i]
     else:  # Spread sideways, so that a level's runs do not hide each other.
-        across = each.x[:, i] + 0.4 * (np.arange(len(each.x)) * 0.618 % 1 - 0.5)
+        across = x[:, i] + 0.4 * (np.arange(len(x)) * 0.618 % 1 - 0.5)
     ax.axhline(0, color=GREY, lw=0.9)
-    canvas.scatter(ax, across, each.standardised if standardised else each.residuals)
+    canvas.scatter(ax, across, errors if standardised else observed - median)
     label = (
         f"Predicted {short(each.name, 20)}" if i is None else canvas.input_axis(ax.xaxis, schema, i)
     )

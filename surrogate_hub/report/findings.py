@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from surrogate_hub.analysis.diagnostics import Diagnostics
 from surrogate_hub.analysis.learning import LearningCurve, learning_curve
 from surrogate_hub.analysis.sobol import SobolIndices, estimate
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.fields import Field
 from surrogate_hub.model.model import Model
+from surrogate_hub.model.quantities import quantities
 from surrogate_hub.space.inputs import InputSpace
 
 # Predictions times training runs, for each output's Sobol indices.
@@ -50,6 +53,14 @@ class Findings:
     curve: LearningCurve | None
     indices: SobolIndices
     gaps: list[str]
+
+    @cached_property
+    def outputs(self) -> list[Field]:
+        """What the report counts as one: each field, and each other output."""
+        return quantities(self.model.outputs, self.model.recipe.fields)
+
+    def place_in_indices(self, j: int) -> int:
+        return int(self.outputs[j].columns[0])
 
 
 def investigate(

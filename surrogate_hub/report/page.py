@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,18 @@ from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.atomic import replacing
 from surrogate_hub.contract.registry import registry
+from surrogate_hub.display import Grid
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
+from surrogate_hub.model.quantities import described
+from surrogate_hub.model.summary import other_evidence
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.report import sections
 from surrogate_hub.report.findings import Findings, Origin, investigate
 from surrogate_hub.text import printable, significant
+
+# Of many outputs, the worst are drawn, and the worst of those are not folded.
+_MOST_DRAWN, _MOST_OPEN = 12, 4
 
 
 def write_report(
@@ -65,15 +70,19 @@ def _render(findings: Findings, origin: Origin, progress: bool | None) -> str:
     )
     environment.filters |= {"shown": _shown, "r2": sections.r2}
     return environment.get_template("page.html.jinja").render(
-        **vars(findings),
+        model=model,
+        diagnostics=findings.diagnostics,
+        indices=findings.indices,
+        gaps=findings.gaps,
+        other_evidence=other_evidence(model.recipe, model.runs),
         origin=origin,
         outputs=outputs,
         grades=Counter(each["verdict"].grade for each in outputs),
         description=registry().find(model.backend).description,
         input_table=sections.inputs(findings),
-        output_table=sections.outputs(model),
+        output_table=sections.outputs(findings),
         left_out=sections.left_out(findings, origin),
-        model_tables=partial(sections.model_tables, model),
+        model_tables=sections.model_tables(model),
         versions=sections.versions(model),
     )
 
@@ -81,24 +90,37 @@ def _render(findings: Findings, origin: Origin, progress: bool | None) -> str:
 def _outputs(findings: Findings, progress: bool | None) -> list[dict[str, Any]]:
     from surrogate_hub.report import figures
 
-    outputs, names, diagnostics = [], findings.model.outputs, findings.diagnostics
-    with figures.report_style(), progress_bar("Drawing", len(names), progress) as advance:
-        for j, name in enumerate(names):
-            each: dict[str, Any] = {
-                "name": name,
-                "verdict": sections.verdict(findings, j),
-                "leaders": sections.leading_inputs(findings.indices, j),
-                "sobol": sections.Grid(*findings.indices.table(j)),
-                "sensitivity": figures.sensitivity_images(findings, j),
-                "learning": figures.learning_image(findings, j),
-            }
-            if diagnostics is not None:
-                each["scores"] = diagnostics.outputs[j]
-                each["worst"] = sections.worst_runs(diagnostics, j)
-                each["diagnostics"] = figures.diagnostic_images(diagnostics, j)
-            outputs.append(each)
+    held, indices, count = findings.diagnostics, findings.indices, len(findings.outputs)
+    outputs = [
+        {
+            "number": j + 1,
+            "name": output.name,
+            "title": described(output),
+            "verdict": sections.verdict(findings, j),
+            "scores": held and held.outputs[j],
+            "worst": held and sections.worst_runs(held.outputs[j]),
+            "leaders": sections.leading_inputs(indices, findings.place_in_indices(j)),
+            "sobol": Grid(*indices.table(findings.place_in_indices(j))),
+            "is_open": False,
+            "headline": None,
+            "images": [],
+        }
+        for j, output in enumerate(findings.outputs)
+    ]
+    opened, drawn = (
+        held.most_pressing(most) if held else range(min(most, count))
+        for most in (_MOST_OPEN, _MOST_DRAWN)
+    )
+    with figures.report_style(), progress_bar("Drawing", len(drawn), progress) as advance:
+        for j in drawn:
+            images = figures.diagnostic_images(findings, held, j) if held else []
+            images += figures.sensitivity_images(findings, j)
+            outputs[j] |= {"headline": figures.headline_image(findings, j), "images": images}
+            outputs[j]["is_open"] = j in opened
             advance()
-    return outputs
+    if count <= _MOST_OPEN:
+        return outputs
+    return [outputs[j] for j in dict.fromkeys([*opened, *drawn, *range(count)])]
 
 
 def _shown(value: object) -> str:

@@ -2,29 +2,26 @@
 
 import platform
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from surrogate_hub.analysis.diagnostics import Diagnostics
+from surrogate_hub.analysis.diagnostics import Judged
+from surrogate_hub.analysis.judged import FieldDiagnostics
 from surrogate_hub.analysis.sobol import SobolIndices
 from surrogate_hub.analysis.verdict import Verdict
 from surrogate_hub.arrays import spans
 from surrogate_hub.contract.registry import registry
+from surrogate_hub.display import Grid
 from surrogate_hub.model.model import Model
+from surrogate_hub.model.quantities import described, index_of
 from surrogate_hub.model.summary import summary_columns, summary_rows
 from surrogate_hub.report.findings import Findings, Origin
-from surrogate_hub.text import listing, row_listing, significant
+from surrogate_hub.text import abridged, listing, row_listing, significant
 
 _MOST_ROWS_NAMED = 20
 _NOTABLE_INDEX = 0.05
 _OUTPUTS_PER_TABLE = 5
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"}
-
-
-class Grid(NamedTuple):
-    header: list[str]
-    rows: list[list[Any]]
 
 
 def verdict(findings: Findings, j: int) -> Verdict:
@@ -65,38 +62,51 @@ def inputs(findings: Findings) -> Grid:
     return Grid(["Input", "In the runs", "Distinct values", "For the Sobol indices"], rows)
 
 
-def outputs(model: Model) -> Grid:
+def outputs(findings: Findings) -> Grid:
     rows = []
-    for j, name in enumerate(model.outputs):
-        y = model.runs.of_output(j)[1]
-        rows.append([name, len(y), model.failed_runs[name], y.min(), np.median(y), y.max()])
+    for output in findings.outputs:
+        y = findings.model.runs.y[:, index_of(output)]
+        failed, ends = int(np.isnan(y).all(axis=1).sum()), (np.nanmin(y), np.nanmax(y))
+        middle = "-" if output.shape else np.nanmedian(y)
+        rows.append([described(output), len(y) - failed, failed, ends[0], middle, ends[1]])
     return Grid(["Output", "Runs used", "Failed", "Least", "Median", "Greatest"], rows)
 
 
 def left_out(findings: Findings, origin: Origin) -> list[str]:
-    model, sentences = findings.model, list(origin.left_out)
+    model, held, sentences = findings.model, findings.diagnostics, list(origin.left_out)
     numbers = model.runs.names if origin.rows is None else origin.rows
-    for name, failed in zip(model.outputs, np.isnan(model.runs.y).T, strict=True):
-        if failed.any():
+    failures: dict[str, list[str]] = {}  # A run that fails tends to lack every output.
+    for output in findings.outputs:
+        empty = np.isnan(model.runs.y[:, index_of(output)])
+        if (failed := empty.all(axis=1)).any():
             rows = row_listing(numbers[failed].tolist(), _MOST_ROWS_NAMED)
-            sentences.append(f"Failed, with no value of {name}: {rows}.")
-    if findings.diagnostics is not None and findings.diagnostics.is_test:
-        for each in findings.diagnostics:
-            if count := len(findings.diagnostics.x) - len(each.x):
+            failures.setdefault(rows, []).append(output.name)
+        if gaps := int(empty[~failed].sum()):
+            sentences.append(f"Values of {output.name} missing from runs that were used: {gaps:,}.")
+    sentences += [f"Failed, with no value of {abridged(v)}: {k}." for k, v in failures.items()]
+    if held is not None and held.is_test:
+        for each in held:
+            if count := len(held.x) - len(each.x):
                 sentences.append(f"Test runs with no value of {each.name}: {count:,}.")
     return sentences
 
 
-def model_tables(model: Model, *, per_input: bool) -> list[Grid]:
+def model_tables(model: Model) -> list[Grid]:
     """Return the summary, cut into tables that are narrow enough to print."""
-    columns = summary_columns(model.recipe, model.runs, model.emulator, per_input=per_input)
+    found = summary_columns(model.recipe, model.runs, model.emulator)
+    names, columns = [*found], [*found.values()]
     parts = spans(0, len(columns), _OUTPUTS_PER_TABLE)
-    return [Grid(["", *model.outputs[some]], summary_rows(columns[some])) for some in parts]
+    return [Grid(["", *names[some]], summary_rows(columns[some])) for some in parts]
 
 
-def worst_runs(diagnostics: Diagnostics, j: int) -> Grid:
+def worst_runs(judged: Judged) -> Grid:
     rows = []
-    for run in diagnostics.outputs[j].worst():
+    if isinstance(judged, FieldDiagnostics):
+        for run in judged.worst():
+            values = _told_apart(run["observed"], run["predicted"])
+            rows.append([str(run["row"]), run["rmse"], run["column"], *values])
+        return Grid(["Row", "RMSE", "Largest miss", "Observed", "Predicted"], rows)
+    for run in judged.worst():
         values = _told_apart(*(run[name] for name in ("observed", "predicted", "lower", "upper")))
         rows.append(
             [str(run["row"]), *values[:2], " to ".join(values[2:]), f"{run['standardised']:+.1f}"]

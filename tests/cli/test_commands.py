@@ -63,9 +63,10 @@ def predictions(line):
     return pd.read_csv(io.StringIO(succeed(line).stdout))
 
 
-def test_fit_names_the_roles_then_scores_and_saves():
+def test_fit_gives_the_verdict_and_scores_then_the_roles_and_saves():
     shown = succeed(f"{FIT} --log STRESS --save model.npz").stdout
-    assert shown.splitlines()[:3] == [
+    assert shown.startswith("Verdict on stress: Good")
+    assert shown.split("\n\n")[-1].splitlines()[:3] == [
         "Inputs: load, wall (mm), metal",
         "Categories: metal ('brass', 'steel')",
         "Outputs: stress (logged)",
@@ -118,7 +119,7 @@ def test_too_few_runs_to_cross_validate_is_only_a_note():
     ("line", "message"),
     [
         ("fit runs.csv", "Missing option '-y'"),
-        ("fitt", "The commands are fit, predict, backends"),
+        ("fitt", "The commands are fit, compare, backends"),
         ("fit none.csv -y stress", "Cannot read none.csv"),
         ("fit runs.csv -y stres", "Did you mean 'stress'"),
         (f"{FIT} -x stress", "both an input"),

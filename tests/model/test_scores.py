@@ -94,3 +94,36 @@ def test_cross_validation_tunes_again_without_each_fold():
 
 def test_leave_one_out_is_labelled_optimistic():
     assert "optimistic" in str(sh.validate(sh.fit(*noisy_runs(), backend="numpy"), method="loo"))
+
+
+def test_folds_take_a_backends_cheaper_options_unless_the_user_gave_them():
+    built = []
+
+    class Mean:
+        def __init__(self, effort=9):
+            built.append(effort)
+
+        @staticmethod
+        def refit_options(runs):
+            return {"effort": runs // 10}
+
+        def fit(self, x, y, *, rng, noise_variance=None):
+            return self
+
+        def predict(self, x):
+            return sh.Moments(np.zeros(len(x)), np.ones(len(x)), np.ones(len(x)))
+
+    sh.validate(sh.fit(*noisy_runs(30), backend=Mean))
+    sh.validate(sh.fit(*noisy_runs(30), backend=Mean, effort=7))
+    assert built == [9, *[3] * 5, *[7] * 6]
+
+
+def test_auto_is_refitted_as_it_is_unless_the_runs_are_ample():
+    from surrogate_hub.analysis.refits import for_folds
+
+    model = sh.fit(*noisy_runs(12))
+    assert for_folds(model.recipe, model.runs) is model.recipe
+    ample = model.runs.take(np.arange(300) % 12)
+    assert for_folds(model.recipe, ample).options[0].own == {"folds": 3}
+    with pytest.raises(sh.SurrogateError, match="folds"):
+        sh.fit(*noisy_runs(12), folds=2)

@@ -22,8 +22,8 @@ PROBE = """<script>onload = () => { document.title = JSON.stringify({
   overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
   broken: [...document.images].filter(image => !image.naturalWidth).length,
   injected: document.querySelectorAll("b, i, script").length - 1,
-  sections: [...document.querySelectorAll("section")].map(section => section.id),
-  text: document.body.innerText})}</script>"""
+  height: document.body.scrollHeight, unfolded: document.body.innerText,
+  text: document.body.textContent})}</script>"""
 
 
 def run(*arguments):
@@ -63,7 +63,7 @@ def test_names_stay_text_in_the_page_and_its_figures(page):
     images = (base64.b64decode(each) for each in re.findall(r'base64,([^"]*)', page))
     texts = {e.text for svg in images for e in ElementTree.fromstring(svg).iterfind(".//{*}text")}
     assert {"<b>p</b>", "$\\frac{gap$", "合金", "$x^$", "<script>", "цинк"} <= texts
-    assert f"Share of the variance of {COST}" in texts
+    assert f"Observed {COST}" in texts
 
 
 def test_runs_are_named_by_their_row_in_the_file(page):
@@ -95,14 +95,8 @@ def test_in_a_browser(page, tmp_path, width):
     dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
     seen = json.loads(html.unescape(re.search("<title>(.*?)</title>", dom, re.DOTALL)[1]))
     assert (seen["overflow"], seen["broken"], seen["injected"]) == (0, 0, 0)
-    assert seen["sections"] == [
-        "verdict",
-        "data",
-        "model",
-        "diagnostics",
-        "sensitivity",
-        "reproduce",
-    ]
+    assert seen["height"] < 1400 and "Leading inputs" in seen["unfolded"]
+    assert "lengthscale" in seen["text"] and "lengthscale" not in seen["unfolded"]
     assert all(name in seen["text"] for name in (COST, "<b>p</b>", "<script>", "合金"))
 
 

@@ -1,0 +1,69 @@
+"""Predicting runs from fresh fits that never saw them, for folds and learning curves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from surrogate_hub.arrays import BoolArray, FloatArray
+from surrogate_hub.contract.registry import registry
+from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.fitting import fit_recipe
+from surrogate_hub.model.parallel import map_fits
+from surrogate_hub.model.prediction import Prediction, distinct_transforms
+from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.recipe import Recipe
+from surrogate_hub.model.runs import Runs, is_unknown
+from surrogate_hub.model.transforms import Transform
+
+
+class Refit(NamedTuple):
+    """The runs to fit, the points to predict, and what an error calls this fit."""
+
+    fitted: BoolArray
+    predicted: BoolArray
+    failure: str
+
+
+def for_folds(recipe: Recipe, runs: Runs) -> Recipe:
+    """Add any cheaper options that the backend names for cross-validation."""
+    ask = getattr(registry().find(recipe.backend).load(), "refit_options", None)
+    if ask is None or not (cheaper := ask(len(runs.x))):
+        return recipe
+    distinct = {id(each): each for each in recipe.options}  # A field's columns share theirs.
+    new = {key: replace(each, own={**cheaper, **each.own}) for key, each in distinct.items()}
+    return replace(recipe, options=tuple(new[id(each)] for each in recipe.options))
+
+
+def refit_and_predict(
+    recipe: Recipe,
+    runs: Runs,
+    points: FloatArray,
+    refits: Sequence[Refit],
+    advance: Callable[[], object],
+    noise: FloatArray | None = None,
+) -> Prediction:
+    """Predict each point from the one refit that marks it, with its `noise` where that is known."""
+
+    def predict(index: int) -> tuple[Predictive, tuple[Transform, ...]]:
+        fitted, predicted, failure = refits[index]
+        try:
+            emulator = fit_recipe(recipe, runs.take(fitted)).emulator
+        except SurrogateError as error:
+            raise type(error)(f"{failure}: {error}") from error
+        return emulator.predict(points[predicted]), emulator.transforms
+
+    found = map_fits(recipe, runs, predict, len(refits), advance)
+    shape = len(points), len(recipe.outputs)
+    # Each fit chooses its own scales.
+    transforms, kinds = distinct_transforms([each for _, chosen in found for each in chosen])
+    which = np.empty(shape, np.min_scalar_type(len(transforms)))
+    parts = np.empty((3 + any(part.tails.any() for part, _ in found), *shape))
+    for refit, kind in zip(refits, kinds.reshape(len(refits), -1), strict=True):
+        which[refit.predicted] = kind
+        for whole, part in zip(parts, found.pop(0)[0], strict=False):  # Freed as it is copied.
+            whole[refit.predicted] = part
+    if noise is not None and not is_unknown(noise):
+        np.sqrt(noise, out=parts[2], where=~np.isnan(noise))
+    return Prediction(Predictive(*parts), recipe.outputs, transforms, recipe.is_vector, None, which)
