@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,7 +11,7 @@ import click
 import surrogate_hub as sh
 from surrogate_hub.cli.bounds import by_name, mixture_option, space_options
 from surrogate_hub.cli.console import show
-from surrogate_hub.cli.options import level_option, seed_option
+from surrogate_hub.cli.options import Command, level_option, seed_option
 
 
 def _read_limits(
@@ -25,7 +25,7 @@ def _read_limits(
     return {name: click.FLOAT(text) for name, text in limits.items()} or None
 
 
-def _limit_option(side: str) -> Any:
+def _limit_option(side: str) -> Callable[[Command], Command]:
     return click.option(
         f"--{side}",
         multiple=True,

@@ -39,7 +39,8 @@ class Limit(NamedTuple):
 
 def read_limits(model: Model, above: Any, below: Any, output: Any) -> list[Limit]:
     """Take each of `above` and `below` as a dict by output, or as one number for `output`."""
-    names, limits = model.outputs, {}
+    names = model.outputs
+    limits: dict[tuple[int, int], float] = {}
     stated = {side: given for side, given in ((1, above), (-1, below)) if given is not None}
     if several(output) and stated and all(isinstance(each, Mapping) for each in stated.values()):
         raise SurrogateError("The limits name their outputs, so leave out output=.")
