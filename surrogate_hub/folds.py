@@ -49,6 +49,12 @@ def split_into_folds(
     return rng.permutation(len(leaders))[cluster[setting]] % count
 
 
+def clusters_of_near_duplicates(x: FloatArray, y: FloatArray) -> IntArray:
+    """Return a label for each row, which repeats and near-duplicates share."""
+    setting, _, cluster = _near_duplicates(x, y)
+    return cluster[setting]
+
+
 def without_near_duplicates(x: FloatArray, y: FloatArray) -> BoolArray:
     """Mark the runs at one setting of each cluster of near-duplicates, for leave-one-out."""
     setting, leaders, cluster = _near_duplicates(x, y)

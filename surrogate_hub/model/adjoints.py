@@ -1,15 +1,19 @@
-"""Reading the gradients that a simulator gave beside its results."""
+"""Reading the gradients that a simulator gave beside its results, and naming the wrong ones."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.errors import SurrogateError
+from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.model.emulator import Emulator
+from surrogate_hub.model.recipe import Recipe
+from surrogate_hub.model.runs import Runs
 from surrogate_hub.tables import InputSchema, as_table, find_column
 from surrogate_hub.tables.names import fold
-from surrogate_hub.text import listing, quote
+from surrogate_hub.text import abridged, listing, quote, row_listing
 
 
 def read_gradients(
@@ -42,6 +46,31 @@ def read_gradients(
         j = find_column(name, outputs, "y")
         slopes[:, :, j] = _by_input(table, schema, outputs[j], rows)
     return None if np.isnan(slopes).all() else slopes
+
+
+def warn_of_contradictions(recipe: Recipe, runs: Runs, emulator: Emulator) -> None:
+    if runs.gradients is None:
+        return
+    names = recipe.encoding.schema.names
+    for output, options, found in zip(
+        recipe.outputs, recipe.options, emulator.contradictions(), strict=True
+    ):
+        faults = [
+            f"those in {row_listing(runs.names[rows].tolist())} are {fault}"
+            if rows
+            else f"those by {abridged([quote(names[i]) for i in inputs], 20)} seem {fault}"
+            for fault, inputs, rows in found
+        ]
+        if faults:
+            outcome = (
+                "They were left out. Correct them or, to use them as they are, fit with "
+                "outliers=False (--keep-outliers)."
+                if "find_outliers" in options.stages
+                else "They were used as given, which may spoil the model. Correct them or, to "
+                "leave them out, fit with outliers=True."
+            )
+            message = f"Gradients of {quote(output)} contradict the runs: {'; '.join(faults)}."
+            warnings.warn(f"{message} {outcome}", SurrogateWarning, stacklevel=3)
 
 
 def _has_all(labels: Mapping[Any, Any], names: Sequence[str]) -> bool:

@@ -15,6 +15,7 @@ from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.options import PER_ROW, PLAIN_GP, Options
 from surrogate_hub.model.output import OutputModel, blaming
 from surrogate_hub.model.scaling import Scaling
+from surrogate_hub.model.slopes import Modelled
 
 _NOISE_MODEL_ROWS = 1000
 
@@ -22,13 +23,11 @@ _NOISE_MODEL_ROWS = 1000
 def fit_backend(
     options: Options,
     encoding: Encoding,
-    x: FloatArray,
-    z: FloatArray,
-    noise: FloatArray | None,
+    runs: Modelled,
     rng: np.random.Generator,
     groups: IntArray | None = None,
 ) -> OutputModel:
-    """Fit checked rows x to z, which is on the modelled scale."""
+    x, z, noise, _ = runs
     encoded, info = encoding.expand(x), registry().find(options.backend)
     scaling = Scaling.choose(encoded, z, options.kernel, options.known_mean)
     keeps_units = getattr(info.load(), "keeps_units", None)
@@ -41,7 +40,8 @@ def fit_backend(
         surrogate = info.build(_scaled_options(options, scaling))
     offered = info.capabilities - frozenset[Capability](getattr(surrogate, "waives", ()))
     rows = np.arange(len(z))
-    if _is_constant(options, z):
+    slopes = runs.scaled_slopes(scaling)
+    if _is_constant(options, z) and (slopes is None or not np.nan_to_num(slopes).any()):
         scaling = replace(scaling, y_shift=float(z[0]), y_scale=float(abs(z[0])) or 1.0)
         return OutputModel(
             options.backend, offered, encoding, scaling, ConstantPosterior(len(z)), rows
@@ -52,6 +52,8 @@ def fit_backend(
     given: dict[str, Any] = {"rng": rng, "noise_variance": noise}
     if groups is not None and Capability.GROUPS in offered and groups.max() + 1 >= LEAST_GROUPS:
         given["groups"] = groups
+    if slopes is not None:
+        given["gradients"] = slopes
     with blaming(options.backend, "fit"):
         posterior = surrogate.fit(scaling.x(encoded), scaling.y(z), **given)
     info = info.settled_by(posterior)
@@ -87,4 +89,4 @@ def _fit_log_noise(
     least = noise[noise > 0].min(initial=np.inf)
     settings = Settings.of(x, np.maximum(noise, least if least < np.inf else 1e-14), None)
     rows = rng.permutation(len(settings))[:_NOISE_MODEL_ROWS]
-    return fit_backend(PLAIN_GP, encoding, settings.x[rows], np.log(settings.y[rows]), None, rng)
+    return fit_backend(PLAIN_GP, encoding, Modelled(settings.x, np.log(settings.y)).take(rows), rng)

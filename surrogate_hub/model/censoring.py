@@ -7,6 +7,7 @@ from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, distinct_rows
 from surrogate_hub.model.bounds import Censored
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.pilot import LEAST_PILOT_SETTINGS, Pilot, pilot_rows
+from surrogate_hub.model.slopes import Modelled
 
 # Settings that tie at an extreme: at least these, and this many times those that tie elsewhere.
 _LEAST_TIES, _MORE_TIES = 4, 3
@@ -92,6 +93,6 @@ def with_censored_runs(
         taken = np.argsort(beyond)[:count]
         shift = np.exp(-(beyond**2) / 2 - log_ndtr(beyond)) / np.sqrt(2 * np.pi)
         latent = predicted.location + side * spread * shift
-        part = part.conditioned(x[rows[taken]], latent[taken], None, rows[taken])
+        part = part.conditioned(Modelled(x[rows], latent).take(taken), rows[taken])
         rows = np.delete(rows, taken)
     return part

@@ -11,6 +11,7 @@ from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Columns as Columns
 from surrogate_hub.model.runs import Runs
 from surrogate_hub.model.runs import positions as positions
+from surrogate_hub.model.slopes import Contradiction
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.space.layout import Layout
 
@@ -68,6 +69,9 @@ class Emulator(Protocol):
 
     def outliers(self) -> list[IntArray]:
         """Return, for each output, the runs that were set aside."""
+
+    def contradictions(self) -> list[tuple[Contradiction, ...]]:
+        """Return, for each output, the gradients that the runs do not bear out."""
 
     def unresolved(self, layout: Layout, x: FloatArray) -> FloatArray:
         """Return the (terms, m, k) errors to allow for each coarse input, then for each hole."""

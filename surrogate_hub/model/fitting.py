@@ -16,7 +16,7 @@ from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import RunsLeftOut, SurrogateError
 from surrogate_hub.folds import LEAST_SETTINGS
 from surrogate_hub.kernels import Kernel
-from surrogate_hub.model.adjoints import read_gradients
+from surrogate_hub.model.adjoints import read_gradients, warn_of_contradictions
 from surrogate_hub.model.assembly import fit_emulator
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.fields import flattened, read_fields
@@ -158,6 +158,7 @@ def fit(
         model = fit_recipe(recipe, runs, advance)
     for message in _left_out(model, outputs):
         warnings.warn(message, RunsLeftOut, stacklevel=2)
+    warn_of_contradictions(recipe, runs, model.emulator)
     return model
 
 

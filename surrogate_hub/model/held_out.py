@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub.folds import (
     LEAST_GROUPS,
@@ -16,7 +16,7 @@ from surrogate_hub.model.backend_fit import fit_backend
 from surrogate_hub.model.calibration import SeenGroups, calibrate, calibrate_chances
 from surrogate_hub.model.options import Options
 from surrogate_hub.model.output import OutputModel
-from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.slopes import Modelled
 from surrogate_hub.space.layout import Groups
 from surrogate_hub.threads import serial_blas
 
@@ -26,15 +26,13 @@ _MOST_RUNS_LEFT_OUT = 20_000
 def calibrated(
     part: OutputModel,
     options: Options,
-    x: FloatArray,
-    z: FloatArray,
-    noise: FloatArray | None,
+    runs: Modelled,
     groups: Groups | None,
     rng: np.random.Generator,
 ) -> OutputModel:
-    """Take the part's checked rows and modelled values."""
-    scaling, scaled, labels = part.scaling, part.scaled(x), groups and groups.labels
-    folds = split_into_folds(scaled, z, rng, labels)
+    """Take the runs that the part holds."""
+    scaling, scaled = part.scaling, part.scaled(runs.x)
+    folds = split_into_folds(scaled, runs.z, rng, groups and groups.labels)
     if folds.max() + 1 < LEAST_SETTINGS:
         return part
     knows_groups = not groups or (
@@ -43,34 +41,29 @@ def calibrated(
     if Capability.HELD_OUT in part.capabilities and knows_groups:
         rows, held_out = part.posterior.held_out()
     else:
-        rows = np.flatnonzero(without_near_duplicates(scaled, z))
-        runs, folds = (x[rows], z[rows], None if noise is None else noise[rows]), folds[rows]
-        predicted = np.empty((3, len(rows)))
-        for fold in np.unique(folds):
-            held = folds == fold
-            predicted[:, held] = _predict_held(part, options, *runs, held, not groups, rng)[:3]
-        held_out = Moments(scaling.y(predicted[0]), *(predicted[1:] / scaling.y_scale) ** 2)
-    if noise is not None:
-        held_out = held_out._replace(noise_variance=scaling.variance(noise[rows]))
-    given = scaled[rows], scaling.y(z[rows]), held_out, options.states_noise, rng
+        rows = np.flatnonzero(without_near_duplicates(scaled, runs.z))
+        held_out = _by_folds(part, options, runs.take(rows), folds[rows], not groups, rng)
+    if runs.noise is not None:
+        held_out = held_out._replace(noise_variance=scaling.variance(runs.noise[rows]))
+
+    values = scaling.y(runs.z)
     if part.transform.is_two_valued:
-        return replace(
-            part,
-            calibration=calibrate_chances(
-                *given[1:3], scaling.y(z).max() / 2 + scaling.y(z).min() / 2
-            ),
-        )
+        middle = values.max() / 2 + values.min() / 2
+        return replace(part, calibration=calibrate_chances(values[rows], held_out, middle))
     with serial_blas():
-        learned = calibrate(*given, groups and groups.size)
+        learned = calibrate(
+            scaled[rows], values[rows], held_out, options.states_noise, rng, groups and groups.size
+        )
     # A factor from tiny errors among the runs says nothing of the large ones away from them.
-    learned = replace(learned, headroom=float(4 * np.max((given[1] - held_out.mean) ** 2)))
+    learned = replace(learned, headroom=float(4 * np.max((values[rows] - held_out.mean) ** 2)))
     if part.transform.is_logarithmic:
         # The mean grows as exp(variance / 2), so one vague corner would make it astronomical.
-        widest = max(1.0, float(z.std()))
+        widest = max(1.0, float(runs.z.std()))
         learned = replace(learned, ceiling=(widest / scaling.y_scale) ** 2)
     part = replace(part, calibration=learned)
     if groups and groups.inputs and Capability.LEAVE_ONE_OUT in part.capabilities:
-        part = replace(part, calibration=replace(learned, seen=_seen_groups(part, x, z, groups)))
+        seen = _seen_groups(part, runs.x, runs.z, groups)
+        part = replace(part, calibration=replace(learned, seen=seen))
     return part
 
 
@@ -91,25 +84,30 @@ def _seen_groups(
     return SeenGroups(columns.tolist(), sites[distinct_rows(sites)[0]], factor) if factor else None
 
 
-def _predict_held(
+def _by_folds(
     part: OutputModel,
     options: Options,
-    x: FloatArray,
-    z: FloatArray,
-    noise: FloatArray | None,
-    held: BoolArray,
+    runs: Modelled,
+    folds: IntArray,
     one_by_one: bool,
     rng: np.random.Generator,
-) -> Predictive:
-    """Predict the held rows from a fit without them.
+) -> Moments:
+    """Predict each fold from a fit without it, on the scale that the part's backend sees.
 
-    If `one_by_one` and the backend can, each still sees the other held rows, since the final model
-    will have them and its errors are the ones to match.
+    If `one_by_one` and the backend can, each run still sees the rest of its fold, since the final
+    model will have them and its errors are the ones to match.
     """
-    rest, own = ((x[r], z[r], None if noise is None else noise[r]) for r in (~held, held))
-    fitted = fit_backend(options, part.encoding, *rest, rng)
-    can = {Capability.CONDITIONING, Capability.LEAVE_ONE_OUT} <= fitted.capabilities
-    if one_by_one and can and fitted.can_absorb(x, z):
-        fitted = fitted.conditioned(*own, np.arange(len(rest[0]), len(x)))
-        return fitted.leave_one_out(np.vstack([rest[0], own[0]])).take(slice(len(rest[0]), None))
-    return fitted.predict(own[0])
+    predicted, scaling = np.empty((3, len(folds))), part.scaling
+    for fold in np.unique(folds):
+        held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        fitted = fit_backend(options, part.encoding, others := runs.take(rest), rng)
+        can = {Capability.CONDITIONING, Capability.LEAVE_ONE_OUT} <= fitted.capabilities
+        if one_by_one and can and fitted.can_absorb(runs.x, runs.z):
+            own = runs.take(held)
+            if others.scaled_slopes(fitted.scaling) is None:  # Then the fit takes none.
+                own = own._replace(slopes=None)
+            left_out = fitted.conditioned(own, held).leave_one_out(runs.x[np.r_[rest, held]])
+            predicted[:, held] = left_out.take(slice(len(rest), None))[:3]
+        else:
+            predicted[:, held] = fitted.predict(runs.x[held])[:3]
+    return Moments(scaling.y(predicted[0]), *(predicted[1:] / scaling.y_scale) ** 2)

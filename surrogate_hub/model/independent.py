@@ -14,6 +14,7 @@ from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Columns, Runs, positions
+from surrogate_hub.model.slopes import Contradiction
 from surrogate_hub.model.stages import condition_output
 from surrogate_hub.model.summary import describe_choices, describe_hyperparameters
 from surrogate_hub.model.transforms import Transform
@@ -91,6 +92,9 @@ class IndependentOutputs:
 
     def outliers(self) -> list[IntArray]:
         return [part.outliers for part in self.parts]
+
+    def contradictions(self) -> list[tuple[Contradiction, ...]]:
+        return [part.contradictions for part in self.parts]
 
     def unresolved(self, layout: Layout, x: FloatArray) -> FloatArray:
         return _stacked(

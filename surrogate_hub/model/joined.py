@@ -14,6 +14,7 @@ from surrogate_hub.model.emulator import Columns, Emulator, positions
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
+from surrogate_hub.model.slopes import Contradiction
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.space.layout import Layout
 
@@ -176,6 +177,9 @@ class Joined:
 
     def outliers(self) -> list[IntArray]:
         return self._listed(lambda emulator: emulator.outliers())
+
+    def contradictions(self) -> list[tuple[Contradiction, ...]]:
+        return self._listed(lambda emulator: emulator.contradictions())
 
     def unresolved(self, layout: Layout, x: FloatArray) -> FloatArray:
         return self._gathered([block.emulator.unresolved(layout, x) for block in self.blocks])

@@ -14,7 +14,7 @@ from surrogate_hub.arrays import BoolArray, FloatArray, spans
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model import files
-from surrogate_hub.model.adjoints import read_gradients
+from surrogate_hub.model.adjoints import read_gradients, warn_of_contradictions
 from surrogate_hub.model.archive import explaining
 from surrogate_hub.model.emulator import Emulator, Fitted
 from surrogate_hub.model.fields import Field, flattened
@@ -300,7 +300,10 @@ class Model:
         if groups is not None:
             new = replace(new, groups=read_groups(groups, len(rows)))
         slopes = read_gradients(gradients, self.schema, self.outputs, len(rows))
-        return Model(*self._fitted.conditioned(replace(new, gradients=slopes)))
+        model = Model(*self._fitted.conditioned(replace(new, gradients=slopes)))
+        if slopes is not None:
+            warn_of_contradictions(model.recipe, model.runs, model.emulator)
+        return model
 
     def read_outputs(self, y: Any) -> Outputs:
         labels = [options.labels for options in self.recipe.options]

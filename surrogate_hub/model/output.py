@@ -18,6 +18,7 @@ from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.options import need
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.scaling import Scaling
+from surrogate_hub.model.slopes import Contradiction, Modelled
 from surrogate_hub.model.transforms import Identity, Transform
 
 
@@ -42,6 +43,7 @@ class OutputModel:
     calibration: Calibration | None = None
     outliers: IntArray = field(default_factory=lambda: np.empty(0, np.intp))
     discrepancies: tuple[Discrepancy, ...] = ()
+    contradictions: tuple[Contradiction, ...] = ()
 
     @property
     def is_constant(self) -> bool:
@@ -239,13 +241,12 @@ class OutputModel:
         unused = np.delete(self.encoding.expand(x), self.scaling.kept, axis=1)
         return bool(is_constant(unused).all())
 
-    def conditioned(
-        self, x: FloatArray, z: FloatArray, noise: FloatArray | None, rows: IntArray
-    ) -> "OutputModel":
-        """Add the runs `rows`, at x and with the modelled values z."""
-        z, noise = self.scaling.y(z), self.scaling.variance(noise)
+    def conditioned(self, new: Modelled, rows: IntArray) -> "OutputModel":
+        """Add the runs `rows`."""
+        z, noise = self.scaling.y(new.z), self.scaling.variance(new.noise)
+        own = {} if (slopes := new.scaled_slopes(self.scaling)) is None else {"gradients": slopes}
         with blaming(self.backend, "condition"):
-            posterior = self.posterior.condition(self.scaled(x), z, noise)
+            posterior = self.posterior.condition(self.scaled(new.x), z, noise, **own)
         return replace(self, posterior=posterior, rows=np.r_[self.rows, rows])
 
 

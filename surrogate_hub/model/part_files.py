@@ -28,6 +28,7 @@ from surrogate_hub.model.options import PLAIN_GP, Options, need
 from surrogate_hub.model.output import OutputModel, blaming
 from surrogate_hub.model.scaling import Scaling
 from surrogate_hub.model.schema import fields, record
+from surrogate_hub.model.slopes import Contradiction
 from surrogate_hub.model.transforms import Identity, Log, Transform
 from surrogate_hub.space.holes import Hole
 from surrogate_hub.text import quote
@@ -122,6 +123,8 @@ class PartWriter:
             "calibration": _calibration(part.calibration) if part.calibration else None,
             "log_noise": self.part(part.log_noise, f"{key}/log_noise") if part.log_noise else None,
         }
+        if found := part.contradictions:
+            written["contradictions"] = [record(schema.ContradictionRecord, each) for each in found]
         if state is None:
             written["constant_rows"] = part.posterior.rows
         else:
@@ -203,6 +206,10 @@ class PartReader:
             self._calibration(saved["calibration"]) if saved["calibration"] else None,
             np.array(saved["outliers"], np.intp),
             tuple(self._discrepancy(*each) for each in saved["discrepancies"]),
+            tuple(
+                Contradiction(**fields(schema.ContradictionRecord, each))
+                for each in saved.get("contradictions", ())
+            ),
         )
 
     @staticmethod

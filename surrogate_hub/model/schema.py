@@ -122,6 +122,12 @@ class StateRecord(TypedDict):
     kernels: dict[str, KernelRecord]
 
 
+class ContradictionRecord(TypedDict):
+    fault: str
+    inputs: list[int]
+    rows: list[int]
+
+
 class ModelRecord(TypedDict):
     backend: str
     package: str | None
@@ -135,6 +141,7 @@ class ModelRecord(TypedDict):
     discrepancies: list[tuple[str, DiscrepancyRecord]]
     calibration: CalibrationRecord | None
     log_noise: "ModelRecord | None"
+    contradictions: NotRequired[list[ContradictionRecord]]
     state: NotRequired[StateRecord]
     constant_rows: NotRequired[int]
 

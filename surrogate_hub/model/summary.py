@@ -27,6 +27,7 @@ _MOST_RUNS_FOR_LIKELIHOOD = 50_000
 _MOST_SENTENCES = 8
 # The key of the rows that are shown only beside the hyperparameters.
 TUNING = "tuning"
+_NOTES_FOR_USERS = ("noise", "derivatives used", "their noise / size")
 
 
 def describe_choices(part: OutputModel) -> dict[str, Any]:
@@ -50,14 +51,16 @@ def describe_choices(part: OutputModel) -> dict[str, Any]:
         rows["inputs logged (chosen)"] = _few([names[i] for i in part.encoding.log_warps])
     if len(part.outliers):
         rows["outliers left out"] = len(part.outliers)
+    for fault, inputs, runs in part.contradictions:
+        which = f"{len(runs)} of the runs" if runs else _few([names[i] for i in inputs])
+        rows[f"gradients {fault}"] = which
     tuning: dict[str, Any] = {}
     if (calibration := part.calibration) is not None:
         tuning["intervals scaled by"] = calibration.factor**0.5
         tuning["scaled locally"] = "no" if calibration.local is None else "yes"
         tuning["tails (0 is normal)"] = calibration.tails
     tuning |= getattr(part.posterior, "notes", {})
-    if "noise" in tuning:
-        rows["noise"] = tuning.pop("noise")
+    rows |= {name: tuning.pop(name) for name in _NOTES_FOR_USERS if name in tuning}
     return rows | {TUNING: tuning}
 
 

@@ -10,10 +10,14 @@ from surrogate_hub.arrays import FloatArray, IntArray, nearly_distinct_rows
 from surrogate_hub.contract import NoiseField, State, mean_terms
 from surrogate_hub.folds import FOLDS, LEAST_GROUPS, LEAST_SETTINGS
 from surrogate_hub.gp.data import TrainingData
+from surrogate_hub.gp.enhanced import Observations
+from surrogate_hub.gp.enhanced.textbook import constant_noise
 from surrogate_hub.gp.heteroscedastic import find_noise_field, fit_noise_field
 from surrogate_hub.kernels import RBF, Kernel, Matern52, Parameter
 from surrogate_hub.threads import serial_blas, taking_turns
 from surrogate_hub_backends.auto.builder import EnsembleBuilder, Optimum
+from surrogate_hub_backends.auto.enhanced.ensemble import EnhancedEnsemble
+from surrogate_hub_backends.auto.enhanced.fitting import EnhancedBuilder, thinned
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.families import feature_family, plain_family, regularised_family
 from surrogate_hub_backends.auto.large import EXACT_UP_TO, LargeEnsembleBuilder
@@ -54,19 +58,30 @@ class Auto:
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
         groups: IntArray | None = None,
+        gradients: FloatArray | None = None,
     ) -> Ensemble:
         x, y = (x, y) if self.kernel else (_rounded(x), _rounded(y))
         runs = TrainingData.copied(x, y, noise_variance)
         groups = None if groups is None else _whole_settings(x, groups)
         with serial_blas(), taking_turns(len(x)):
-            builder = self._builder(runs, None, groups, rng)
+            if gradients is None:
+                return self._of_values(runs, groups, rng)
+            seen = thinned(Observations(runs, gradients), rng)
+            noise = runs.noise_parameter(constant_noise(self.noise))
+            builder = EnhancedBuilder(seen, self.kernel, self.mean, noise, groups, rng)
+            return builder.ensemble(lambda: self._of_values(runs, groups, rng))
+
+    def _of_values(
+        self, runs: TrainingData, groups: IntArray | None, rng: np.random.Generator
+    ) -> Ensemble:
+        builder = self._builder(runs, None, groups, rng)
+        plains, wholes = self._plain_gps(builder, rng)
+        likeliest = wholes[builder.likelihoods(wholes).argmax()]
+        if (field := self._noise_field(builder, likeliest)) is not None:
+            runs = runs._replace(noise_variance=field.variance(runs.x))
+            builder = self._builder(runs, field, groups, rng)
             plains, wholes = self._plain_gps(builder, rng)
-            likeliest = wholes[builder.likelihoods(wholes).argmax()]
-            if (field := self._noise_field(builder, likeliest)) is not None:
-                runs = runs._replace(noise_variance=field.variance(x))
-                builder = self._builder(runs, field, groups, rng)
-                plains, wholes = self._plain_gps(builder, rng)
-            return self._assemble(builder, plains, wholes, rng)
+        return self._assemble(builder, plains, wholes, rng)
 
     def _builder(
         self,
@@ -122,7 +137,7 @@ class Auto:
 
     @staticmethod
     def restore(state: State) -> Ensemble:
-        return Ensemble.from_state(state)
+        return (EnhancedEnsemble if "enhanced" in state.settings else Ensemble).from_state(state)
 
 
 def _whole_settings(x: FloatArray, groups: IntArray) -> IntArray | None:

@@ -17,6 +17,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
             Capability.KNOWN_NOISE,
             Capability.ROW_NOISE,
             Capability.VARYING_NOISE,
+            Capability.GRADIENT_OBSERVATIONS,
             Capability.PRIORS,
             Capability.REPLICATES,
             Capability.EXACT,

@@ -9,6 +9,8 @@ from surrogate_hub.arguments import read_count
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import State
 from surrogate_hub.gp import ExactPosterior, TrainingData, fit_exact
+from surrogate_hub.gp.enhanced import Observations, TextbookPosterior, fit_enhanced
+from surrogate_hub.gp.enhanced.textbook import constant_noise
 from surrogate_hub.gp.factored import require_exact_memory
 from surrogate_hub.gp.heteroscedastic import fit_noise_field
 from surrogate_hub.gp.inflation import inflate_variance
@@ -45,8 +47,13 @@ class NumpyGP:
         *,
         rng: np.random.Generator,
         noise_variance: FloatArray | None = None,
-    ) -> ExactPosterior:
+        gradients: FloatArray | None = None,
+    ) -> ExactPosterior | TextbookPosterior:
         runs = TrainingData.copied(x, y, noise_variance)
+        if gradients is not None:
+            seen, noise = Observations(runs, gradients.copy()), constant_noise(self.noise)
+            kernel = self.kernel or RBF()
+            return fit_enhanced(seen, kernel, rng, mean=self.mean, noise=noise, starts=self.starts)
         if isinstance(self.noise, Parameter) or noise_variance is not None:
             return self._tuned(runs, rng)
         require_exact_memory(len(runs.settings()), _VARYING_MATRICES)
@@ -79,5 +86,6 @@ class NumpyGP:
         )
 
     @staticmethod
-    def restore(state: State) -> ExactPosterior:
-        return ExactPosterior.from_state(state)
+    def restore(state: State) -> ExactPosterior | TextbookPosterior:
+        kind = TextbookPosterior if "gradients" in state.arrays else ExactPosterior
+        return kind.from_state(state)

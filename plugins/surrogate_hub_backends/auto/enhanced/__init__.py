@@ -1,0 +1,1 @@
+"""`auto` for runs that bring their gradients."""
