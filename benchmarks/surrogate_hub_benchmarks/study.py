@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError, did_you_mean
-from surrogate_hub_benchmarks import studies
 from surrogate_hub_benchmarks.cell import Cell
 from surrogate_hub_benchmarks.environment import environment, source_hash
 from surrogate_hub_benchmarks.figure import Figure
@@ -138,11 +137,11 @@ def measure(cell: Cell, files: tuple[Any, ...], report: Callable[..., None]) -> 
 
 
 def _built_in() -> list[str]:
-    return [each.name for each in iter_modules(studies.__path__)]
+    return [each.name for each in iter_modules([str(Path(__file__).with_name("studies"))])]
 
 
 def _module(name: str) -> str:
-    return f"{studies.__name__}.{name}" if name in _built_in() else name
+    return f"{__package__}.studies.{name}" if name in _built_in() else name
 
 
 def _files(revision: int, size: int, seed: int, *paths: Path) -> StudyFiles:
