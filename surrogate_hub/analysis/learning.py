@@ -24,6 +24,7 @@ from surrogate_hub.seeds import stream
 from surrogate_hub.text import significant
 
 _STEPS = 3
+_MANY_RUNS = 400
 _LEAST_SETTINGS = 5
 # Noise that shrinks as runs are added was misfit. Real noise keeps this share of its size.
 _STEADY_NOISE = 0.85
@@ -123,13 +124,29 @@ def learning_curve(
     place, sizes = _order_and_sizes(fitted, ratio)
     if not isinstance(held := model, Diagnostics):
         held = diagnose(fitted, x, y, noise=noise, progress=progress)
-    recipe, made, points, truth = fitted.recipe, fitted.runs, held.x, held.scores.y
+    return _traced(held, place, sizes, progress, both_halves=True)
+
+
+def affordable_curve(held: Diagnostics, progress: bool | None) -> LearningCurve:
+    """Return the curve for a report. With many runs it has only the points that a forecast uses."""
+    is_large = len(held.model.runs.x) >= _MANY_RUNS
+    place, sizes = _order_and_sizes(held.model, 3.0 if is_large else 2.0)
+    sizes = sizes[-2:] if is_large else sizes
+    return _traced(held, place, sizes, progress, both_halves=not is_large)
+
+
+def _traced(
+    held: Diagnostics, place: IntArray, sizes: list[int], progress: bool | None, both_halves: bool
+) -> LearningCurve:
+    fitted, truth, outputs = held.model, held.scores.y, held.scores.quantities
+    made = fitted.runs if held.is_test else replace(fitted.runs, y=truth)  # Without the outliers.
+    recipe = for_folds(fitted.recipe, made) if held.by_folds else fitted.recipe
+    judged: Any = slice(None) if held.is_test or both_halves else place >= sizes[-1]
+    points, values = held.x[judged], truth[judged]
     halves = [(place, np.ones(len(points), dtype=bool))]
-    if not held.is_test:  # Each half of the settings is judged by fits within the other.
+    if both_halves and not held.is_test:  # Each half is judged by fits within the other.
         is_late = 2 * place >= place.max()
         halves = [(place, is_late), (place.max() - place, ~is_late)]
-        made = replace(made, y=truth)  # Without the outliers.
-    recipe, outputs = for_folds(recipe, made) if held.by_folds else recipe, held.scores.quantities
 
     by_size = []
     with progress_bar("Learning curve", len(sizes) * len(halves), progress) as advance:
@@ -137,7 +154,7 @@ def learning_curve(
             failure = "A fit to fewer runs failed"
             refits = [Refit(order < size, judges, failure) for order, judges in halves]
             by_size.append(
-                _misses(refit_and_predict(recipe, made, points, refits, advance), truth, outputs)
+                _misses(refit_and_predict(recipe, made, points, refits, advance), values, outputs)
             )
     by_size.append(_misses(held.scores.prediction, truth, outputs))
     count = len(fitted.runs.x)

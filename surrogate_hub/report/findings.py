@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from surrogate_hub.analysis.diagnostics import Diagnostics
-from surrogate_hub.analysis.learning import LearningCurve, learning_curve
+from surrogate_hub.analysis.learning import LearningCurve, affordable_curve
 from surrogate_hub.analysis.sobol import SobolIndices, estimate
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.fields import Field
@@ -19,8 +19,6 @@ from surrogate_hub.space.inputs import InputSpace
 _SOBOL_WORK = 1e7
 _LEAST_SAMPLES, _MOST_SAMPLES = 512, 4096
 _DRAWS, _JOINT_POINTS = 200, 768
-# From here the smaller fits are a third apart, not a half, which makes them about half the work.
-_MANY_RUNS = 400
 
 
 @dataclass(frozen=True)
@@ -71,8 +69,7 @@ def investigate(
         gaps.append("The model was not scored on held-out runs, so nothing here says it is right.")
     else:
         try:
-            ratio = 3.0 if runs >= _MANY_RUNS else 2.0
-            curve = learning_curve(diagnostics, ratio=ratio, progress=progress)
+            curve = affordable_curve(diagnostics, progress)
         except SurrogateError as error:
             gaps.append(f"There is no learning curve. {error}")
     affordable = _SOBOL_WORK / runs / (len(model.inputs) + 2)

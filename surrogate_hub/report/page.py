@@ -91,7 +91,7 @@ def _outputs(findings: Findings, progress: bool | None) -> list[dict[str, Any]]:
     from surrogate_hub.report import figures
 
     held, indices, count = findings.diagnostics, findings.indices, len(findings.outputs)
-    outputs = [
+    outputs: list[dict[str, Any]] = [
         {
             "number": j + 1,
             "name": output.name,

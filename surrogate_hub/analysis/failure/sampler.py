@@ -121,9 +121,7 @@ def _fit(u: FloatArray, weights: FloatArray, rng: np.random.Generator, most: int
     size = effective_size(weights)
     clusters = int(np.clip(size / (_POINTS_PER_CLUSTER_INPUT * width), 2, most))
     typical, gaps, centres = u[resampled(weights, 256, rng)], np.full(256, np.inf), []
-    for _ in range(
-        clusters
-    ):  # Each seed is furthest from the others, so small regions get one.
+    for _ in range(clusters):  # Each seed is furthest from the others, so small regions get one.
         centres.append(typical[gaps.argmax()])
         gaps = np.minimum(gaps, np.linalg.norm(typical - centres[-1], axis=1))
     means = np.array(centres)
