@@ -8,38 +8,47 @@ import click
 import numpy as np
 
 import surrogate_hub as sh
+from surrogate_hub.analysis.sampling import read_space
+from surrogate_hub.arguments import as_list
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.cli.backend_options import backend_options
-from surrogate_hub.cli.bounds import Ranges, bounds_option
+from surrogate_hub.cli.bounds import Ranges, mixture_option, space_options
 from surrogate_hub.cli.console import note
 from surrogate_hub.cli.destination import check_table_destination, refuse_lost_columns, write_table
 from surrogate_hub.cli.goals import goal_options
 from surrogate_hub.cli.options import count_option, model_options, output_option, seed_option
 from surrogate_hub.cli.runs import RunOptions, run_options
+from surrogate_hub.display import Grid, as_text
 from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.planning.goals import GOALS, Goal, check_goal
-from surrogate_hub.planning.incumbent import find_best
+from surrogate_hub.planning.incumbent import Best, describe_best, find_best
 from surrogate_hub.planning.modelling import fit_for
-from surrogate_hub.planning.suggestion import check_count, search_space, suggest_rows
+from surrogate_hub.planning.suggestion import check_count, suggest_rows
+from surrogate_hub.planning.threshold import unreached
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables import Table, read_table
+
+_MOST_SHOWN = 40
 
 
 @click.command()
 @run_options
-@bounds_option()
+@space_options()
 @count_option(default=1, show_default=True)
 @goal_options(GOALS, "learn, unless --threshold")
 @click.option("--threshold", type=float, metavar="VALUE", help="Find where the output is this.")
 @click.option("--pending", metavar="TABLE", help="Runs that were started, and have no result yet.")
 @click.option("--pending-sheet", metavar="NAME", help="The sheet that holds the pending runs.")
-@click.option("--no-mixture", is_flag=True, help="Let inputs that have a constant sum leave it.")
+@mixture_option
 @model_options
 @backend_options
 @seed_option("Seeds the fit and the search.")
 @output_option
 def suggest(
     options: RunOptions,
-    bounds: dict[str, str],
+    bounds: dict[Any, Any],
+    constraints: Sequence[str],
+    correlation: Any,
     count: int,
     goal: Any,
     target: Sequence[str],
@@ -47,7 +56,7 @@ def suggest(
     limits: Ranges,
     pending: str | None,
     pending_sheet: str | None,
-    no_mixture: bool,
+    mixture: bool,
     backend_options: dict[str, Any],
     seed: int,
     output: str | None,
@@ -56,7 +65,8 @@ def suggest(
     """Write the next runs for a goal, as CSV.
 
     TABLE holds the runs so far, and the options that pick its columns are those of `fit`.
-    Without -y it is a model file. When optimising, the best setting so far goes to standard error.
+    Without -y it is a model file. What the model predicts of the new runs goes to standard
+    error, and so does the best so far.
     """
     goal = check_goal(goal or ("learn" if threshold is None else "threshold"), threshold, limits)
     pending = options.table if pending is None and pending_sheet else pending
@@ -78,7 +88,7 @@ def suggest(
             return None
 
     if options.outputs:
-        runs = options.read(known_inputs=list(bounds))
+        runs = options.read(known_inputs=[name for key in bounds for name in as_list(key)])
         wanted, started = read_goal(runs.y.names), read_pending(runs.x.names)
         x = runs.schema.read(runs.x)
         space = InputSpace.around(runs.schema, x, bounds)
@@ -90,16 +100,35 @@ def suggest(
     else:
         model = _saved_model(options, fit_options)
         wanted, started = read_goal(model.outputs), read_pending(model.inputs)
-    space = search_space(model, bounds, not no_mixture)
-    for each in space.constraints:
-        note(f"Note: in every run {each.describe(model.inputs)}, and so they do in the new ones.")
+    space = read_space(model, bounds, constraints, correlation, mixture=mixture)
+    for each in space.mixtures:
+        note(f"Note: in every run {each.text}, and so they do in the new ones.")
     for name in space.assumed:
         note(f"Note: {name} has no --bounds, so it is as in the runs: {space.describe()[name]}.")
+    if found := unreached(model, space, wanted):
+        note(f"Note: {found}")
     refuse_lost_columns(output, space.schema.names)
     rows = suggest_rows(model, space, count, wanted, started, seed)
     write_table(space.columns(rows), output)
+    click.echo(_predictions(model, wanted.outputs, rows), err=True)
     if wanted.optimises and (best := find_best(model, space, wanted)) is not None:
-        note(f"{best}.")
+        if isinstance(best, Best):
+            note(describe_best(best))
+        else:
+            click.echo(describe_best(best), err=True)
+
+
+def _predictions(model: "sh.Model", outputs: list[int], rows: FloatArray) -> str:
+    """Return a table of the first few, since a batch or a field may be large."""
+    shown = outputs[:_MOST_SHOWN]
+    part = model.only(np.array(shown))
+    predicted = part.predict_checked(rows[: _MOST_SHOWN // len(shown)])
+    parts = np.reshape([predicted.median, *predicted.interval()], (3, -1, len(shown)))
+    lines = [(i + 1, part.outputs[j], *parts[:, i, j]) for i, j in np.ndindex(parts.shape[1:])]
+    title = "Predicted for the new runs, with 95% intervals"
+    if len(lines) < (total := len(rows) * len(outputs)):
+        title += f" (the first {len(lines)} of {total:,} values)"
+    return as_text([f"{title}:", Grid(["run", "output", "median", "lower", "upper"], lines)])
 
 
 def _saved_model(options: RunOptions, fit_options: dict[str, Any]) -> "sh.Model":

@@ -1,19 +1,24 @@
 """The search domain: where a new run may go, given those that were made, failed or are planned."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from surrogate_hub.arrays import BoolArray, FloatArray, nonzero_ranges
+from surrogate_hub.model.failures import failing_region
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.fantasy import FantasyPosterior
 from surrogate_hub.planning.search import Criterion, maximise
 from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.space.marginals import Distribution
 from surrogate_hub.space.spacing import distance_from
 
 # Distances in the unit cube: below the first two runs are one, and a batch keeps the second.
 _SAME, _APART = 1e-3, 0.02
 # How far a spreadsheet's rounding may have moved a pending run that stands in the table too.
 _ROUNDED = 5e-3
-# Log penalties for lying nearer a failure than any success, and too near a planned run.
+# The power of the chance of success that weighs a run, and the least chance that is wanted.
+_CAUTION, _LEAST_SUCCESS = 4.0, 0.5
+# Log penalties for a lower chance, and for lying too near a planned run.
 _PROBABLY_FAILS, _CROWDED = 1e3, 1e9
 # The share of a distribution, at each end, that a search keeps out of.
 _TAIL = 1e-3
@@ -48,8 +53,8 @@ class SearchDomain:
         succeeded = ~np.isnan(model.runs.y[:, [*posteriors]]).any(axis=1)
         failed = ~succeeded & (self._to_planned(positions) >= _ROUNDED)
         self._to_closed = distance_from(positions[failed if self.is_noisy else failed | succeeded])
-        kinds = (succeeded, failed) if succeeded.any() and failed.any() else ()
-        self._to_success_and_failure = [distance_from(self.scaled(x[kind])) for kind in kinds]
+        known = succeeded | failed
+        self._failing = failing_region(model.recipe.encoding, x[known], failed[known])
 
     def plan(self, rows: FloatArray) -> None:
         self.planned = np.vstack([self.planned, rows])
@@ -58,6 +63,9 @@ class SearchDomain:
     def _positions(self, rows: FloatArray) -> FloatArray:
         """Return points for telling runs apart, with the levels of a category all one apart."""
         unit, levels = self.space.positions(rows), self.space.schema.levels
+        # As probabilities, all the values in a far tail would be one.
+        if tailed := [i for i, m in enumerate(self.space.marginals) if isinstance(m, Distribution)]:
+            unit[:, tailed] = 0.5 + ndtri(unit[:, tailed].clip(1e-15, 1 - 1e-15)) / 8
         if not any(levels):
             return unit
         columns = [
@@ -83,13 +91,11 @@ class SearchDomain:
         return self._open_and_gaps(rows)[0]
 
     def log_success(self, rows: FloatArray) -> FloatArray:
-        """Return the log chance that a run succeeds, from which kind of run lies nearer."""
-        if not self._to_success_and_failure:
+        """Return the log weight for the chance that a run succeeds."""
+        if self._failing is None:
             return np.zeros(len(rows))
-        scaled = self.scaled(rows)
-        to_success, to_failure = (distance(scaled) for distance in self._to_success_and_failure)
-        ratio = to_success / (to_failure + 1e-12)
-        return -2 * np.log1p(ratio**2) - _PROBABLY_FAILS * (ratio > 1)
+        chance = self._failing.log_success(rows)
+        return _CAUTION * chance - _PROBABLY_FAILS * (chance < np.log(_LEAST_SUCCESS))
 
     def argmax(self, criterion: Criterion, rng: np.random.Generator) -> FloatArray | None:
         """Return the open row of highest value, if any is open."""

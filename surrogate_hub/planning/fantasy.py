@@ -90,17 +90,24 @@ class FantasyPosterior:
         return np.r_[self.y, np.full(len(rows), np.nan)][first[setting[len(self.x) :]]]
 
     def standardised(self, value: float, open_end: float = 0.0) -> float:
+        """Convert a limit or a threshold. The infinity that is an interval's `open_end` stays."""
+        if self._transform.is_two_valued and np.isfinite(value):  # Only its side of them matters.
+            return float((self.y.min() + self.y.max()) / 2)
+        return float(self.standardised_all(np.array(value), open_end))
+
+    def standardised_all(self, values: FloatArray, open_end: float = 0.0) -> FloatArray:
         """Convert from the user's units.
 
         What the scale cannot reach becomes a value well beyond the runs, so that a search heads
-        that way; but the infinity that is an interval's `open_end` stays.
+        that way.
         """
-        if self._transform.is_two_valued and np.isfinite(value):  # Only its side of them matters.
-            return float((self.y.min() + self.y.max()) / 2)
-        z = float((self._transform.forward(np.array(value)) - self._centre) / self.spread)
-        if np.isfinite(z) or z == open_end:
-            return z
-        return float(self.y.min() - 3 if z < 0 else self.y.max() + 3)
+        z = (self._transform.forward(values) - self._centre) / self.spread
+        reached = np.nan_to_num(z, neginf=self.y.min() - 3, posinf=self.y.max() + 3)
+        return np.where(z == open_end, z, reached)
+
+    def in_units(self, z: FloatArray) -> FloatArray:
+        """Convert to the user's units."""
+        return self._transform.inverse(self._centre + self.spread * z)
 
     def _normals(self, predictive: Predictive) -> Normals:
         location, latent, noise = (part[:, 0] for part in predictive[:3])

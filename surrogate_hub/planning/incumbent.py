@@ -7,8 +7,10 @@ import numpy as np
 
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.display import Grid, as_text
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
+from surrogate_hub.planning.acquisition.hypervolume import HypervolumeImprovement
 from surrogate_hub.planning.acquisition.improvement import ExpectedImprovement
 from surrogate_hub.planning.fantasy import posteriors_for
 from surrogate_hub.planning.goals import Goal
@@ -74,23 +76,58 @@ def best(
     model: Model,
     bounds: Any = None,
     *,
-    goal: str = "minimize",
+    goal: Any = "minimize",
     output: Any = None,
     limits: Any = None,
-) -> Best:
-    """Return the best setting that was run within the bounds. Arguments are those of `suggest`."""
-    space = read_space(model, bounds)
+    constraints: Any = None,
+) -> Any:
+    """Return the `Best` setting that was run within the bounds. Arguments are those of `suggest`.
+
+    For several goals, return the runs on the Pareto front as a data frame: the inputs, then the
+    estimates of the goals' and limits' outputs. It is empty if no run keeps to the limits.
+    """
+    space = read_space(model, bounds, constraints)
     wanted = Goal.read(model.outputs, goal, output, None, limits)
     if not wanted.optimises:
         raise SurrogateError(f"There is a best setting only to minimize or maximize, not {goal}.")
     if (found := find_best(model, space, wanted)) is None:
-        raise SurrogateError("No run that succeeded lies within the bounds.")
+        where = "the bounds" + bool(space.constraints) * " and constraints"
+        raise SurrogateError(f"No run that succeeded lies within {where}.")
     return found
 
 
-def find_best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
+def find_best(model: Model, space: InputSpace, goal: Goal) -> Any:
+    """Return what `best` does, or None if no run lies within the space."""
+    return (_front if len(goal.targets) > 1 else _best)(model, space, goal)
+
+
+def describe_best(found: Any) -> str:
+    """Put what `best` returned into words, with a table of any front."""
+    if isinstance(found, Best):
+        return f"{found}."
+    if not len(found):
+        return "No run is likely within the limits."
+    title = f"Best so far: the Pareto front has {len(found):,} of the runs."
+    rows = [(i, *row) for i, row in enumerate(found.itertuples(index=False), 1)]
+    return as_text([title, Grid(["", *found.columns], rows)])
+
+
+def _front(model: Model, space: InputSpace, goal: Goal) -> Any:
+    import pandas as pd
+
     posteriors = posteriors_for(goal, model, stream(model.seed))
-    improvement = ExpectedImprovement(goal, posteriors, space)
+    improvement = HypervolumeImprovement(model, goal, posteriors, space)
+    rows, count = improvement.ranking(model.runs.x[:0])
+    if not len(rows):
+        return None
+    rows = rows[np.argsort(improvement.losses(rows[:count])[:, 0])]
+    estimates = {model.outputs[j]: each.in_units(each.mean(rows)) for j, each in posteriors.items()}
+    return pd.concat([pd.DataFrame(space.columns(rows)), pd.DataFrame(estimates)], axis=1)
+
+
+def _best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
+    posteriors = posteriors_for(goal, model, stream(model.seed))
+    improvement = ExpectedImprovement(model, goal, posteriors, space)
     rows, losses, chances = improvement.ranking(model.runs.x[:0])
     if not len(rows):
         return None
@@ -101,9 +138,7 @@ def find_best(model: Model, space: InputSpace, goal: Goal) -> Best | None:
         y[(x == rows[0]).all(axis=1)],
         float(alone.predict_checked(rows[:1]).median[0]),
     )
-    if posteriors[target].is_outlier(rows[:1])[
-        0
-    ]:  # Either the run is right, or its neighbours are.
+    if posteriors[target].is_outlier(rows[:1])[0]:  # Either it is right, or its neighbours are.
         value, interval = float(observed[0]), (min(value, observed[0]), max(value, observed[0]))
     else:
         interval = interval_of_best(alone, posteriors[target], contenders, goal.signs[0])

@@ -21,7 +21,7 @@ from surrogate_hub.planning.external.program import Program
 from surrogate_hub.planning.external.simulator import ProgramSimulator
 from surrogate_hub.planning.fantasy import require_joint
 from surrogate_hub.planning.goals import Goal, check_goal, is_optimising, named_targets
-from surrogate_hub.planning.incumbent import Best, find_best
+from surrogate_hub.planning.incumbent import describe_best, find_best
 from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.recorder import Recorder, Run
 from surrogate_hub.planning.simulator import Simulator, attempt
@@ -56,8 +56,8 @@ class Study:
         return self._configuration.fit(self._journal)
 
     @cached_property
-    def best(self) -> Best | None:
-        """The best setting so far, if the goal was to minimize or maximize."""
+    def best(self) -> Any:
+        """What `best` gives for the goal, or None if that was not to minimize or maximize."""
         if not self._configuration.optimises:
             return None
         goal = self._configuration.goal(self.model.outputs)
@@ -82,7 +82,7 @@ class Study:
         lines, given = [f"{self._counts()}."], self._configuration
         if given.can_fit(self._journal):
             if self.best is not None:
-                lines.append(str(self.best))
+                lines.append(describe_best(self.best))
             if given.precision or follows_tails(given.asked[2], self._journal.space):
                 lines += [self.reliability.answer()] if self.reliability else []
         return "\n".join(lines)

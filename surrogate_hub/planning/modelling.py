@@ -32,10 +32,11 @@ def fit_for(goal: Goal, space: InputSpace, x: Any, y: Any, **given: Any) -> Mode
         ]
     is_local = goal.optimises or follows_tails(goal.threshold, space)
     if is_local and "backend" not in options and len(rows) <= _MOST_RUNS_FOR_ONE_GP:
-        # An optimum or a failure is a local matter, which one rough GP finds far sooner than an
+        # An optimum or a failure is a local matter, which one GP finds far sooner than an
         # ensemble. A lone run unlike the rest is what it looks for, so it sets none aside.
-        one_gp = {"backend": EXACT_BACKEND, "kernel": "matern52", "outliers": "codes"}
-        options = one_gp | ({} if "kernel" in options else {"log": "median"}) | options
+        kernel = {"regularised": True} if goal.optimises else {"kernel": "matern52"}
+        chosen = {} if "kernel" in options else {"log": "median", **kernel}
+        options = {"backend": EXACT_BACKEND, "outliers": "codes"} | chosen | options
     with warnings.catch_warnings():  # Here failed runs are put to use, and not just left out.
         warnings.simplefilter("ignore", RunsLeftOut)
         return fit(x, y, **options)

@@ -13,6 +13,9 @@ from surrogate_hub.arrays import FloatArray
 _UNIFORM_SAMPLES, _LOCAL_SAMPLES = 768, 256
 _RESTARTS, _POPULATION, _ELITE = 4, 40, 6
 _FIRST_STEP = 0.08
+# The share of a step's variance that follows the elite's correlations, along an oblique ridge.
+_CORRELATED = 0.64
+_LEAST_ROUNDS = 9
 
 
 class Criterion(NamedTuple):
@@ -47,8 +50,11 @@ def maximise(
     if len(starts):  # A peak beside a run is no wider than its distance from that run.
         gaps = np.abs(best[:, None] - starts).max(axis=2).min(axis=1)
         steps *= np.clip(gaps / _FIRST_STEP, 0.01, 1)[:, None]
-    for _ in range(min(3 + width, 30)):
-        moves = steps[:, None] * rng.standard_normal((len(best), _POPULATION, width))
+    offsets = steps[:, None] * rng.standard_normal((len(best), _ELITE, width))
+    for _ in range(min(_LEAST_ROUNDS + width, 30)):
+        alone = steps[:, None] * rng.standard_normal((len(best), _POPULATION, width))
+        along = rng.standard_normal((len(best), _POPULATION, _ELITE)) @ offsets
+        moves = np.sqrt(1 - _CORRELATED) * alone + np.sqrt(_CORRELATED / _ELITE) * along
         population = (centres[:, None] + moves).clip(0, 1)
         found = function(population.reshape(-1, width)).reshape(len(best), _POPULATION)
         order = np.argsort(-found, axis=1)[:, :_ELITE]
@@ -56,6 +62,7 @@ def maximise(
         better = top > values
         best[better], values[better] = elite[better, 0], top[better]
         # Measured from the old centre, a step stays long while the slope keeps its direction.
-        steps = np.sqrt(np.mean((elite - centres[:, None]) ** 2, axis=1))
+        offsets = elite - centres[:, None]
+        steps = np.sqrt(np.mean(offsets**2, axis=1))
         centres = elite.mean(axis=1)
     return best[values.argmax()], float(values.max())

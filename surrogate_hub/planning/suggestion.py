@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from surrogate_hub.analysis.inference.result import Inference
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import FloatArray
@@ -14,14 +16,16 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.acquisition import Acquisition, Search
 from surrogate_hub.planning.acquisition.contour import Contour
+from surrogate_hub.planning.acquisition.hypervolume import HypervolumeImprovement
 from surrogate_hub.planning.acquisition.improvement import ExpectedImprovement
 from surrogate_hub.planning.acquisition.imspe import Imspe
+from surrogate_hub.planning.acquisition.matching import Matching, matching_goal, matching_space
 from surrogate_hub.planning.acquisition.space_filling import SpaceFilling
 from surrogate_hub.planning.acquisition.tail_contour import TailContour
 from surrogate_hub.planning.domain import SearchDomain
 from surrogate_hub.planning.fantasy import posteriors_for
 from surrogate_hub.planning.goals import Goal
-from surrogate_hub.planning.threshold import follows_tails
+from surrogate_hub.planning.threshold import follows_tails, unreached
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.threads import serial_blas
@@ -44,20 +48,24 @@ def suggest(
     bounds: Any = None,
     count: int = 1,
     *,
-    goal: str = "learn",
+    goal: Any = "learn",
     output: Any = None,
     threshold: float | None = None,
     limits: Any = None,
     pending: Any = None,
+    constraints: Any = None,
+    correlation: Any = None,
     mixture: bool = True,
     seed: int | None = 0,
 ) -> Any:
     """Return the next `count` runs: a data frame, or an array if the model was fitted to one.
 
     Args:
-        bounds: As for `design`. An input that is left out ranges as in the runs.
+        bounds: As for `design`, as are `constraints` and `correlation`. An input that is left out
+            ranges as in the runs.
         goal: "learn" the whole response, "minimize" or "maximize" an output, or find where it
-            crosses a "threshold".
+            crosses a "threshold". A dict of "minimize" or "maximize" by output seeks their Pareto
+            front, and the posterior that `infer` returned seeks to narrow it.
         output: The output that the goal is about, if there are several. "learn" takes a list,
             and by default all.
         limits: When optimising, the (low, high) that outputs must keep to, by name. None leaves
@@ -65,15 +73,18 @@ def suggest(
         pending: Runs that were started, and have no result yet.
         mixture: Whether inputs that have a constant sum in every run keep it.
     """
-    space = search_space(model, bounds, mixture)
+    space = read_space(model, bounds, constraints, correlation, mixture=mixture)
+    if isinstance(goal, Inference):
+        space, wanted = (
+            matching_space(space, goal),
+            matching_goal(model, goal, output, threshold, limits),
+        )
+        acquire = partial(Matching, goal)
+        return space.table(suggest_rows(model, space, count, wanted, pending, seed, acquire))
     wanted = Goal.read(model.outputs, goal, output, threshold, limits)
+    if found := unreached(model, space, wanted):
+        warnings.warn(found, SurrogateWarning, stacklevel=2)
     return space.table(suggest_rows(model, space, count, wanted, pending, seed))
-
-
-def search_space(model: Model, bounds: Any, mixture: bool) -> InputSpace:
-    space = read_space(model, bounds)
-    succeeded = ~np.isnan(model.runs.y).all(axis=1)
-    return space.with_mixtures(model.runs.x[succeeded]) if mixture else space
 
 
 def check_count(count: int, pending: int = 0) -> None:
@@ -95,7 +106,8 @@ def acquisition_for(search: Search) -> Acquisition:
         return Imspe([*posteriors.values()], domain, count, rng)
     if goal.threshold is not None:
         return Contour(posteriors[goal.targets[0]], goal.threshold)
-    return ExpectedImprovement(goal, posteriors, domain.space)
+    kind = HypervolumeImprovement if len(goal.targets) > 1 else ExpectedImprovement
+    return kind(domain.model, goal, posteriors, domain.space)
 
 
 def suggest_rows(

@@ -5,8 +5,9 @@ from samples import inner_points, noisy_runs
 from scipy import stats
 
 import surrogate_hub as sh
-from surrogate_hub.planning.acquisition.improvement import log_chance_within, log_improvement
-from surrogate_hub.planning.fantasy import FantasyPosterior, Normals
+from surrogate_hub.planning.acquisition.improvement import log_improvement
+from surrogate_hub.planning.acquisition.limits import log_chance_between
+from surrogate_hub.planning.fantasy import FantasyPosterior
 from surrogate_hub.planning.search import maximise
 
 
@@ -22,8 +23,7 @@ def test_log_improvement_is_botorchs_far_into_the_tail():
 def test_the_chance_within_limits_keeps_its_digits_in_both_tails(low, high):
     chance = stats.norm.logpdf(middle := np.clip(0, low, high))
     chance -= stats.truncnorm(low, high).logpdf(middle)
-    standard = Normals(np.zeros(1), np.ones(1), np.ones(1))
-    assert_allclose(log_chance_within(standard, low, high), chance, rtol=1e-9)
+    assert_allclose(log_chance_between(np.array([low]), np.array([high])), chance, rtol=1e-9)
 
 
 def test_planning_runs_leaves_the_variance_that_making_them_would():

@@ -16,6 +16,7 @@ from surrogate_hub.gp.heteroscedastic import fit_noise_field
 from surrogate_hub.gp.inflation import inflate_variance
 from surrogate_hub.kernels import RBF, Kernel, Parameter, ProductMatern32
 from surrogate_hub.threads import serial_blas, taking_turns
+from surrogate_hub_backends.numpy_gp.regularised import fit_regularised
 
 _VARYING_MATRICES = 7
 # The gain in log likelihood for which the default kernel gives way to a rough one.
@@ -29,12 +30,15 @@ class NumpyGP:
     Attributes:
         kernel: By default RBF. Under varying noise, ProductMatern32 if that is clearly likelier.
         starts: How many points to search from. By default, as many as it takes for some to agree.
+        regularised: Without a kernel, fit RBF and Matern52 under priors on their lengthscales, and
+            keep the likelier. It suits a search for an optimum from few runs.
     """
 
     kernel: Kernel | None = None
     mean: str = "constant"
     noise: Parameter | Literal["varying"] = field(default_factory=Parameter)
     starts: int | None = None
+    regularised: bool = False
 
     def __post_init__(self) -> None:
         if self.starts is not None:
@@ -62,6 +66,8 @@ class NumpyGP:
 
     def _tuned(self, runs: TrainingData, rng: np.random.Generator) -> ExactPosterior:
         kernel, noise = self.kernel or RBF(), runs.noise_parameter(self.noise)
+        if self.regularised and self.kernel is None:
+            return fit_regularised(runs, rng, self.mean, noise, self.starts)
         return fit_exact(runs, kernel, rng, mean=self.mean, noise=noise, starts=self.starts)
 
     def _varying(self, runs: TrainingData, rng: np.random.Generator) -> ExactPosterior:

@@ -83,12 +83,14 @@ def _integration_points(
 ) -> tuple[FloatArray, FloatArray]:
     """Return rows, and their (outputs, rows) weights, by priority sampling (Duffield, 2007)."""
     size, space = max(_LEAST_POINTS, _POINTS_PER_RUN * count), domain.space
-    if (unit := space.grid()) is None:
-        both = unit_points(size * _SCREENED_PER_POINT, len(space.marginals) + 1, rng)
-        unit, luck = both[:, 1:], 1 - both[:, 0]
+    if (unit := space.grid()) is not None:
+        rows, luck = space.at(unit), 1 - rng.random(len(unit))
+    elif space.constraints:  # `at` would heap points on their edges.
+        rows = space.draw(size * _SCREENED_PER_POINT, rng)
+        luck = 1 - rng.random(len(rows))
     else:
-        luck = 1 - rng.random(len(unit))
-    rows = space.at(unit)
+        both = unit_points(size * _SCREENED_PER_POINT, len(space.marginals) + 1, rng)
+        rows, luck = space.at(both[:, 1:]), 1 - both[:, 0]
     weights = np.array([_error_ratio(posterior, domain, rows) for posterior in posteriors])
     weights *= np.exp(np.maximum(domain.log_success(rows), -20))
     variances = [posterior.now(rows).variance for posterior in posteriors]
