@@ -2,57 +2,70 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from surrogate_hub.analysis import sampling
+from surrogate_hub.analysis.failure.probability import reliability
 from surrogate_hub.arguments import check_probability, read_count, read_seed
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, root_mean_square, spans
+from surrogate_hub.display import Block, Displayed, Grid
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.memory import require_memory
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
-from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.predictive import Predictive, components
+from surrogate_hub.model.quantities import quantities
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
-from surrogate_hub.space.sequences import CHUNK_ROWS, unit_chunks
+from surrogate_hub.space.joint import normal_scores
+from surrogate_hub.space.sequences import CHUNK_ROWS
 from surrogate_hub.tables import find_column
-from surrogate_hub.text import format_table, listing, printable, quote
+from surrogate_hub.text import listing, quote
 
 MOST_KEPT = 2**20
+_SAMPLES, _LEAST_SAMPLES = 16_384, 256
+_MOST_CELLS, _CHUNK_CELLS, _MOST_EVEN = 2**24, 2**22, 48
+_FEW_DRAWS, _NOTABLE_SHARE = 100, 0.05
 SOURCES = ("inputs", "lack of data", "noise")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Propagation:
+class Propagation(Displayed):
     """The distribution of a new run whose inputs are uncertain, in the user's units.
 
     Each figure is a number if y was one-dimensional, and otherwise one per output.
 
     Attributes:
-        values: (m,) or (m, outputs) draws of such a run; the first 2**20 of `samples`.
+        values: Draws of such a run, each joint over the outputs; the first 2**20 of `samples`.
         input_std, latent_std, noise_std: What the inputs, lack of data and noise each add.
             Their squares sum to std**2.
         space: The values that the inputs took; `space.describe()` gives them in words.
-        outputs: The outputs' names.
+        model, seed: What was asked, and with which seed.
         samples: How many settings were drawn.
         mean: The mean of such a run.
     """
 
+    model: Model
     space: InputSpace
-    outputs: tuple[str, ...]
+    seed: int
     samples: int
     values: FloatArray
     mean: Any
     input_std: Any
     latent_std: Any
     noise_std: Any
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The outputs' names."""
+        return self.model.outputs
 
     @property
     def std(self) -> Any:
@@ -78,30 +91,57 @@ class Propagation:
         return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
 
     def probability_above(self, limit: Any) -> Any:
-        """Return the chance of exceeding a limit. Limits by output name give a dict by name."""
-        return self._probability(np.greater, limit)
+        """Return the chance of exceeding a limit; if few draws do, by `reliability`.
+
+        Limits by name give a dict by name. A field's name asks whether any of its values does.
+        """
+        return self._probability("above", limit)
 
     def probability_below(self, limit: Any) -> Any:
         """Return the chance of falling short of a limit, or of limits by output name."""
-        return self._probability(np.less, limit)
+        return self._probability("below", limit)
 
-    def _probability(self, beyond: np.ufunc, limit: Any) -> Any:
-        columns = self.values.reshape(len(self.values), -1).T
+    def _probability(self, side: str, limit: Any) -> Any:
+        values, model = self.values.reshape(len(self.values), -1), self.model
+        beyond = np.greater if side == "above" else np.less
 
-        def chance(output: str | int, each: Any) -> float:
-            j = find_column(output, self.outputs, "The model's y")
+        def checked(name: str, each: Any) -> float:
             if not isinstance(each, Real) or math.isnan(each):
-                name = quote(self.outputs[j])
-                raise SurrogateError(f"The limit of {name} must be a number, not {each!r}.")
-            return float(beyond(columns[j], each).mean())
+                raise SurrogateError(f"The limit of {quote(name)} must be a number, not {each!r}.")
+            return float(each)
+
+        def chance(key: str | int, each: Any) -> float:
+            if key in model.fields:
+                own, each = model.fields[str(key)].columns, checked(str(key), each)
+            else:
+                key = find_column(key, self.outputs, "The model's y")
+                own, each = np.array([key]), checked(self.outputs[key], each)
+            count = np.count_nonzero(beyond(values[:, own], each).any(axis=1))
+            if count >= min(_FEW_DRAWS, len(values)) or math.isinf(each):
+                return float(count / len(values))
+            stated: dict[str, Any] = {side: {key: each}}
+            return reliability(
+                model, self.space, mixture=False, seed=self.seed, **stated
+            ).probability
 
         if isinstance(limit, Mapping):
             return {name: chance(name, each) for name, each in limit.items()}
-        limits = list(limit) if np.ndim(limit) else [limit] * len(columns)
-        if len(limits) != len(columns):
-            raise SurrogateError(f"There are {len(limits)} limits for {len(columns)} outputs.")
-        chances = [chance(j, each) for j, each in enumerate(limits)]
-        return chances[0] if self.values.ndim == 1 else np.array(chances)
+        limits = np.ravel(np.array(limit, object)) if np.ndim(limit) else [limit] * values.shape[1]
+        if len(limits) != values.shape[1]:
+            raise SurrogateError(f"There are {len(limits)} limits for {values.shape[1]} outputs.")
+        chances = beyond(values, [*map(checked, self.outputs, limits)]).mean(axis=0)
+        for each in quantities(self.outputs, model.recipe.fields):
+            if not each.shape:
+                chances[each.columns] = chance(int(each.columns[0]), limits[each.columns[0]])
+            elif zeros := np.count_nonzero(chances[each.columns] == 0):
+                message = (
+                    f"No draw passed the limit at {zeros:,} values of {quote(each.name)}, so their "
+                    f"0 means less than about {3 / len(values):.1g}. A limit by name goes further."
+                )
+                warnings.warn(message, SurrogateWarning, stacklevel=3)
+        return (
+            float(chances[0]) if self.values.ndim == 1 else chances.reshape(self.values.shape[1:])
+        )
 
     def _columns(self) -> dict[str, FloatArray]:
         levels = {"2.5%": 0.025, "median": 0.5, "97.5%": 0.975}
@@ -116,57 +156,121 @@ class Propagation:
 
         return pd.DataFrame(self._columns(), index=pd.Index(self.outputs, name="output"))
 
-    def __repr__(self) -> str:
-        columns = self._columns()
-        rows = list(zip(self.outputs, *columns.values(), strict=True))
-        lines = [f"A new run, over {self.samples:,} samples", format_table(["", *columns], rows)]
+    def _blocks(self) -> Iterator[Block]:
+        columns, rows = self._columns(), []
+        for each in quantities(self.outputs, self.model.recipe.fields):
+            j = each.columns[columns["std"][each.columns].argmax()]
+            name = f"{each.name}, at {self.outputs[j]}" if each.shape else each.name
+            rows.append([name, *(column[j] for column in columns.values())])
+        yield f"A new run, over {self.samples:,} samples" + bool(self.model.fields) * (
+            "; a field where it varies most"
+        )
+        yield Grid(["", *columns], rows)
         if assumed := self.space.assumed:
-            lines.append(printable(f"Not stated, so over the training range: {listing(assumed)}"))
-        return "\n".join(lines)
+            yield f"Not stated, so over the training range: {listing(assumed)}"
+        if relations := self.space.relations():
+            yield f"Dependence: {'; '.join(relations)}."
 
 
 def propagate(
     model: Model,
     distributions: Any = None,
     *,
-    samples: int = 16_384,
+    correlation: Any = None,
+    constraints: Any = None,
+    mixture: bool = True,
+    samples: int | None = None,
     seed: int | None = 0,
     progress: bool | None = None,
 ) -> Propagation:
-    """Find each output's distribution when the inputs follow `distributions`.
+    """Find the outputs' joint distribution when the inputs follow `distributions`.
 
     Args:
         distributions: SciPy distributions, (low, high) pairs, levels or fixed values, in order or
-            by name. An input that is left out ranges as the training runs do.
+            by name; or a table of samples. An input that is left out ranges as the runs do.
+        correlation, constraints: As for `design`. The distributions are conditioned on the latter.
+        mixture: Whether inputs that have a constant sum in every run keep it.
+        samples: By default 16,384, and down to 256 for a field of many thousands of values.
     """
-    space = sampling.read_space(model, distributions)
-    samples, rng = read_count("samples", samples, 2), stream(read_seed(seed))
-    for note in sampling.extrapolation_notes(model, space):
+    space = sampling.read_space(model, distributions, constraints, correlation, mixture=mixture)
+    d, k, root = len(model.inputs), len(model.outputs), read_seed(seed)
+    most = max(_MOST_CELLS // k, _LEAST_SAMPLES)
+    samples = read_count("samples", min(_SAMPLES, most) if samples is None else samples, 2)
+    kept, rng = min(samples, MOST_KEPT), stream(root)
+    require_memory(8 * kept * k, f"Keeping {kept:,} draws of {k:,} outputs", "Take fewer samples.")
+    for note in [*sampling.extrapolation_notes(model, space), *_unrun_notes(model, space)]:
         warnings.warn(note, SurrogateWarning, stacklevel=2)
-    d, k = len(model.inputs), len(model.outputs)
-    values, done = np.empty((min(samples, MOST_KEPT), k)), 0
+    values, done = np.empty((kept, k)), 0
     mean, norms = np.zeros(k), np.zeros((3, k))  # Norms stay finite where squares would not.
-    with progress_bar("Propagating", -(-samples // CHUNK_ROWS), progress) as advance:
-        for unit in unit_chunks(samples, d + k, rng):
-            prediction, m = model.predict_checked(space.at(unit[:, :d])), len(unit)
-            if done < MOST_KEPT:
-                values[done : done + m] = _new_runs(prediction, unit[:, d:], rng)
+    step = max(_CHUNK_CELLS // max(model.emulator.across_outputs(model.runs.x[:1])[0].size, k), 1)
+    draws = space.draws(samples, rng, min(3 * k, _MOST_EVEN))
+    with progress_bar("Propagating", -(-samples // min(step, CHUNK_ROWS)), progress) as advance:
+        for chunk in (each[span] for each in draws for span in spans(0, len(each), step)):
+            prediction, m = model.predict_checked(chunk[:, :d]), len(chunk)
+            if done < kept:
+                new = _new_runs(model, chunk[:, :d], prediction, _EvenNormals(rng, chunk[:, d:]))
+                values[done : done + m] = new[: kept - done]
             parts = np.reshape(
                 [prediction.mean, prediction.latent_std, prediction.noise_std], (3, m, k)
             )
-            step = parts[0].mean(axis=0) - mean
-            parts[0] -= mean + step
-            norms = np.hypot(norms, np.hypot.reduce(parts, axis=1))
-            norms[0] = np.hypot(norms[0], step * np.sqrt(done * m / (done + m)))  # Chan's update.
-            mean, done = mean + step * m / (done + m), done + m
+            shift = parts[0].mean(axis=0) - mean
+            parts[0] -= mean + shift
+            norms = np.hypot(norms, [root_mean_square(part) * np.sqrt(m) for part in parts])
+            norms[0] = np.hypot(norms[0], shift * np.sqrt(done * m / (done + m)))  # Chan's update.
+            mean, done = mean + shift * m / (done + m), done + m
             advance()
-    figures = (model.stacked(each) for each in (mean, *(norms / np.sqrt(samples))))
-    kept = values[:, 0] if model.recipe.is_vector else values
-    return Propagation(space, model.outputs, samples, kept, *figures)
+    shape = () if model.recipe.is_vector else model.recipe.shape or (k,)
+    figures = (each.reshape(shape)[()] for each in (mean, *(norms / np.sqrt(samples))))
+    return Propagation(model, space, root, samples, values.reshape(-1, *shape), *figures)
 
 
-def _new_runs(prediction: Prediction, unit: FloatArray, rng: np.random.Generator) -> FloatArray:
-    def drawn(transform: Transform, p: Predictive, normal: FloatArray) -> FloatArray:
-        return transform.inverse(p.location + p.with_tails(p.spread * normal, rng))
+def _unrun_notes(model: Model, space: InputSpace) -> list[str]:
+    if not model.layout.holes:
+        return []
+    marks = model.layout.in_holes(space.draw(512, stream(0)))
+    if (share := marks.any(axis=1).mean()) < _NOTABLE_SHARE:
+        return []
+    names = listing([model.inputs[i] for i in np.flatnonzero(marks.any(axis=0))])
+    return [
+        f"{share:.0%} of the samples rest on combinations of {names} that were never run. If those "
+        "inputs depend on each other, state their correlation, constraints or a table of samples."
+    ]
 
-    return prediction.transformed(drawn, ndtri(unit.clip(1e-12, 1 - 1e-12))).reshape(unit.shape)
+
+class _EvenNormals(np.random.Generator):
+    """Its first normals for each row are further coordinates of that row's quasi-random point."""
+
+    def __init__(self, rng: np.random.Generator, unit: FloatArray) -> None:
+        super().__init__(rng.bit_generator)
+        self._left = normal_scores(unit)
+
+    def standard_normal(self, size: Any) -> Any:  # type: ignore[override]
+        rows, width = self._left.shape
+        if size[:-1] not in ((rows,), (1, rows)) or size[-1] > width:
+            return super().standard_normal(size)
+        taken, self._left = np.hsplit(self._left, [size[-1]])
+        return taken.reshape(size)
+
+
+def _new_runs(
+    model: Model, x: FloatArray, prediction: Prediction, rng: np.random.Generator
+) -> FloatArray:
+    """Draw (m, outputs) runs, whose outputs share their errors. The rows are independent."""
+    modelled = prediction.modelled
+    if len(model.outputs) == 1:
+        errors = modelled.spread * rng.standard_normal((len(x), 1))
+    else:
+        loadings, own = model.emulator.across_outputs(x)
+        errors = modelled.noise_std * model.emulator.standard_noise(x, 1, rng)[0]
+        errors += (loadings @ rng.standard_normal((len(x), loadings.shape[2]))[..., None])[..., 0]
+        if own.any():
+            errors += np.sqrt(own) * rng.standard_normal(own.shape)
+    # A run's outputs share a width of the tails too, or their correlation would be diluted.
+    shares = [share for share, _ in components(np.ones(()))]
+    picks: Any = np.broadcast_to(rng.choice(len(shares), (len(x), 1), p=shares), errors.shape)
+
+    def drawn(transform: Transform, p: Predictive, error: FloatArray, pick: Any) -> FloatArray:
+        widths = [width for _, width in components(p.tails)]
+        return transform.inverse(p.location + error * np.choose(pick, widths, mode="clip"))
+
+    return prediction.transformed(drawn, errors, picks).reshape(errors.shape)

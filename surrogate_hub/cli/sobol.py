@@ -6,18 +6,27 @@ from typing import Any
 import click
 
 import surrogate_hub as sh
-from surrogate_hub.cli.bounds import bounds_option
+from surrogate_hub.cli.bounds import mixture_option, space_options
 from surrogate_hub.cli.console import show
 from surrogate_hub.cli.destination import check_table_destination, write_table
 from surrogate_hub.cli.options import force_option, level_option, seed_option
-from surrogate_hub.text import format_table
+from surrogate_hub.display import Grid, as_text
 
 
 @click.command()
 @click.argument("file")
-@bounds_option()
-@click.option("--log", multiple=True, metavar="NAME", help="Analyse this output's logarithm.")
-@click.option("--samples", default=8192, show_default=True, metavar="N", help="Base points.")
+@space_options()
+@mixture_option
+@click.option("--second-order", is_flag=True, help="Find each pair's share too.")
+@click.option(
+    "--log", multiple=True, metavar="NAME", help="Analyse this output's or field's logarithm."
+)
+@click.option(
+    "--samples",
+    type=int,
+    metavar="N",
+    help="Base points.  [default: 8192, or fewer for a large field]",
+)
 @click.option(
     "--draws",
     default=200,
@@ -41,5 +50,6 @@ def sobol(file: str, log: Sequence[str], csv: str | None, **settings: Any) -> No
         if csv is not None:
             write_table(indices.columns(), csv)
     finally:  # A file that is refused must not cost the result.
-        show(format_table(["input", "values"], [*indices.space.describe().items()]))
+        values = Grid(["input", "values"], [*indices.space.describe().items()])
+        show(as_text([values, *indices.space.relations()]))
         show(f"\n{indices}")

@@ -17,7 +17,7 @@ from surrogate_hub.plots.inference import match, posterior
 from surrogate_hub.plots.maps import map2d
 from surrogate_hub.plots.optimum import optimum
 from surrogate_hub.plots.response import draws, main_effect, noise, predictive, slice1d
-from surrogate_hub.plots.sensitivity import propagation, relevance, sobol
+from surrogate_hub.plots.sensitivity import propagation, relevance, sobol, sobol_field, sobol_pairs
 
 __all__ = [
     "calibration",
@@ -42,4 +42,6 @@ __all__ = [
     "residuals",
     "slice1d",
     "sobol",
+    "sobol_field",
+    "sobol_pairs",
 ]

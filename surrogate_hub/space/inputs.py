@@ -203,12 +203,16 @@ class InputSpace:
         """Undo `from_normal`, to seven standard deviations; for a table of samples, roughly."""
         return self._region.to_normal(rows)
 
-    def draws(self, count: int, rng: np.random.Generator) -> Iterator[FloatArray]:
-        """Yield `count` equally likely and evenly spread rows, a bounded number at a time."""
+    def draws(self, count: int, rng: np.random.Generator, extra: int = 0) -> Iterator[FloatArray]:
+        """Yield `count` equally likely and evenly spread rows, a bounded number at a time.
+
+        Each is followed by `extra` further coordinates of its quasi-random point.
+        """
         if not self.constraints:
-            yield from map(self.joint.at, unit_chunks(count, len(self.marginals), rng))
+            for unit in unit_chunks(count, (d := len(self.marginals)) + extra, rng):
+                yield np.hstack([self.joint.at(unit[:, :d]), unit[:, d:]])
             return
-        for rows in self._region.draws(rng):
+        for rows in self._region.draws(rng, extra):
             if len(rows):
                 yield rows[:count]
             if (count := count - len(rows)) <= 0:

@@ -9,6 +9,7 @@ probability, and `nearest` rounds to its values.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -172,18 +173,19 @@ class Distribution:
         return np.asarray(quantile(np.clip(unit, EDGE, 1 - EDGE)), float)
 
     def position(self, values: FloatArray) -> FloatArray:
-        low, high = self.source.support()
-        # A discrete value owns a stretch of the interval, and takes the middle of it.
-        middle = (self.source.cdf(np.nextafter(values, -np.inf)) + self.source.cdf(values)) / 2
+        low, high = self.support
+        middle = self.source.cdf(values)
+        if self.is_discrete:  # A value owns a stretch of the interval, and takes the middle of it.
+            middle = (self.source.cdf(np.nextafter(values, -np.inf)) + middle) / 2
         return np.where((low <= values) & (values <= high), middle, -1.0)
 
-    @property
+    @cached_property
     def is_discrete(self) -> bool:
         if hasattr(self.source, "ppf"):
             return hasattr(self.source, "pmf")
         return bool(hasattr(self.source, "pmf") and self.source.pmf(self.source.median()) > 0)
 
-    @property
+    @cached_property
     def support(self) -> tuple[float, float]:
         low, high = self.source.support()
         return float(low), float(high)

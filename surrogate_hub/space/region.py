@@ -57,19 +57,23 @@ class Region:
         unit[:, tilted] = np.where(is_mirrored, 1 - u, u)
         return normal_scores(unit)
 
-    def draws(self, rng: np.random.Generator, most_tried: int = 2**30) -> Iterator[FloatArray]:
+    def draws(
+        self, rng: np.random.Generator, extra: int = 0, most_tried: int = 2**30
+    ) -> Iterator[FloatArray]:
         """Yield equally likely rows, some at a time, by rejection from a Sobol sequence."""
-        most = -np.inf
-        for unit in unit_chunks(most_tried, len(self._rates) + 1, rng):
-            rows, log_weights = self.from_normal(normal_scores(unit[:, :-1]))
+        most, d = -np.inf, len(self._rates)
+        for unit in unit_chunks(most_tried, d + 1 + extra, rng):
+            rows, log_weights = self.from_normal(normal_scores(unit[:, :d]))
             most = max(most, log_weights.max())
-            yield rows[log_weights > most + np.log(unit[:, -1] + 1e-300)]
+            yield np.hstack([rows, unit[:, d + 1 :]])[
+                log_weights > most + np.log(unit[:, d] + 1e-300)
+            ]
 
     @cached_property
     def anchors(self) -> FloatArray:
         """Some rows that meet the constraints. If there are none, the region counts as empty."""
         found: list[FloatArray] = []
-        for rows in self.draws(stream(0), _MOST_TRIED):
+        for rows in self.draws(stream(0), most_tried=_MOST_TRIED):
             found.append(rows)
             count = sum(map(len, found))
             if count >= _ANCHORS or (count and len(found) * CHUNK_ROWS >= _MOST_TRIED / 8):

@@ -161,7 +161,7 @@ def test_dependent_training_inputs_are_named(third, expected):
     assert dependent_inputs(model) == expected
     if expected:
         with pytest.warns(sh.SurrogateWarning, match="strongly dependent"):
-            sh.sobol(model, samples=64, draws=0)
+            sh.sobol(model, samples=64, draws=0, mixture=False)
 
 
 @pytest.mark.parametrize(
@@ -179,3 +179,63 @@ def test_what_drives_the_injection_time(shared):
     order = [found.inputs[i] for i in found.ranking(0)]
     assert set(order[:2]) == {"mu", "dNeedle"}
     assert set(order[2:4]) == {"lNeedle", "FSpring0"}
+
+
+def test_second_order_indices_of_ishigami(ishigami):
+    found = sh.sobol(ishigami, CUBE, second_order=True, samples=4096, joint_points=200)
+    exact = [[np.nan, 0, TOTAL[2]], [0, np.nan, 0], [TOTAL[2], 0, np.nan]]
+    assert_allclose(found.second, exact, atol=0.015)
+    assert (
+        found.second_sampling.lower[0, 2] < found.second[0, 2] < found.second_surrogate.upper[0, 2]
+    )
+    table = found.to_frame().set_index(["input", "with"])
+    assert (
+        table.second["x1", "x3"] == found.second[0, 2] and table.total["x2", ""] == found.total[1]
+    )
+    assert "x1 with x3" in repr(found)
+    assert sh.plots.sobol_pairs(found).axes[0].get_yticklabels()[0].get_text() == "x1 with x3"
+
+
+def test_correlated_inputs_have_the_exact_indices_of_a_plane(beam):
+    r, space = -0.6, dict.fromkeys("ab", stats.norm(0.5, 0.1)) | {"alloy": {"brass": 1, "iron": 9}}
+    found = sh.sobol(beam, space, correlation={("a", "b"): r}, joint_points=100)
+    variance = 1 + 4 + 4 * r + 2.25
+    assert_allclose(found.first[:, 0] * variance, [(1 + 2 * r) ** 2, (2 + r) ** 2, 2.25], atol=0.03)
+    assert_allclose(found.total[:, 0] * variance, [1 - r**2, 4 - 4 * r**2, 2.25], atol=0.03)
+
+
+def test_other_dependence_is_refused_by_name(beam):
+    table = pd.DataFrame(beam.runs.x[:, :2], columns=["a", "b"])
+    for settings, message in [
+        ({"constraints": "a <= b"}, "constrained by 'a <= b'"),
+        ({"bounds": table}, "table of samples ties 'a', 'b'"),
+        ({"correlation": {("a", "b"): 0.5}, "second_order": True}, "need independent inputs"),
+    ]:
+        with pytest.raises(sh.SurrogateError, match=message):
+            sh.sobol(beam, **settings)
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.dirichlet([1, 1, 1], 40), rng.random((40, 2))]
+    model = sh.fit(x, x @ [1, 2, 3, 1, 2], backend="numpy")
+    with pytest.raises(sh.SurrogateError, match="'x1', 'x2', 'x3' sum to 1"):
+        sh.sobol(model)
+    recipe = [0.2, 0.3, 0.5, (0.1, 0.9), (0.1, 0.9)]
+    assert_allclose(sh.sobol(model, recipe, draws=0).total, [0, 0, 0, 0.2, 0.8], atol=0.01)
+
+
+@pytest.mark.parametrize("shape", [(6,), (3, 4)])
+def test_a_field_has_indices_along_it_and_overall(shape, monkeypatch):
+    monkeypatch.setattr("surrogate_hub.analysis.sobol._MOST_DRAWN_COLUMNS", 6)
+    x, t = sh.design([(0, 1)] * 2, 30), np.linspace(0, 1, np.prod(shape))
+    slopes = np.array([t, 2 * t * (1 - t)])
+    y = {"wave": (5 + x @ slopes).reshape(-1, *shape), "mass": x[:, 0]}
+    found = sh.sobol(sh.fit(x, y, backend="numpy"), [(0, 1)] * 2, samples=1024, joint_points=200)
+    parts = slopes[:, 1:] ** 2
+    assert_allclose(found.total[:, 1:-1], parts / parts.sum(axis=0), atol=0.02)
+    assert not found.total[:, 0].any()
+    assert_allclose(found.overall["wave"].first, parts.sum(axis=1) / parts.sum(), atol=0.01)
+    assert 0 < np.ptp(found.overall["wave"].total_surrogate, axis=0).max() < 0.05
+    assert repr(found).count("Sobol indices of") == 2 and found.ranking("wave") == [0, 1]
+    assert len(found.to_frame()) == 2 * (len(t) + 2)
+    assert sh.plots.sobol(found, "wave").axes[0].get_xlabel().endswith("wave")
+    assert sh.plots.sobol_field(found).axes[0].get_legend().get_texts()[1].get_text() == "x2"
+    assert sh.plots.sobol_field(found, input=1, kind="first").axes[0].has_data()
