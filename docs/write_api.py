@@ -27,7 +27,7 @@ With `import surrogate_hub as sh`. What is not listed here is internal, and may 
 |---|---|
 | `x`, `y` | Inputs and outputs, a row for each run: [arrays, frames or tables](tables.md) |
 | n, m, d | In shapes: training runs, new rows, and input columns |
-| `bounds` | The [values of the inputs](sensitivity.md#stating-the-inputs) |
+| `bounds` | The [values of the inputs](input-space.md) |
 | `level` | The probability of a central interval |
 | `seed` | The source of all randomness; `None` draws a fresh one |
 | `progress` | Whether long work shows a bar; by default, on a terminal or in a notebook |

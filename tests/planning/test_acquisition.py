@@ -5,8 +5,8 @@ from samples import inner_points, noisy_runs
 from scipy import stats
 
 import surrogate_hub as sh
+from surrogate_hub.analysis.orthants import log_chance_between
 from surrogate_hub.planning.acquisition.improvement import log_improvement
-from surrogate_hub.planning.acquisition.limits import log_chance_between
 from surrogate_hub.planning.fantasy import FantasyPosterior
 from surrogate_hub.planning.search import maximise
 

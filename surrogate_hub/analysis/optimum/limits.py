@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
+from surrogate_hub.analysis.orthants import log_chance_of_all
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.predictive import Predictive
@@ -53,22 +54,20 @@ def chances(
     together = each.prod(axis=1)
     # Correlation matters only where two limits are in doubt.
     if len(rows := np.flatnonzero(np.sum((each > 1e-4) & (each < 1 - 1e-4), axis=1) > 1)):
-        scores = _error_scores(emulator, x[rows], modelled.take(rows), rng)
-        low, high = ndtri(below[rows]).swapaxes(0, 1)
-        is_kept = (low <= scores) & (scores <= high)
-        # Given that the least likely limit is kept, whose own chance is exact.
-        given = is_kept[:, np.arange(len(rows)), each[rows].argmin(axis=1)].sum(axis=0)
-        share = is_kept.all(axis=2).sum(axis=0) / np.maximum(given, 1)
-        together[rows] = each[rows].min(axis=1) * share
-    return each, together
+        loadings = _loadings(emulator, x[rows], modelled.take(rows), rng)
+        scores = ndtri(below[rows].clip(1e-300, 1 - 1e-16)).T
+        together[rows] = np.exp(log_chance_of_all(scores, loadings.swapaxes(0, 1)))
+    return each, np.minimum(together, each.min(axis=1))
 
 
-def _error_scores(
+def _loadings(
     emulator: Emulator, x: FloatArray, modelled: Predictive, rng: np.random.Generator
 ) -> FloatArray:
-    """Return (draws, m, k) standard normal draws, correlated as a new run's errors are."""
-    loadings, own = emulator.across_outputs(x)
-    shared = (loadings @ rng.standard_normal((loadings.shape[2], _DRAWS))).transpose(2, 0, 1)
-    errors = shared + np.sqrt(own) * rng.standard_normal((_DRAWS, 1, own.shape[1]))
-    errors += modelled.noise_std * emulator.standard_noise(x[:1], _DRAWS, rng)
-    return errors / (modelled.spread + np.finfo(float).tiny)
+    """Return (m, k, factors): what a new run's standardised errors share."""
+    noise = emulator.standard_noise(x[:1], _DRAWS, rng)[:, 0]
+    noise = (
+        modelled.noise_std[..., None] * np.linalg.qr(noise / np.linalg.norm(noise, axis=0), "r").T
+    )
+    shared = np.concatenate([emulator.across_outputs(x)[0], noise], axis=2)
+    # Each keeps a little to itself, so that no limit is ever certain to follow from another.
+    return 0.999 * shared / (modelled.spread[..., None] + np.finfo(float).tiny)
