@@ -15,6 +15,8 @@ from surrogate_hub.model.transforms import Identity, Transform
 
 _CHUNK = 2**18
 _DRAWS = 256
+# From n runs, the size of the errors is itself uncertain: in its logarithm, by this over root n.
+_DOUBT, _MOST_DOUBT = 3.0, 0.7
 _TINY = 1e-150
 
 
@@ -27,11 +29,7 @@ class Predicted(NamedTuple):
 
 
 class Surrogate:
-    """Takes (m, inputs) rows, and puts each experiment's setting into each.
-
-    Attributes:
-        tails: (N,) spreads of the logarithm of the error's width.
-    """
+    """Takes (m, inputs) rows, and puts each experiment's setting into each."""
 
     def __init__(self, model: Model, cells: Cells, errors: FloatArray) -> None:
         """`errors` are the measurements' standard deviations."""
@@ -41,9 +39,10 @@ class Surrogate:
         in_fields = [j for field in model.fields.values() for j in field.columns]
         self._is_scalar = ~np.isin(cells.output, in_fields)
         tails = self._emulator.predict(model.runs.x[:1]).tails
-        self.tails = np.broadcast_to(tails, (1, len(outputs)))[0, self._output]
-        widths = [width for _, width in components(self.tails)]
+        tails = np.broadcast_to(tails, (1, len(outputs)))[0, self._output]
+        widths = [width for _, width in components(tails)]
         self._median_width = widths[len(widths) // 2]
+        self._log_spread = np.maximum(tails, min(_DOUBT / len(model.runs.x) ** 0.5, _MOST_DOUBT))
         by_transform: dict[Transform, list[int]] = {}
         transforms = self._emulator.transforms
         for cell, j in enumerate(self._output):
@@ -72,10 +71,10 @@ class Surrogate:
         return found
 
     def predict(self, rows: FloatArray, severity: FloatArray | None = None) -> Predicted:
-        """`severity` (m,) is a standard normal number that sets the width within heavy tails."""
+        """`severity` (m,) is a standard normal number that scales all the errors together."""
         parts = self._at_cells(rows, 3, self._emulator.predict)
         if severity is not None:
-            parts[1:] *= self._median_width * np.exp(severity[:, None] * self.tails)
+            parts[1:] *= self._median_width * np.exp(severity[:, None] * self._log_spread)
         for each in self._curved:
             parts[:, :, each.cells] = each.linearised(*parts[:, :, each.cells])
         return Predicted(*parts)

@@ -13,7 +13,7 @@ from surrogate_hub_benchmarks.studies.inference import measured, peers
 from surrogate_hub_benchmarks.studies.inference.simulators import TOYS, Toy
 from surrogate_hub_benchmarks.study import Figure, Ours, Peer, Problem, Stopwatch, Study
 
-_TRUTHS = 20  # For each seed, which also draws the runs.
+_TRUTHS = 10  # For each seed, which also draws the runs.
 
 
 def _experiment(toy: Toy, seed: int) -> FloatArray:
