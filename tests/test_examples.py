@@ -155,3 +155,9 @@ def test_own_gp(printed):
     assert printed.after("PicksItsKernel")[0] < printed.after("numpy")[0]
     fitted, loaded = printed.after("At noon, fitted and loaded:")
     assert loaded == approx(fitted)
+
+
+def test_export_model(printed):
+    assert printed.after("ONNX:") == printed.after("Python:")
+    assert printed.after("ONNX:")[0] == approx(printed.after("Simulator:")[0], rel=0.02)
+    assert {path.suffix for path in Path().glob("fin.*")} == {".onnx", ".c", ".fmu", ".html"}

@@ -96,6 +96,8 @@ def do_the_main_job(env):
     assert "Best over all outputs" in compared
     assert len(env.hub("design --bounds a=0:1 --bounds b=1:9 --count 5").splitlines()) == 6
     assert len(env.hub("suggest model.npz --count 2").splitlines()) == 3
+    for suffix in ("c", "html"):
+        env.hub(f"export model.npz -o model.{suffix}")
 
 
 def bench(env, problem, methods):
@@ -111,6 +113,10 @@ def use_extra(env, extra):
     if extra in (*LIBRARIES, "dmgp"):
         env.hub(f"{FIT} --backend {extra} --min-r2 0.9 --save {extra}.npz")
         assert len(env.hub(f"predict {extra}.npz new_designs.csv").splitlines()) == 4
+    elif extra == "onnx":
+        env.hub(f"{FIT} --backend numpy --save onnx.npz")
+        env.hub("export onnx.npz -o model.onnx")
+        env.python("-c", "import onnx; onnx.checker.check_model('model.onnx', full_check=True)")
     elif extra == "conformance":
         assert env.hub("check numpy --only contract").endswith(" passed\n")
         test = "from surrogate_hub_conformance.testing import conformance_test as make\n"

@@ -16,7 +16,7 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 _ENTRY_POINT_GROUP = "surrogate_hub.commands"
 _BY_TASK = {
     "Fit a model to runs": ["fit", "compare", "backends"],
-    "Use it in place of the simulator": ["predict"],
+    "Use it in place of the simulator": ["predict", "export"],
     "Ask it a question": ["sobol", "optimize", "reliability", "infer"],
     "Choose and make runs": ["design", "suggest", "run"],
 }

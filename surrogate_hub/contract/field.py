@@ -25,6 +25,10 @@ class NoiseField(NamedTuple):
             logs[rows] += self.kernel.pairs(values, x[rows], self.sites).matrix @ self.weights
         return logs
 
+    def describe(self, x: FloatArray) -> FloatArray:
+        """Return `log_variance`, in the NumPy that export can trace."""
+        return self.kernel.describe(x, self.sites) @ self.weights + self.offset
+
     def variance(self, x: FloatArray) -> FloatArray:
         """Return the (m,) noise variances."""
         return np.exp(self.log_variance(x))

@@ -23,6 +23,7 @@ _METHODS = {
     Capability.CONDITIONING: "condition",
     Capability.HYPERPARAMETERS: "hyperparameters",
     Capability.SAVING: "state",
+    Capability.EXPORT: "describe",
 }
 
 

@@ -22,3 +22,9 @@ def mean_basis(x: FloatArray, terms: int) -> FloatArray:
 
 def prior_mean(x: FloatArray, coefficients: FloatArray) -> FloatArray:
     return mean_basis(x, len(coefficients)).dot(coefficients)
+
+
+def describe_basis(x: FloatArray, coefficients: FloatArray) -> FloatArray:
+    """Return `mean_basis` @ coefficients, in the NumPy that export can trace."""
+    intercept = coefficients[:1].sum(axis=0)
+    return intercept + x @ coefficients[1:] if len(coefficients) > 1 else intercept

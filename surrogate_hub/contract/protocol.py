@@ -154,3 +154,6 @@ class CapablePosterior(Posterior, Protocol):
 
     def state(self) -> State:
         """SAVING: the posterior as plain data."""
+
+    def describe(self, x: FloatArray) -> Moments:
+        """EXPORT: `predict`, in the NumPy that export can trace. It may raise BackendError."""

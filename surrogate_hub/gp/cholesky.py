@@ -80,6 +80,15 @@ class Cholesky:
         """Return K^-1 rhs, for rhs (n, k)."""
         return self.backward(self.forward(rhs.copy()))
 
+    def describe_form(self, rows: FloatArray) -> FloatArray:
+        """Return r K^-1 r' for each row r, in the NumPy that export can trace: with no solve."""
+        # Solving from this side makes L^-1 L exact to rounding, which the variances need.
+        upper, total = self.backward(np.eye(n := len(self.lower))), np.zeros(())
+        for panel in spans(0, n, 64):  # In panels, so that few of its zeros are kept.
+            white = rows[:, : panel.stop] @ upper[: panel.stop, panel]
+            total = total + (white**2).sum(axis=1)
+        return total
+
     def inverse_diagonal(self) -> FloatArray:
         """Return the diagonal of K^-1."""
         n = len(self.lower)

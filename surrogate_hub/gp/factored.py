@@ -1,12 +1,15 @@
 """What follows from the Cholesky factor of an exact GP, whoever computes it."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, Settings, State, mean_basis
+from surrogate_hub.contract.means import describe_basis
+from surrogate_hub.export.graph import Factored
+from surrogate_hub.export.tracing import pinned
 from surrogate_hub.gp.cholesky import Cholesky
 from surrogate_hub.gp.data import TrainingData, exact_state
 from surrogate_hub.gp.system import relative_nugget, solve, with_jitter
@@ -68,6 +71,23 @@ class FactoredPosterior(ABC):
     def _replicates_log_likelihood(self) -> float:
         variance = self._noise_multiplier or float(self._nugget.mean())
         return self._settings.scatter_log_likelihood(variance)
+
+    def _describe_cross(self, x: FloatArray) -> Any:
+        return self._kernel.describe(pinned(x), self._settings.x)
+
+    def describe(self, x: FloatArray) -> Moments:
+        cross, at = self._describe_cross(x), pinned(x)
+        with serial_blas():
+            form: Any = self._factor.describe_form(cross)
+        at.graph.forms[form.step] = Factored(cross.step, at.step, self._settings.x, self._noise)
+        latent = self._kernel.describe_diagonal(at) - form
+        noise = self._noise_at(x) if self._field is None else np.exp(self._field.describe(x))
+        return Moments(self.describe_mean(x), np.maximum(latent, 0), noise)
+
+    def describe_mean(self, x: FloatArray) -> FloatArray:
+        settings, terms = self._settings, len(self._mean)
+        weights = solve(self._factor, settings.y, mean_basis(settings.x, terms), self._mean).weights
+        return self._describe_cross(x) @ weights + describe_basis(x, self._mean)
 
     def hyperparameters(self) -> Hyperparameters:
         assert isinstance(self._kernel, Kernel)

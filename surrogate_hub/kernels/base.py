@@ -336,6 +336,9 @@ class Composite(Kernel):
     def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
         return reduce(self._COMBINE, (part.diagonal(values[own], a) for part, own in self._shares))
 
+    def describe(self, x: FloatArray, sites: FloatArray) -> FloatArray:
+        return reduce(self._COMBINE, (part.describe(x, sites) for part in self.parts))
+
 
 class Sum(Composite):
     """k = k_1 + k_2 + ..."""

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, spans
+from surrogate_hub.errors import BackendError
 from surrogate_hub.kernels.expansion import Expansion, PairwiseExpansion
 from surrogate_hub.kernels.pairs import Pairs
 
@@ -45,6 +46,17 @@ class Covariance(ABC):
     def remembering(self, x: FloatArray) -> "Covariance":
         """Return the same kernel, perhaps quicker whenever it is given this very array."""
         return self
+
+    def describe(self, x: FloatArray, sites: FloatArray) -> FloatArray:
+        """Return the (m, n) covariances at its own values, in the NumPy that export can trace."""
+        raise BackendError(
+            f"The kernel {getattr(self, 'name', type(self).__name__)} is Python code, which cannot "
+            "be exported. Compose it of the built-in kernels, or as a subclass of Radial."
+        )
+
+    def describe_diagonal(self, x: FloatArray) -> FloatArray:
+        """Return the (m,) prior variances likewise."""
+        return self.diagonal(self.values(), x)
 
     @property
     def family(self) -> Hashable:

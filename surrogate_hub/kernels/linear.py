@@ -28,3 +28,6 @@ class Linear(Leaf):
     def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
         own = a.take(self.inputs, axis=1)
         return values[0] * np.vecdot(own, own)
+
+    def describe(self, x: FloatArray, sites: FloatArray) -> FloatArray:
+        return x[:, self.inputs] @ (self.values()[0] * sites[:, self.inputs].T)

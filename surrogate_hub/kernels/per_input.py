@@ -65,6 +65,15 @@ class Periodic(Leaf):
 
         return Pairs(matrix, derivatives, input_gradient)
 
+    def describe(self, x: FloatArray, sites: FloatArray) -> FloatArray:
+        values = self.values()
+        widths, periods = np.broadcast_to(values[:-1].reshape(2, -1), (2, len(self.inputs)))
+        exponent = sum(
+            np.sin((x[:, [j]] - sites[:, j]) * (np.pi / period)) ** 2 * (-2 / width**2)
+            for j, width, period in zip(self.inputs, widths, periods, strict=True)
+        )
+        return values[-1] * np.exp(exponent)
+
 
 @dataclass(frozen=True, repr=False)
 class ProductMatern(Leaf):
@@ -113,6 +122,13 @@ class ProductMatern(Leaf):
             return -rate * np.column_stack([np.vecdot(weighted, pull(o)) for o in offsets()])
 
         return Pairs(matrix, derivatives, input_gradient)
+
+    def describe(self, x: FloatArray, sites: FloatArray) -> FloatArray:
+        *lengthscales, matrix = self.values()
+        for j, length in zip(self.inputs, np.resize(lengthscales, len(self.inputs)), strict=True):
+            s = np.abs(x[:, [j]] - sites[:, j]) * (self._RATE / length)
+            matrix = matrix * ((1 + s * (1 + self._QUADRATIC * s)) * np.exp(-s))
+        return matrix
 
 
 class ProductMatern32(ProductMatern):

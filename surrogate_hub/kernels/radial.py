@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from surrogate_hub.arrays import FloatArray, spans
-from surrogate_hub.errors import SurrogateError
+from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.kernels.base import Leaf
 from surrogate_hub.kernels.expansion import Expansion
 from surrogate_hub.kernels.pairs import Dense, Derivative, Pairs, SquaredOffsets, log_derivative
@@ -130,6 +130,30 @@ class Radial(Leaf):
             return -np.column_stack([np.vecdot(pull, each) for each in offsets()]) / lengthscale
 
         return Pairs(profile.matrix, derivatives, input_gradient)
+
+    def describe(self, x: FloatArray, sites: FloatArray) -> FloatArray:
+        values, sites = self.values(), sites[:, self.inputs]
+        lengthscale = values[: 1 if self.isotropic else len(self.inputs)]
+        return self.describe_scaled(x[:, self.inputs], sites, lengthscale, values)
+
+    def describe_scaled(
+        self, a: FloatArray, b: FloatArray, lengthscale: FloatArray, values: FloatArray
+    ) -> FloatArray:
+        """Describe it on all of these columns, with the shapes and variance that end `values`."""
+        a, b = ((rows - b.mean(axis=0)) / lengthscale for rows in (a, b))
+        squares: Any
+        if not self._SMOOTH or (norms := np.vecdot(b, b)).max() > _LARGEST_EXPANDED_NORM:
+            squares = self._MULTIPLE * sum((a[:, [j]] - own) ** 2 for j, own in enumerate(b.T))
+        else:
+            right = self._MULTIPLE * np.vstack([-2 * b.T, np.ones(len(b)), norms])
+            squares = np.column_stack([a, np.vecdot(a, a), np.ones(len(a))]) @ right
+        if type(self).profile is not Radial.profile:
+            return self.profile(squares, values).matrix
+        shapes = zip(self._shapes, values[-1 - len(self._shapes) : -1].tolist(), strict=True)
+        try:
+            return values[-1] * self.correlation(np.sqrt(squares), **dict(shapes))
+        except (TypeError, AttributeError) as error:
+            raise BackendError(f"The kernel {self.name} cannot be exported: {error}.") from error
 
     @property
     def family(self) -> Hashable:

@@ -2,16 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.model.predictive import Predictive, components
+from surrogate_hub.export.formulas import lookup
+from surrogate_hub.model.predictive import HEAVIEST, Predictive, components
 from surrogate_hub.model.transforms import Transform
 
 # Standardised nodes for the trapezoidal rule, which crowd where a heavy-tailed density peaks.
 _STEPS = np.linspace(-7.6, 7.6, 153)
 _NODES, _SPACING = 0.02 * np.sinh(_STEPS), np.cosh(_STEPS)
+_TAILS_STEP = 0.001
+
+
+@cache
+def _node_weights() -> FloatArray:
+    """Return each node's probability, at every step from no tails to the heaviest."""
+    parts = components(_TAILS_STEP * np.arange(round(HEAVIEST / _TAILS_STEP) + 1))
+    nodes = _NODES[:, None]
+    weights = _SPACING[:, None] * sum(s * np.exp(-((nodes / w) ** 2) / 2) / w for s, w in parts)
+    return weights / weights.sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -50,14 +62,10 @@ class Censored(Transform):
 
     def _nodes(self, p: Predictive) -> Iterator[tuple[FloatArray, FloatArray]]:
         """Yield rising values of y, each with its probability."""
-        tails, which = np.unique(p.tails.round(3), return_inverse=True)
-        parts = components(tails)
-        nodes = _NODES[:, None]
-        weights = _SPACING[:, None] * sum(s * np.exp(-((nodes / w) ** 2) / 2) / w for s, w in parts)
-        weights, spread = weights / weights.sum(axis=0), p.spread
-        for node, weight in zip(_NODES, weights, strict=True):
-            if weight.max() > 1e-12:
-                yield self.inverse(p.location + node * spread), weight[which % len(weight)]
+        spread, place = p.spread, np.rint(p.tails / _TAILS_STEP)
+        for node, by_tails in zip(_NODES, _node_weights(), strict=True):
+            if ((weight := lookup(by_tails, place)) > 1e-12).any():
+                yield self.inverse(p.location + node * spread), weight
 
     def mean(self, p: Predictive) -> FloatArray:
         median = self.inverse(p.location)

@@ -31,6 +31,11 @@ class SeenGroups(NamedTuple):
     def multiplier(self, x: FloatArray) -> FloatArray:
         return np.where(distance_to(self.sites, x[:, self.columns]) < _SAME_GROUP, self.factor, 1.0)
 
+    def describe(self, x: FloatArray) -> FloatArray:
+        offsets = (x[:, [j]] - own for j, own in zip(self.columns, self.sites.T, strict=True))
+        near = np.less(sum(offset**2 for offset in offsets), _SAME_GROUP**2)
+        return np.where(near.sum(axis=1) > 0, self.factor, 1.0)
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -53,11 +58,13 @@ class Calibration:
     headroom: float | None = None
 
     def multiplier(self, x: FloatArray, mean: FloatArray) -> FloatArray:
-        factor = self.factor * (self.seen.multiplier(x) if self.seen else np.ones(len(x)))
+        is_traced, factor = not isinstance(x, np.ndarray), np.full(len(x), self.factor)
+        if self.seen:
+            factor = factor * (self.seen.describe if is_traced else self.seen.multiplier)(x)
         if self.local is None:
             return factor
-        exponent = self.local.log_variance(np.column_stack([x, mean]))
-        return factor * np.exp(np.clip(exponent, *self.limits))
+        field = self.local.describe if is_traced else self.local.log_variance
+        return factor * np.exp(np.clip(field(np.column_stack([x, mean])), *self.limits))
 
     def widened(self, latent: FloatArray, multiplier: FloatArray) -> FloatArray:
         wide = multiplier * latent

@@ -18,6 +18,8 @@ class ConstantPosterior:
     def predict(self, x: FloatArray) -> Moments:
         return Moments(np.zeros(len(x)), np.zeros(len(x)), np.full(len(x), _VARIANCE))
 
+    describe = predict
+
     def predict_mean(self, x: FloatArray) -> FloatArray:
         return np.zeros(len(x))
 

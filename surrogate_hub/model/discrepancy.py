@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.export.formulas import lookup
 from surrogate_hub.space.holes import Hole
 
 
@@ -29,10 +30,10 @@ class BetweenLevels:
     def shape(self, x: FloatArray, mean: FloatArray) -> FloatArray:
         values, levels, gaps = x[:, self.column], np.array(self.levels), np.diff(self.levels)
         gap = (np.searchsorted(levels, values) - 1).clip(0, len(gaps) - 1)
-        along = (values - levels[gap]) / gaps[gap]
+        along = (values - lookup(levels, gap)) / lookup(gaps, gap)
         inside = along.clip(0, 1)
         wave = np.sin(np.pi * inside) - np.pi * np.abs(along - inside)
-        return np.take(self.sizes, gap) * (-1.0) ** gap * wave * (along != 1)
+        return lookup(self.sizes * (-1.0) ** np.arange(len(gaps)), gap) * wave * (along != 1)
 
 
 @dataclass(frozen=True)

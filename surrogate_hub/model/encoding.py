@@ -76,7 +76,7 @@ class Encoding:
     def _with_logarithms(self, x: FloatArray) -> FloatArray:
         x = x.copy()
         for index in self.log_inputs:
-            if (least := x[:, index].min(initial=1)) <= 0:
+            if isinstance(x, np.ndarray) and (least := x[:, index].min(initial=1)) <= 0:
                 raise SurrogateError(
                     f"The input {self.schema.names[index]!r} is modelled on the log scale, "
                     f"so it cannot be {least:g}."

@@ -133,6 +133,16 @@ class Model:
         """Write the model, with its training rows, to exactly this path."""
         files.save(self.recipe, self.runs, self.emulator, path)
 
+    def export(self, path: str | os.PathLike[str], *, uncertainty: bool | None = None) -> None:
+        """Write the model for use without Python, as a .onnx, .c, .fmu or .html file.
+
+        Args:
+            uncertainty: Whether it gives more than the medians. By default, .onnx and .html do.
+        """
+        from surrogate_hub.model.exporting import export
+
+        export(self._fitted, self._range, self.layout, path, uncertainty)
+
     def only(self, columns: Columns) -> "Model":
         """Return the model of one output, whose results are one-dimensional, or of several."""
         return Model(*self._fitted.only(columns))

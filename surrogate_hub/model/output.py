@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -84,13 +85,45 @@ class OutputModel:
             return Predictive(*np.empty((3, 0)))
         moments = self._uncalibrated(scaled := self.scaled(x))
         if self.log_noise is not None:
-            moments = moments._replace(noise_variance=self.log_noise._exponential_mean(x))
+            moments = moments._replace(noise_variance=_mean_of_exp(self.log_noise.predict(x)))
         predictive = self._predictive(scaled, moments)
         if not self.discrepancies:
             return predictive
         return predictive._replace(
             latent_std=np.hypot(predictive.latent_std, self._unseen_std(x, predictive.location))
         )
+
+    def describe(self, x: FloatArray) -> Predictive:
+        """Return `predict` of a traced row."""
+        scaled = self.scaled(x)
+        if not self.is_constant:
+            self._require_export()
+        with blaming(self.backend, "describe"):
+            moments = Moments(*self.posterior.describe(scaled))
+        if self.log_noise is not None:
+            moments = moments._replace(noise_variance=_mean_of_exp(self.log_noise.describe(x)))
+        if self.calibration is not None:
+            moments = self.calibration.apply(scaled, moments)
+        latent, noise = (self.scaling.y_scale * np.sqrt(each) for each in moments[1:])
+        location = self.scaling.unscaled(moments.mean)
+        encoded = self.encoding.expand(x, warped=False)
+        if shapes := [each.shape(encoded, location) for each in self.discrepancies]:
+            latent = np.hypot(latent, np.minimum(abs(reduce(np.hypot, shapes)), self._most_unseen))
+        return Predictive(location, latent, noise, np.array(self.tails))
+
+    def _require_export(self) -> None:
+        need(self.backend, Capability.EXPORT)
+        if Capability.EXPORT not in self.capabilities:
+            raise BackendError(
+                f"The backend {self.backend!r} cannot export a model that has these options, "
+                "such as inducing inputs."
+            )
+
+    @property
+    def _most_unseen(self) -> float:
+        if self.calibration is None or self.calibration.ceiling is None:
+            return np.inf
+        return self.scaling.y_scale * self.calibration.ceiling**0.5
 
     def shapes(self, x: FloatArray, mean: FloatArray | None = None) -> FloatArray:
         """Return the discrepancies' (terms, m) shapes."""
@@ -101,8 +134,7 @@ class OutputModel:
         mean = self.mean(x) if mean is None else mean
         for shape, each in zip(shapes, self.discrepancies, strict=True):
             shape[:] = each.shape(encoded, mean)
-        if self.calibration is not None and self.calibration.ceiling is not None:
-            most = self.scaling.y_scale * self.calibration.ceiling**0.5
+        if (most := self._most_unseen) < np.inf:
             shapes *= most / np.maximum(np.hypot.reduce(shapes, initial=0), most)
         return shapes
 
@@ -116,11 +148,6 @@ class OutputModel:
         if Capability.QUICK_MEAN not in self.capabilities:
             return self._uncalibrated(scaled).mean
         return self._call("predict_mean", (len(scaled),), scaled)
-
-    def _exponential_mean(self, x: FloatArray) -> FloatArray:
-        # The given variances scatter around the smooth fit, and it is their mean that is wanted.
-        log = self.predict(x)
-        return np.exp(np.minimum(log.location + log.noise_std**2 / 2, 200))
 
     def leave_one_out(self, x: FloatArray) -> Predictive:
         """Take the rows that the posterior holds."""
@@ -155,7 +182,7 @@ class OutputModel:
             own = self.calibration.apply_to_gradients(scaled, self._uncalibrated(scaled), own)
         slopes = self._by_input(np.array(own), x)
         if self.log_noise is not None:
-            level = self.log_noise._exponential_mean(x)[:, None]
+            level = _mean_of_exp(self.log_noise.predict(x))[:, None]
             slopes[2] = level * self.log_noise.gradients(x).mean
         slopes[1:] *= scaling.y_scale
         slopes *= scaling.y_scale
@@ -248,6 +275,11 @@ class OutputModel:
         with blaming(self.backend, "condition"):
             posterior = self.posterior.condition(self.scaled(new.x), z, noise, **own)
         return replace(self, posterior=posterior, rows=np.r_[self.rows, rows])
+
+
+def _mean_of_exp(log: Predictive) -> FloatArray:
+    # The given variances scatter around the smooth fit, and it is their mean that is wanted.
+    return np.exp(np.minimum(log.location + log.noise_std**2 / 2, 200))
 
 
 @contextmanager

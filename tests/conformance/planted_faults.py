@@ -47,6 +47,13 @@ class Sound:
     def predict_mean(self, x):
         return self.gp.predict(x).mean
 
+    def describe(self, x):
+        moments = self.gp.describe(x)
+        if self.noise_model is None:
+            return moments
+        slope, level = self.noise_model
+        return moments._replace(noise_variance=np.exp(level + slope * x[:, 0]))
+
     def held_out(self):
         rows = np.arange(len(self.y))
         return rows, self.gp.leave_groups_out(rows if self.groups is None else self.groups)
@@ -260,6 +267,12 @@ plant(
     "mean_with_gradient",
     lambda both, *_: (both[0], -both[1]),
     "quick_gradient_is_the_gradient",
+)
+plant(
+    "DescribesHalfTheVariance",
+    "describe",
+    lambda m, *_: m._replace(latent_variance=m.latent_variance / 2),
+    "description_is_the_prediction",
 )
 plant(
     "IndependentDraws",

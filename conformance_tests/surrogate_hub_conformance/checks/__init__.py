@@ -8,15 +8,17 @@ from surrogate_hub_conformance.checks import (
     conditioning,
     contract,
     exactness,
+    export,
     held_out,
     methods,
     statistical,
     tuning,
 )
 
+_IN_ORDER = contract, methods, statistical, conditioning, held_out, export, exactness, tuning
 GROUPS = {
     module.__name__.rpartition(".")[2]: [c for c in vars(module).values() if isinstance(c, Check)]
-    for module in (contract, methods, statistical, conditioning, held_out, exactness, tuning)
+    for module in _IN_ORDER
 }
 CHECKS = {check.name: check for group in GROUPS.values() for check in group}
 

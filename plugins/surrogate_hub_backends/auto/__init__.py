@@ -32,6 +32,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
             Capability.CONDITIONING,
             Capability.HYPERPARAMETERS,
             Capability.SAVING,
+            Capability.EXPORT,
             Capability.PRIORS,
         ],
         kernels=[*KERNEL_NAMES, "Subclass"],

@@ -70,6 +70,15 @@ def additive_pairs(values: FloatArray, a: FloatArray, left: FloatArray, right: F
     return Pairs(right.dot((left * spectrum).T).T, derivatives, input_gradient)
 
 
+def describe_additive(
+    values: FloatArray, u: FloatArray, sites: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Return the covariances of the rows u with the sites, and their variances, for export."""
+    repeated = u[:, np.tile(np.arange(u.shape[1]), len(_ORDERS))]
+    basis = np.cos((repeated + _MARGIN) * np.repeat(_RATE * _ORDERS, u.shape[1]))
+    return basis @ (cosines(sites) * _spectrum(values)).T, basis**2 @ _spectrum(values)
+
+
 class AdditiveExpansion:
     """An `Expansion`. As cos(m t) is a polynomial in cos t, all p share the powers of that.
 

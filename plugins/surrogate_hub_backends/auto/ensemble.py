@@ -93,6 +93,12 @@ class Ensemble:
         """The posteriors whose own variances count, with their shares."""
         return [each for each in zip(self.posteriors, self.shares, strict=True) if each[1]]
 
+    def _own_variances(self, method: str, x: FloatArray) -> tuple[Any, Any]:
+        """Average the latent and the noise parts of what a method of the members returns."""
+        parts = [(share, getattr(each, method)(x)) for each, share in self._sharing]
+        latent, noise = (sum(share * own[part] for share, own in parts) for part in (1, 2))
+        return latent, noise
+
     @property
     def notes(self) -> dict[str, Any]:
         totals: Counter[str] = Counter()
@@ -104,9 +110,9 @@ class Ensemble:
 
     def predict(self, x: FloatArray) -> Moments:
         with serial_blas():
-            if isinstance(self._means, _SeparateMeans):
+            if self.shares.all() and isinstance(self._means, _SeparateMeans):
                 return mixed([p.predict(x) for p in self.posteriors], self.weights, self.shares)
-            _, latent, noise = sum(share * np.array(p.predict(x)) for p, share in self._sharing)
+            latent, noise = self._own_variances("predict", x)
             mean = self.weights @ (means := self._means(x))
             return Moments(mean, latent + self.weights @ (means - mean) ** 2, noise)
 
@@ -115,6 +121,12 @@ class Ensemble:
         if all(isinstance(each, ExactPosterior) for each in self.posteriors):
             return ExactPosterior.means_of(self.posteriors)
         return _SeparateMeans(self.posteriors)
+
+    def describe(self, x: FloatArray) -> Moments:
+        latent, noise = self._own_variances("describe", x)
+        means = np.column_stack([each.describe_mean(x) for each in self.posteriors])
+        mean = means @ self.weights
+        return Moments(mean, latent + (means - mean[:, None]) ** 2 @ self.weights, noise)
 
     def predict_mean(self, x: FloatArray) -> FloatArray:
         return self.weights @ self._means(x)
@@ -133,7 +145,7 @@ class Ensemble:
         return covariance
 
     def gradients(self, x: FloatArray) -> Moments:
-        _, latent, noise = sum(share * np.array(p.gradients(x)) for p, share in self._sharing)
+        latent, noise = self._own_variances("gradients", x)
         means, slopes = self._means.with_gradient(x)
         apart = 2 * self.weights[:, None] * (means - self.weights @ means)
         latent = latent + np.einsum("pm,pmd->md", apart, slopes)

@@ -16,6 +16,7 @@ from surrogate_hub_backends.auto.additive import (
     additive_diagonal,
     additive_pairs,
     cosines,
+    describe_additive,
 )
 from surrogate_hub_backends.auto.coordinates import Coordinates, Placed, Placement
 
@@ -117,6 +118,26 @@ class FeatureKernel(Covariance):
     def diagonal(self, values: FloatArray, a: FloatArray) -> FloatArray:
         main, additive, rough = self._shares(values)
         return main[-1] + rough[-1] + additive_diagonal(additive, self._rows(a).cosines)
+
+    def _describe_additive(self, x: FloatArray, sites: FloatArray) -> tuple[FloatArray, FloatArray]:
+        # In the columns' own order, the members of an ensemble have the very same cosines.
+        order = np.argsort(self.columns[: self.coordinates.active])
+        columns, low, span = self.columns[order], self.low[order], self.span[order]
+        values = self._shares(self.numbers)[1][[*order, -1]]
+        return describe_additive(values, *((a[:, columns] - low) / span for a in (x, sites)))
+
+    def describe(self, x: FloatArray, sites: FloatArray) -> FloatArray:
+        main, _, rough = self._shares(self.numbers)
+        u, v = (self._unit(rows)[:, : self.coordinates.active] for rows in (x, sites))
+        return (
+            BASES[self.base].describe_scaled(self.place(x), self.place(sites), np.ones(1), main)
+            + Matern32().describe_scaled(u, v, rough[:-1], rough)
+            + self._describe_additive(x, sites)[0]
+        )
+
+    def describe_diagonal(self, x: FloatArray) -> FloatArray:
+        main, _, rough = self._shares(self.numbers)
+        return main[-1] + rough[-1] + self._describe_additive(x, np.zeros(x.shape))[1]
 
     @property
     def family(self) -> Hashable:

@@ -12,6 +12,7 @@ from scipy.special import ndtri, stdtrit
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Moments, mean_basis
+from surrogate_hub.contract.means import describe_basis
 from surrogate_hub.gp.data import TrainingData
 from surrogate_hub.gp.posterior import ExactPosterior
 
@@ -55,6 +56,11 @@ class UniversalPosterior(ExactPosterior):
     def _predict(self, x: FloatArray) -> Moments:
         mean, latent, noise = super()._predict(x)
         loadings = self._loadings(x, self._cross(self._kernel, x).T)
+        return Moments(mean, self.inflation * (latent + np.vecdot(loadings, loadings)), noise)
+
+    def describe(self, x: FloatArray) -> Moments:
+        (mean, latent, noise), (of_basis, of_kernel) = super().describe(x), self._maps
+        loadings = describe_basis(x, of_basis) - self._describe_cross(x) @ of_kernel
         return Moments(mean, self.inflation * (latent + np.vecdot(loadings, loadings)), noise)
 
     def covariance(self, x: FloatArray) -> FloatArray:

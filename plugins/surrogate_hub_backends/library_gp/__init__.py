@@ -15,5 +15,6 @@ CAPABILITIES = frozenset(
         Capability.CONDITIONING,
         Capability.HYPERPARAMETERS,
         Capability.SAVING,
+        Capability.EXPORT,
     }
 )

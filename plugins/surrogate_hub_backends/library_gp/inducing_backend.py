@@ -84,7 +84,7 @@ class InducingGP(LibraryGP, SparseLibrary):
     @property
     def waives(self) -> set[Capability]:
         exact_only = Capability.EXACT, Capability.LIKELIHOOD, Capability.LEAVE_ONE_OUT
-        return {*exact_only, Capability.REPLICATES} if self.inducing else set()
+        return {*exact_only, Capability.REPLICATES, Capability.EXPORT} if self.inducing else set()
 
     @abstractmethod
     def find_device(self) -> Any:

@@ -31,6 +31,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
             Capability.CONDITIONING,
             Capability.HYPERPARAMETERS,
             Capability.SAVING,
+            Capability.EXPORT,
         ],
         kernels=[*KERNEL_NAMES, "Subclass"],
         means=MEANS,

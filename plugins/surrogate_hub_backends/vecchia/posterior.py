@@ -9,6 +9,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, spans
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
+from surrogate_hub.errors import BackendError
 from surrogate_hub.folds import FOLDS
 from surrogate_hub.gp import TrainingData
 from surrogate_hub.gp.data import exact_state, read_exact_state
@@ -224,6 +225,12 @@ class VecchiaPosterior:
     def hyperparameters(self) -> Hyperparameters:
         assert isinstance(self._kernel, Kernel)
         return Hyperparameters(self._kernel, self._kriging.trend.mean.copy(), self._noise_variance)
+
+    def describe(self, x: FloatArray) -> Moments:
+        raise BackendError(
+            "A GP that predicts from nearest neighbours (Vecchia) cannot be exported. "
+            "Fit at most 2,500 settings with the backend 'auto', or any number with 'numpy'."
+        )
 
     def state(self) -> State:
         state = exact_state(self._runs, self.hyperparameters(), self._field)
