@@ -1,11 +1,10 @@
 """`surrogate-hub backends`."""
 
-import textwrap
-
 import click
 
 import surrogate_hub as sh
 from surrogate_hub.cli.console import show
+from surrogate_hub.display import wrapped
 
 
 @click.command()
@@ -16,7 +15,7 @@ def backends() -> None:
             state = f"broken: {backend.problem}"
         else:
             state = "installed" if backend.installed else f"not installed: {backend.install}"
-        show(f"{name} ({state})")
+        show(wrapped(f"{name} ({state})", "    "))
         capabilities = ", ".join(sorted(backend.capabilities))
         for text in filter(None, [backend.description, capabilities and f"Can do: {capabilities}"]):
-            show(textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  "))
+            show(wrapped(f"  {text}", "  "))

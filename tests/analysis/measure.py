@@ -1,12 +1,11 @@
 """Prints the figures in docs/sensitivity.md and docs/diagnostics.md.
 
-python tests/analysis/measure.py ishigami | forecast | salib FOLDER | report FOLDER
+python tests/analysis/measure.py ishigami | forecast | salib FOLDER
 
 FOLDER holds the autoinjector's training_data.xlsx and test_data.xlsx.
 """
 
 import sys
-import tempfile
 import time
 from itertools import product
 from pathlib import Path
@@ -81,14 +80,6 @@ def salib(folder):
         print(f"{name}: {np.median([timed(work)[1] for _ in range(5)]):.3f} s")
 
 
-def report(folder):
-    runs, test = (autoinjector(Path(folder, f"{part}_data.xlsx")) for part in ("training", "test"))
-    model, fitting = timed(lambda: sh.fit(*runs, backend="auto"))
-    with tempfile.TemporaryDirectory() as scratch:
-        reporting = timed(lambda: sh.write_report(model, Path(scratch, "r.html"), *test))[1]
-    print(f"fit {fitting:.1f} s, report {reporting:.1f} s")
-
-
 if __name__ == "__main__":
-    jobs = {"ishigami": ishigami, "forecast": forecast, "salib": salib, "report": report}
+    jobs = {"ishigami": ishigami, "forecast": forecast, "salib": salib}
     jobs[sys.argv[1]](*sys.argv[2:])
