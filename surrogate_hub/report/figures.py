@@ -1,14 +1,7 @@
-"""The report's figures, as SVG whose text the browser sets, in whatever script it is."""
+"""What the report draws of each output."""
 
-import base64
-import io
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
 
-import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,75 +10,62 @@ from surrogate_hub import plots
 from surrogate_hub.analysis.diagnostics import Diagnostics
 from surrogate_hub.analysis.judged import Points
 from surrogate_hub.analysis.learning import LearningCurve
+from surrogate_hub.analysis.sobol import SobolIndices
 from surrogate_hub.arrays import spans
 from surrogate_hub.model.fields import Field
-from surrogate_hub.plots.canvas import few_ticks, name_ticks
+from surrogate_hub.plots.canvas import name_ticks
 from surrogate_hub.plots.sensitivity import names_width
 from surrogate_hub.report.findings import Findings
+from surrogate_hub.report.panels import WIDTH, Image, Panel, add_axes, as_image, in_a_row
 from surrogate_hub.text import row_listing
 
-Panel = Callable[..., object]  # Takes `ax`.
-
-_STYLE = {
-    "font.size": 8,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "surrogate-hub",
-}
-# In inches. Fixed margins save the second drawing that a layout engine needs.
-_WIDTH, _PANEL_HEIGHT, _LEFT, _BELOW, _ABOVE = 9.2, 1.45, 0.72, 0.6, 0.2
 _ACROSS, _HEADLINE_ACROSS = 4, 3
 _RESIDUAL_PANELS = 24
 _HEADLINE_BARS, _HEADLINE_NAME, _WIDEST_NAMES = 6, 18, 1.2
 
 
-class Image(NamedTuple):
-    source: str
-    caption: str
-
-
-@contextmanager
-def report_style() -> Iterator[None]:
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has its own fonts.
-        yield
-
-
-def headline_image(findings: Findings, j: int) -> Image:
-    """Return one row that shows how good an output's model is, and which inputs matter to it."""
+def headline_images(findings: Findings, j: int) -> list[Image]:
+    """Show how good an output's model is, and which inputs matter to it."""
     output, indices, held = findings.outputs[j], findings.indices, findings.diagnostics
-    place = findings.place_in_indices(j)
-    order = indices.ranking(place)[:_HEADLINE_BARS]
-    fit: list[Panel] = []
-    captions = []
+    panels: dict[str, Panel] = {}  # By caption.
     if output.shape and held is not None:
         row = _typical_row(held, output)
-        fit = [partial(plots.held_out_field, held, output.name, row)]
-        captions.append(f"The prediction of a typical held-out run (row {row})")
+        panels = {
+            f"the prediction of a typical held-out run (row {row})": partial(
+                plots.held_out_field, held, output.name, row
+            ),
+            "the error of each column": partial(plots.field_error, held, output.name),
+        }
     elif held is not None:
-        fit = [partial(plots.parity, held, output.name)]
-        captions.append("The held-out runs against their predictions")
-    if not output.shape:
-        response = _slice(findings, j, order[0])
-        captions.append("the response to the leading input")
-    elif held is not None:
-        response = partial(plots.field_error, held, output.name)
-        captions.append("the error of each column")
-    else:
-        response = partial(plots.field, findings.model, output.name)
-        captions.append("the prediction at the middle of the inputs")
-    figure = _row([*fit, response], _HEADLINE_ACROSS)
-    left = _WIDTH * (len(fit) + 1) / _HEADLINE_ACROSS + 0.35
-    left += min(names_width([findings.model.inputs[i] for i in order]), _WIDEST_NAMES)
-    bars = _add_axes(figure, left, _WIDTH - 0.25 - left)
-    plots.sobol(indices, place, top=_HEADLINE_BARS, ax=bars)
-    names = [findings.model.inputs[i] for i in order]
-    name_ticks(bars.yaxis, range(len(names)), names, _HEADLINE_NAME)
-    bars.get_legend().remove()  # type: ignore[union-attr]
-    bars.set_xlabel("Share of the variance")
-    caption = f"{', '.join(captions)}, and each input's share: alone (blue) and in all (orange)."
-    return _image(figure, caption[0].upper() + caption[1:])
+        caption = "the held-out runs against their predictions"
+        panels[caption] = partial(plots.parity, held, output.name)
+    elif output.shape:
+        caption = "the prediction at the middle of the inputs"
+        panels[caption] = partial(plots.field, findings.model, output.name)
+    if indices is not None and not output.shape:
+        leader = indices.ranking(output.name)[0]
+        panels["the response to the leading input"] = _slice(findings, j, leader)
+    if not panels:
+        return []
+    figure, captions = in_a_row([*panels.values()], _HEADLINE_ACROSS), [*panels]
+    if indices is not None:
+        _add_bars(figure, WIDTH * len(panels) / _HEADLINE_ACROSS, indices, output.name)
+        captions.append("each input's share of the variance: alone (blue) and in all (orange)")
+    images = [as_image(figure, f"From the left: {'; '.join(captions)}.")]
+    if indices is not None and output.shape:
+        along = in_a_row([partial(plots.sobol_field, indices, output.name)], 1.3)
+        images.append(as_image(along, "Which inputs matter where."))
+    return images
+
+
+def _add_bars(figure: Figure, start: float, indices: SobolIndices, name: str) -> None:
+    names = [indices.inputs[i] for i in indices.ranking(name)[:_HEADLINE_BARS]]
+    left = start + 0.35 + min(names_width(names), _WIDEST_NAMES)
+    ax = add_axes(figure, left, WIDTH - 0.25 - left)
+    plots.sobol(indices, name, top=_HEADLINE_BARS, ax=ax)
+    name_ticks(ax.yaxis, range(len(names)), names, _HEADLINE_NAME)
+    ax.get_legend().remove()  # type: ignore[union-attr]
+    ax.set_xlabel("Share of the variance")
 
 
 def diagnostic_images(findings: Findings, held: Diagnostics, j: int) -> list[Image]:
@@ -101,7 +81,7 @@ def diagnostic_images(findings: Findings, held: Diagnostics, j: int) -> list[Ima
         caption += (
             f" Last, the error (blue) and the latent uncertainty. {findings.curve.outlook(j)}"
         )
-    images = [_image(_row(panels, _ACROSS), caption), *_residual_images(held, output.name)]
+    images = [as_image(in_a_row(panels, _ACROSS), caption), *_residual_images(held, output.name)]
     return [_worst_field(held, output), *images] if output.shape else images
 
 
@@ -126,7 +106,7 @@ def _worst_field(held: Diagnostics, output: Field) -> Image:
     else:
         panels = [partial(panel, row) for row in rows]
         caption = f"The worst-predicted runs, in {row_listing(rows)}."
-    return _image(_row(panels, _HEADLINE_ACROSS), caption)
+    return as_image(in_a_row(panels, _HEADLINE_ACROSS), caption)
 
 
 def _residual_images(held: Diagnostics, name: str) -> list[Image]:
@@ -136,7 +116,7 @@ def _residual_images(held: Diagnostics, name: str) -> list[Image]:
     panel = partial(plots.residuals, held, name, standardised=True)
     panels = [partial(panel, i) for i in (None, *sorted(shown))]
     across = min(len(panels), _ACROSS)
-    rows = [_row(panels[each], across, share_y=True) for each in spans(0, len(panels), across)]
+    rows = [in_a_row(panels[each], across, share_y=True) for each in spans(0, len(panels), across)]
     rows[0].axes[0].set_xlabel("Predicted")
     which = "each input"
     if len(shown) < count:
@@ -145,24 +125,25 @@ def _residual_images(held: Diagnostics, name: str) -> list[Image]:
         f"Standardised errors against the prediction and {which}. A trend or a funnel marks a "
         "region that the model gets wrong."
     )
-    return [_image(row, caption * (row is rows[-1])) for row in rows]
+    return [as_image(row, caption * (row is rows[-1])) for row in rows]
 
 
 def sensitivity_images(findings: Findings, j: int) -> list[Image]:
-    order = findings.indices.ranking(findings.place_in_indices(j))[1 : 1 + _ACROSS]
-    if findings.outputs[j].shape or not order:
+    output, indices = findings.outputs[j], findings.indices
+    if indices is None or output.shape or len(indices.inputs) < 2:
         return []
-    slices = _row([_slice(findings, j, i) for i in order], max(len(order), 2), share_y=True)
+    order = indices.ranking(output.name)[1 : 1 + _ACROSS]
+    slices = in_a_row([_slice(findings, j, i) for i in order], max(len(order), 2), share_y=True)
     caption = (
         "The median along each of the next inputs, with the others at their middle values. The "
         "dark band is the 95% interval for lack of data; the light one adds the noise."
     )
-    return [_image(slices, caption)]
+    return [as_image(slices, caption)]
 
 
 def _slice(findings: Findings, j: int, i: int) -> Panel:
     def draw(ax: Axes) -> None:
-        column, space = int(findings.outputs[j].columns[0]), findings.indices.space
+        column, space = int(findings.outputs[j].columns[0]), findings.space
         plots.slice1d(findings.model, column, i, bounds=space, points=41, ax=ax)
         ax.get_legend().remove()  # type: ignore[union-attr]
         ax.set_ylabel("Predicted")
@@ -180,27 +161,3 @@ def _most_patterned(points: Points) -> list[int]:
         return sum(np.sum(np.bincount(part, s - s.mean()) ** 2 / counts) for s in signals)
 
     return np.argsort([-pattern(column) for column in points.x.T], kind="stable").tolist()
-
-
-def _row(panels: Sequence[Panel], across: int, share_y: bool = False) -> Figure:
-    """Draw panels side by side. A figure of one row never has to be cut between pages."""
-    figure, gap = Figure((_WIDTH, _BELOW + _PANEL_HEIGHT + _ABOVE)), 0.4 if share_y else _LEFT
-    step = (_WIDTH - _LEFT - 0.25 + gap) / across
-    for column, draw in enumerate(panels):
-        shared = figure.axes[0] if share_y and column else None
-        draw(ax=(ax := _add_axes(figure, _LEFT + column * step, step - gap, shared)))
-        ax.yaxis.set_visible(shared is None)
-    return figure
-
-
-def _add_axes(figure: Figure, left: float, width: float, shared: Axes | None = None) -> Axes:
-    inches = np.array([(left, _BELOW), (width, _PANEL_HEIGHT)])
-    ax = figure.add_axes(tuple((inches / figure.get_size_inches()).flat), sharey=shared)
-    few_ticks(ax)
-    return ax
-
-
-def _image(figure: Figure, caption: str) -> Image:
-    blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    figure.savefig(svg := io.BytesIO(), format="svg", dpi=170, metadata=blank)
-    return Image(f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", caption)

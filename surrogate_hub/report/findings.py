@@ -8,8 +8,8 @@ import numpy as np
 
 from surrogate_hub.analysis.diagnostics import Diagnostics
 from surrogate_hub.analysis.learning import LearningCurve, affordable_curve
-from surrogate_hub.analysis.sobol import SobolIndices, estimate
-from surrogate_hub.errors import SurrogateError
+from surrogate_hub.analysis.sobol import SobolIndices, affordable, estimate
+from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.model.fields import Field
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.quantities import quantities
@@ -43,22 +43,20 @@ class Findings:
     """What a report has to show.
 
     Attributes:
-        gaps: Why the diagnostics or the curve are missing, if they are.
+        gaps: Why any of the analyses is missing, and reasons to trust the indices less.
     """
 
     model: Model
     diagnostics: Diagnostics | None
     curve: LearningCurve | None
-    indices: SobolIndices
+    space: InputSpace
+    indices: SobolIndices | None
     gaps: list[str]
 
     @cached_property
     def outputs(self) -> list[Field]:
         """What the report counts as one: each field, and each other output."""
         return quantities(self.model.outputs, self.model.recipe.fields)
-
-    def place_in_indices(self, j: int) -> int:
-        return int(self.outputs[j].columns[0])
 
 
 def investigate(
@@ -72,9 +70,15 @@ def investigate(
             curve = affordable_curve(diagnostics, progress)
         except SurrogateError as error:
             gaps.append(f"There is no learning curve. {error}")
-    affordable = _SOBOL_WORK / runs / (len(model.inputs) + 2)
-    samples = 2 ** int(np.log2(np.clip(affordable, _LEAST_SAMPLES, _MOST_SAMPLES)))
-    indices = estimate(
-        model, space, False, samples, _DRAWS, _JOINT_POINTS, 0.95, model.seed, progress
-    )
-    return Findings(model, diagnostics, curve, indices, gaps)
+    wanted = np.clip(_SOBOL_WORK / runs / (len(model.inputs) + 2), _LEAST_SAMPLES, _MOST_SAMPLES)
+    samples, indices = affordable(model, 2 ** int(np.log2(wanted))), None
+    try:
+        indices = estimate(
+            model, space, False, samples, _DRAWS, _JOINT_POINTS, 0.95, model.seed, progress
+        )
+        gaps += indices.notes
+    except BackendError:
+        raise
+    except SurrogateError as error:  # The inputs do not vary freely.
+        gaps.append(f"There are no Sobol indices. {error}")
+    return Findings(model, diagnostics, curve, space, indices, gaps)

@@ -9,7 +9,6 @@ from surrogate_hub.analysis.diagnostics import Diagnostics, diagnose
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.atomic import replacing
 from surrogate_hub.contract.registry import registry
-from surrogate_hub.display import Grid
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.quantities import described
@@ -47,7 +46,7 @@ def write_report(
     if isinstance(model, Diagnostics) and has_test:
         raise SurrogateError("Diagnostics bring their own held-out runs, so give no test set.")
     diagnostics, fitted = (model, model.model) if isinstance(model, Diagnostics) else (None, model)
-    space, origin = read_space(fitted, bounds), origin or Origin()
+    space, origin = read_space(fitted, bounds, mixture=True), origin or Origin()
     with replacing(path) as file:  # Opened first, so that a bad path is refused before the work.
         if has_test:
             diagnostics = diagnose(fitted, x, y, noise=noise)
@@ -88,7 +87,7 @@ def _render(findings: Findings, origin: Origin, progress: bool | None) -> str:
 
 
 def _outputs(findings: Findings, progress: bool | None) -> list[dict[str, Any]]:
-    from surrogate_hub.report import figures
+    from surrogate_hub.report import figures, panels
 
     held, indices, count = findings.diagnostics, findings.indices, len(findings.outputs)
     outputs: list[dict[str, Any]] = [
@@ -99,10 +98,10 @@ def _outputs(findings: Findings, progress: bool | None) -> list[dict[str, Any]]:
             "verdict": sections.verdict(findings, j),
             "scores": held and held.outputs[j],
             "worst": held and sections.worst_runs(held.outputs[j]),
-            "leaders": sections.leading_inputs(indices, findings.place_in_indices(j)),
-            "sobol": Grid(*indices.table(findings.place_in_indices(j))),
+            "leaders": sections.leading_inputs(indices, output.name),
+            "sobol": indices and indices.table(output.name),
             "is_open": False,
-            "headline": None,
+            "headline": [],
             "images": [],
         }
         for j, output in enumerate(findings.outputs)
@@ -111,11 +110,11 @@ def _outputs(findings: Findings, progress: bool | None) -> list[dict[str, Any]]:
         held.most_pressing(most) if held else range(min(most, count))
         for most in (_MOST_OPEN, _MOST_DRAWN)
     )
-    with figures.report_style(), progress_bar("Drawing", len(drawn), progress) as advance:
+    with panels.report_style(), progress_bar("Drawing", len(drawn), progress) as advance:
         for j in drawn:
             images = figures.diagnostic_images(findings, held, j) if held else []
             images += figures.sensitivity_images(findings, j)
-            outputs[j] |= {"headline": figures.headline_image(findings, j), "images": images}
+            outputs[j] |= {"headline": figures.headline_images(findings, j), "images": images}
             outputs[j]["is_open"] = j in opened
             advance()
     if count <= _MOST_OPEN:

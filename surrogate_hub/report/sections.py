@@ -33,9 +33,11 @@ def verdict(findings: Findings, j: int) -> Verdict:
     return found._replace(advice=(*found.advice, findings.curve.outlook(j)))
 
 
-def leading_inputs(indices: SobolIndices, j: int) -> str:
-    total = indices.of_output(j)["total"]
-    leaders = [i for i in indices.ranking(j)[:3] if total[i] >= _NOTABLE_INDEX]
+def leading_inputs(indices: SobolIndices | None, name: str) -> str:
+    if indices is None:
+        return "-"
+    total = indices.of_output(name)["total"]
+    leaders = [i for i in indices.ranking(name)[:3] if total[i] >= _NOTABLE_INDEX]
     return ", ".join(f"{indices.inputs[i]} ({total[i]:.0%})" for i in leaders) or "none"
 
 
@@ -52,7 +54,7 @@ def inputs(findings: Findings) -> Grid:
         model.inputs,
         model.schema.levels,
         model.runs.x.T,
-        findings.indices.space.marginals,
+        findings.space.marginals,
         strict=True,
     ):
         seen = listing(levels) if levels else " to ".join(_told_apart(column.min(), column.max()))

@@ -120,7 +120,7 @@ def test_the_report_counts_a_field_as_one(found, tmp_path):
     assert page.count('class="verdict ') == 2
     assert "Failed, with no value of wave: row 4." in page
     assert "Values of wave missing from runs that were used: 3." in page
-    assert "95% interval" in figure_texts(page)
+    assert "95% interval" in figure_texts(page) and "Position along wave" in figure_texts(page)
     assert "no learning curve" not in page
 
 

@@ -162,3 +162,11 @@ def test_the_sobol_command(model, tmp_path):
     found = pd.read_csv(tmp_path / "s.csv").query("output == 'время'")
     np.testing.assert_allclose(found.total, [0.32, 0.68, 0], atol=0.1)
     assert "'mass'" in run("sobol", file, "--bounds", "mass=0:1").stderr
+
+
+def test_a_mixture_is_judged_but_gets_no_indices(tmp_path):
+    x = np.random.default_rng(0).dirichlet([2, 2, 2], 16)
+    sh.write_report(sh.fit(x, x[:, 0] + x[:, 1] ** 2, backend="numpy"), tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "There are no Sobol indices" in page and 'class="verdict good"' in page
+    assert "share of the variance" not in page

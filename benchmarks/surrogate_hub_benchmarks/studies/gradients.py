@@ -148,7 +148,10 @@ def _gpytorch(drawn: Drawn, size: int, seed: int, *, kernel: str) -> dict[str, A
             model = Model().double()
             likelihood = gpytorch.mlls.ExactMarginalLogLikelihood(model.likelihood, model)
             search = torch.optim.LBFGS(
-                model.parameters(), max_iter=100, tolerance_change=1e-6, line_search_fn="strong_wolfe"
+                model.parameters(),
+                max_iter=100,
+                tolerance_change=1e-6,
+                line_search_fn="strong_wolfe",
             )
 
             def loss() -> Any:
