@@ -11,7 +11,9 @@ import click
 import surrogate_hub as sh
 from surrogate_hub.cli.bounds import by_name, mixture_option, space_options
 from surrogate_hub.cli.console import show
-from surrogate_hub.cli.options import Command, level_option, seed_option
+from surrogate_hub.cli.destination import check_destination
+from surrogate_hub.cli.options import Command, force_option, level_option, seed_option
+from surrogate_hub.cli.plot_file import plot_option, write_plot
 
 
 def _read_limits(
@@ -52,12 +54,17 @@ def _limit_option(side: str) -> Callable[[Command], Command]:
 @level_option
 @seed_option("Seeds the samples.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-def reliability(file: str, no_noise: bool, as_json: bool, **settings: Any) -> None:
+@plot_option
+@force_option
+def reliability(
+    file: str, no_noise: bool, as_json: bool, plot: str | None, **settings: Any
+) -> None:
     """Say how likely the model in FILE is to pass a limit.
 
     Gives the probability, with an interval for the errors of sampling and of the surrogate, and
     the most likely failing point of each region. --bounds states the inputs' distributions.
     """
+    check_destination(plot, file)
     model = sh.load(file)
     with warnings.catch_warnings():
         if not as_json:  # The result says it.
@@ -69,3 +76,5 @@ def reliability(file: str, no_noise: bool, as_json: bool, **settings: Any) -> No
         click.echo(json.dumps(figures | {"regions": [*map(asdict, found.regions)]}, indent=2))
     else:
         show(repr(found))
+    if plot is not None:
+        write_plot(sh.plots.reliability(found), plot)

@@ -9,6 +9,7 @@ import numpy as np
 
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.contract.registry import DEFAULT_BACKEND
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.file_roles import present
@@ -17,8 +18,9 @@ from surrogate_hub.planning.journal import Journal
 from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub.planning.simulator import Outcome
 from surrogate_hub.planning.suggestion import NothingLeft, suggest_rows
-from surrogate_hub.planning.threshold import is_precise
+from surrogate_hub.planning.threshold import better_model, follows_tails, is_early, is_precise
 from surrogate_hub.space.design import design_rows
+from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.space.spacing import distance_to
 from surrogate_hub.tables.cells import is_number
 from surrogate_hub.tables.convert import as_table, numbered
@@ -109,23 +111,36 @@ class LoopConfiguration:
     def can_fit(self, journal: Journal) -> bool:
         return bool(self._usable(journal))
 
-    def fit(self, journal: Journal) -> Model:
+    def fit(self, journal: Journal, **defaults: Any) -> Model:
         if not (y := self._usable(journal)):
             raise SurrogateError(f"Too few of the runs in {journal.path} succeeded to fit a model.")
         space = journal.space
         levels = zip(space.schema.names, space.schema.levels, strict=True)
         options = {"categories": [name for name, labels in levels if labels], "progress": False}
-        options |= {"seed": self.seed} | self.fit_options
+        options |= {"seed": self.seed} | defaults
+        options |= {name: value for name, value in self.fit_options.items() if value is not None}
         x = as_table(space.table(journal.x), "x")  # A frame's column may not equal the result.
         values = y["y"] if [*y] == ["y"] else y
         return fit_for(self.goal([*y]), space, x, values, **options)
+
+    def answering(self, journal: Journal, model: Model) -> Model:
+        """Return the model to answer with: for a failure probability, perhaps a slower fit."""
+        is_open = {"backend", "kernel"}.isdisjoint(k for k, v in self.fit_options.items() if v)
+        in_tails = follows_tails(self.asked[2], journal.space)
+        if not (in_tails and is_open) or model.backend == DEFAULT_BACKEND:
+            return model
+        ensemble = self.fit(journal, backend=DEFAULT_BACKEND, outliers="codes")
+        return better_model(ensemble, model, *self.question(model), self.seed)
+
+    def question(self, model: Model) -> tuple[InputSpace, Goal]:
+        return read_space(model, *self.stated, mixture=self.mixture), self.goal(model.outputs)
 
     def next_rows(self, journal: Journal, count: int, pending: FloatArray) -> FloatArray:
         """Choose runs to follow those that have ended or are `pending`: about `count` of them."""
         space, made = journal.space, np.vstack([journal.x, pending])
         # With much of the first design still running, a model would rest on very little.
-        is_early = len(pending) > 0 and 2 * len(journal) < self.initial
-        is_designing = is_early or not self.can_fit(journal) or not _has_tried_every_level(journal)
+        is_sparse = len(pending) > 0 and 2 * len(journal) < self.initial
+        is_designing = is_sparse or not self.can_fit(journal) or not _has_tried_every_level(journal)
         if self.mixture and journal.outputs and (is_designing or len(made) < self.initial):
             space = space.with_mixtures(
                 journal.x[np.isfinite([*journal.outputs.values()]).any(axis=0)]
@@ -144,10 +159,11 @@ class LoopConfiguration:
         model = self.fit(journal)
         if self.until is not None and self.until(model):
             raise GoalReached
-        within = read_space(model, *self.stated, mixture=self.mixture)
-        goal = self.goal(model.outputs)
-        if self.precision and is_precise(model, within, goal, self.precision, self.seed):
-            raise GoalReached
+        within, goal = self.question(model)
+        if self.precision and not is_early(len(model.runs.x), len(within.varied)):
+            answering = self.answering(journal, model)
+            if is_precise(answering, within, goal, self.precision, self.seed):
+                raise GoalReached
         started = space.table(pending) if len(pending) else None
         rows = suggest_rows(model, within, count, goal, started, self.seed)
         return space.schema.read(within.columns(rows))

@@ -53,7 +53,7 @@ class Study:
     @cached_property
     def model(self) -> Model:
         """A fit to all the runs, with the options that the loop used."""
-        return self._configuration.fit(self._journal)
+        return self._configuration.answering(self._journal, self._configuration.fit(self._journal))
 
     @cached_property
     def best(self) -> Any:
@@ -67,15 +67,10 @@ class Study:
     @cached_property
     def reliability(self) -> Reliability | None:
         """The probability of the threshold's rarer side, if the goal had one."""
-        if self._configuration.asked[2] is None:
-            return None
-        return rarer_side(self.model, *self._question, self._configuration.seed)
-
-    @property
-    def _question(self) -> tuple[InputSpace, Goal]:
         given = self._configuration
-        space = read_space(self.model, *given.stated, mixture=given.mixture)
-        return space, given.goal(self.model.outputs)
+        if given.asked[2] is None:
+            return None
+        return rarer_side(self.model, *given.question(self.model), given.seed)
 
     def summary(self) -> str:
         """Say how many runs there are, and which is best or how likely the threshold is passed."""
@@ -182,7 +177,9 @@ def loop(
     configuration.check(journal)
     study = Study(journal, configuration)
     if (in_tails or precision) and configuration.can_fit(journal):
-        for note in closing_notes(study.model, *study._question, precision, seed):
+        for note in closing_notes(
+            study.model, *configuration.question(study.model), precision, seed
+        ):
             warnings.warn(note, SurrogateWarning, 2)
     return study
 

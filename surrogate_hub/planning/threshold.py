@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from surrogate_hub.analysis.failure.limit_state import LimitState
 from surrogate_hub.analysis.failure.limits import Limit
 from surrogate_hub.analysis.failure.probability import assess
 from surrogate_hub.analysis.failure.result import Reliability
+from surrogate_hub.analysis.failure.sampler import LEAST_PROBABILITY
 from surrogate_hub.analysis.failure.support import unreached_note
 from surrogate_hub.arguments import check_probability
 from surrogate_hub.errors import SurrogateError
@@ -16,6 +19,7 @@ from surrogate_hub.space.marginals import Distribution
 
 # After the first design, every second of this many runs is a scout, and later every so many.
 _EARLY_RUNS, _LATER = 16, 5
+_FAR_WIDER = 2.0
 
 
 def follows_tails(threshold: float | None, space: InputSpace) -> bool:
@@ -27,13 +31,14 @@ def limit_state(model: Model, space: InputSpace, goal: Goal, side: int = 1) -> L
     return LimitState(model, space, [Limit(goal.targets[0], side, goal.threshold)], noise=True)
 
 
-def _is_early(runs: int, inputs: int) -> bool:
+def is_early(runs: int, inputs: int) -> bool:
+    """Say whether the first scouts are still to come, so that no interval can be trusted."""
     return runs < 2 * inputs + 2 + _EARLY_RUNS
 
 
 def is_scouting(runs: int, inputs: int) -> bool:
     """Say whether the run that follows so many is a scout."""
-    return runs % 2 == 1 if _is_early(runs, inputs) else runs % _LATER == 0
+    return runs % 2 == 1 if is_early(runs, inputs) else runs % _LATER == 0
 
 
 def check_precision(precision: Any, threshold: float | None) -> None:
@@ -52,14 +57,22 @@ def rarer_side(
 
 
 def is_precise(model: Model, space: InputSpace, goal: Goal, precision: float, seed: int) -> bool:
-    """Say whether the early scouts are in, and the 95% interval is within `precision`."""
-    if _is_early(len(model.runs.x), len(space.varied)):
+    """Say whether the 95% interval is within `precision`, and rests on runs."""
+    if is_early(len(model.runs.x), len(space.varied)):
         return False
     found = rarer_side(model, space, goal, seed, precision / 3)
-    (lower, upper), probability = found.interval, found.probability
-    return (
-        not found.notes and max(upper - probability, probability - lower) <= precision * probability
-    )
+    errors = np.abs(np.subtract(found.interval, found.probability))
+    return not found.notes and bool(errors.max() <= precision * found.probability)
+
+
+def better_model(ensemble: Model, one_gp: Model, space: InputSpace, goal: Goal, seed: int) -> Model:
+    """Return the ensemble, which is the more accurate, unless its interval is far the wider.
+
+    That happens beside a kink, since the runs were chosen to settle the other's doubts.
+    """
+    ends = np.array([rarer_side(m, space, goal, seed, 0.03).interval for m in (ensemble, one_gp)])
+    widths = np.ptp(np.log(ends + LEAST_PROBABILITY), axis=1)
+    return ensemble if widths[0] <= _FAR_WIDER * widths[1] else one_gp
 
 
 def unreached(model: Model, space: InputSpace, goal: Goal) -> str | None:

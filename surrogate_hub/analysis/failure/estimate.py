@@ -71,10 +71,11 @@ def estimate(state: LimitState, precision: float, rng: np.random.Generator) -> E
         noise, near = np.zeros(values.shape), (np.abs(state.margins(values)) < reach).any(axis=1)
         if near.any():
             noise[near] = state.predict(rows[near]).noise_std
-        totals.append(weights @ _chance(state, values, noise))
+        failing = state.of_any_correlated(values, noise, rng)
+        totals.append(weights @ (failing if state.side == 1 else 1 - failing))
         by_limit.append(weights @ state.chances(values, noise))
         if count >= _LEAST_BATCHES:
-            mean = min(float(np.mean(totals)), 1.0)
+            mean = float(np.clip(np.mean(totals), 0, 1))
             half = float(stdtrit(count - 1, 0.975) * np.std(totals, ddof=1) / count**0.5)
             if half <= precision * mean or mean < LEAST_PROBABILITY:
                 break

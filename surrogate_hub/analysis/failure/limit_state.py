@@ -20,6 +20,7 @@ DOUBT = 1.5
 _NEAR = 0.02
 # In spreads of the runs: where a limit is put that the output's scale cannot reach.
 _OUT_OF_REACH = 1e6
+_NOISE_DRAWS = 1024
 
 
 class LimitState:
@@ -96,7 +97,7 @@ class LimitState:
         return ndtr(self.margins(values) / (self.relative(stds) + 1e-100))
 
     def of_any(self, chances: FloatArray) -> FloatArray:
-        """Combine the limits' chances. Outputs are independent, and one's two limits exclusive."""
+        """Combine the limits' chances, as if the outputs were independent."""
         if len(self.limits) == 1:
             return chances[..., 0]
         by_output = np.zeros((*chances.shape[:-1], len(self.columns)))
@@ -104,6 +105,32 @@ class LimitState:
             by_output[..., self._which[self._sides == side]] += chances[..., self._sides == side]
         with np.errstate(divide="ignore"):
             return -np.expm1(np.log1p(-by_output.clip(0, 1)).sum(axis=-1))
+
+    def of_any_correlated(
+        self, values: FloatArray, noise: FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        """Return (m,) unbiased estimates of failing, under noise that is correlated over outputs.
+
+        Where several limits may be passed, the noise is drawn given that one is. The sum of their
+        chances, over the number that are then passed, has the mean that is wanted.
+        """
+        chances = self.chances(values, noise)
+        found = self.of_any(chances)
+        is_open = (chances.sum(axis=1) > 1.001 * chances.max(axis=1)) & (chances.max(axis=1) < 1)
+        if not is_open.any():
+            return found
+        chances, each = chances[is_open], np.arange(is_open.sum())
+        sums = chances.cumsum(axis=1)
+        given = (sums < (1 - rng.random((len(each), 1))) * sums[:, -1:]).sum(axis=1)
+        beyond = -ndtri(chances[each, given] * (1 - rng.random(len(each))))
+        z = self.emulator.standard_noise(self.model.runs.x[:1], _NOISE_DRAWS, rng)[:, 0]
+        z = self._sides * z[:, self._which]
+        drawn, (used, back) = rng.choice(z, len(each)), np.unique(given, return_inverse=True)
+        slopes = z[:, used].T @ z / np.sum(z[:, used] ** 2, axis=0)[:, None]
+        drawn += slopes[back] * (beyond - drawn[each, given])[:, None]
+        passed = np.count_nonzero(drawn > -ndtri(chances), axis=1)
+        found[is_open] = sums[:, -1] / np.maximum(passed, 1)
+        return found
 
     def score(self, points: FloatArray, doubt: float = 0.0) -> tuple[FloatArray, FloatArray]:
         """Return the (m, limits) margins, and the weights' factors, at (m, width + 1) normals.

@@ -73,6 +73,7 @@ def assess(state: LimitState, precision: float, level: float, seed: int) -> Reli
     outside = support.inputs_outside(state, found.sample)
     if outside is not None and not state.reached(state.side).any():
         ends = np.array([0, max(ends[1], support.beyond_the_runs(state, rng))])
+    ends[1] = max(ends[1], support.if_flat(state, level))
     ends, probability = support.for_a_table(state, ends, level), found.probability
     if state.side == -1:
         ends, probability = 1 - ends[::-1], 1 - probability

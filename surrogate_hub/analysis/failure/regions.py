@@ -61,7 +61,7 @@ def find_regions(state: LimitState, sample: Sample) -> list[FailureRegion]:
         is_left &= ~_lies_beyond(u, start[:-1]) & ~_lies_beyond(u, point[:-1])
         if mass[is_left].sum() < _LEAST_SHARE:
             break
-    found = np.array(points)
+    found = np.where(np.abs(points) < _STEP / 10, 0, points)
     centres = found[:, :-1]
     shares = np.bincount(_nearest_plane(u, centres), mass, len(points))
     runs = state.normals(state.model.runs.x[state.reached(1)])

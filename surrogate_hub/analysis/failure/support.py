@@ -94,6 +94,14 @@ def beyond_the_runs(state: LimitState, rng: np.random.Generator) -> float:
     )
 
 
+def if_flat(state: LimitState, level: float) -> float:
+    """Return what the runs rule out if all gave one value, which says nothing of a trend."""
+    margins = state.run_margins[~np.isnan(state.run_margins).any(axis=1)]
+    if not len(margins) or np.ptp(margins, axis=0).any():
+        return 0.0
+    return 1 - ((1 - level) / 2) ** (1 / len(margins))
+
+
 def for_a_table(state: LimitState, ends: FloatArray, level: float) -> FloatArray:
     """Widen an interval by the Poisson error of a count, if a table gives all that varies."""
     table = state.space.samples
