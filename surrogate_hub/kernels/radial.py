@@ -134,19 +134,7 @@ class Radial(Leaf):
     def describe(self, x: FloatArray, sites: FloatArray) -> FloatArray:
         values, sites = self.values(), sites[:, self.inputs]
         lengthscale = values[: 1 if self.isotropic else len(self.inputs)]
-        return self.describe_scaled(x[:, self.inputs], sites, lengthscale, values)
-
-    def describe_scaled(
-        self, a: FloatArray, b: FloatArray, lengthscale: FloatArray, values: FloatArray
-    ) -> FloatArray:
-        """Describe it on all of these columns, with the shapes and variance that end `values`."""
-        a, b = ((rows - b.mean(axis=0)) / lengthscale for rows in (a, b))
-        squares: Any
-        if not self._SMOOTH or (norms := np.vecdot(b, b)).max() > _LARGEST_EXPANDED_NORM:
-            squares = self._MULTIPLE * sum((a[:, [j]] - own) ** 2 for j, own in enumerate(b.T))
-        else:
-            right = self._MULTIPLE * np.vstack([-2 * b.T, np.ones(len(b)), norms])
-            squares = np.column_stack([a, np.vecdot(a, a), np.ones(len(a))]) @ right
+        squares = self.describe_squares(x[:, self.inputs], sites, lengthscale)
         if type(self).profile is not Radial.profile:
             return self.profile(squares, values).matrix
         shapes = zip(self._shapes, values[-1 - len(self._shapes) : -1].tolist(), strict=True)
@@ -154,6 +142,14 @@ class Radial(Leaf):
             return values[-1] * self.correlation(np.sqrt(squares), **dict(shapes))
         except (TypeError, AttributeError) as error:
             raise BackendError(f"The kernel {self.name} cannot be exported: {error}.") from error
+
+    def describe_squares(self, a: FloatArray, b: FloatArray, lengthscale: Any = 1.0) -> Any:
+        """Return what the profile takes, in the NumPy that export can trace."""
+        a, b = ((rows - b.mean(axis=0)) / lengthscale for rows in (a, b))
+        if not self._SMOOTH or (norms := np.vecdot(b, b)).max() > _LARGEST_EXPANDED_NORM:
+            return self._MULTIPLE * sum((a[:, [j]] - own) ** 2 for j, own in enumerate(b.T))
+        right = self._MULTIPLE * np.vstack([-2 * b.T, np.ones(len(b)), norms])
+        return np.column_stack([a, np.vecdot(a, a), np.ones(len(a))]) @ right
 
     @property
     def family(self) -> Hashable:

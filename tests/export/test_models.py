@@ -58,6 +58,13 @@ def fanning():
     return sh.fit(x, smooth(x) + noise, noise="varying")
 
 
+def adjoint(**options):
+    x = X[:16]
+    slopes = np.column_stack([smooth(x + h) - smooth(x - h) for h in 1e-6 * np.eye(2)]) / 2e-6
+    slopes[::3, 0] = np.nan
+    return sh.fit(x, smooth(x), gradients=slopes, **options)
+
+
 def part(model):
     return model.parts[0]
 
@@ -101,6 +108,11 @@ CASES = {
     ),
     "pass or fail": (lambda: sh.fit(X, Y > 0.5), lambda m: part(m).transform.is_two_valued),
     "decades": (decades, lambda m: part(m).encoding.log_warps and "NearShift" in doubts(m)),
+    "gradients": (adjoint, lambda m: "Enhanced" in type(part(m).posterior).__name__),
+    "gradients, one GP": (
+        lambda: adjoint(backend="numpy", kernel=k.Matern32() + k.RBF(), mean="linear", starts=1),
+        None,
+    ),
     "grid": (grid, lambda m: "BetweenLevels" in doubts(m)),
     "operating line": (operating_line, lambda m: "InHole" in doubts(m)),
     "time courses": (time_courses, lambda m: part(m).calibration.seen),

@@ -122,10 +122,15 @@ class Ensemble:
             return ExactPosterior.means_of(self.posteriors)
         return _SeparateMeans(self.posteriors)
 
+    def _describe_means(self, x: FloatArray) -> FloatArray:
+        return np.column_stack([each.describe_mean(x) for each in self.posteriors])
+
+    def describe_mean(self, x: FloatArray) -> FloatArray:
+        return self._describe_means(x) @ self.weights
+
     def describe(self, x: FloatArray) -> Moments:
         latent, noise = self._own_variances("describe", x)
-        means = np.column_stack([each.describe_mean(x) for each in self.posteriors])
-        mean = means @ self.weights
+        mean = (means := self._describe_means(x)) @ self.weights
         return Moments(mean, latent + (means - mean[:, None]) ** 2 @ self.weights, noise)
 
     def predict_mean(self, x: FloatArray) -> FloatArray:

@@ -129,9 +129,10 @@ class FeatureKernel(Covariance):
     def describe(self, x: FloatArray, sites: FloatArray) -> FloatArray:
         main, _, rough = self._shares(self.numbers)
         u, v = (self._unit(rows)[:, : self.coordinates.active] for rows in (x, sites))
+        base, matern = BASES[self.base], Matern32()
         return (
-            BASES[self.base].describe_scaled(self.place(x), self.place(sites), np.ones(1), main)
-            + Matern32().describe_scaled(u, v, rough[:-1], rough)
+            base.profile(base.describe_squares(self.place(x), self.place(sites)), main).matrix
+            + matern.profile(matern.describe_squares(u, v, rough[:-1]), rough).matrix
             + self._describe_additive(x, sites)[0]
         )
 

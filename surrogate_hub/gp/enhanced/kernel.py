@@ -1,7 +1,7 @@
 """A covariance of values and derivatives: a sum of terms, and the noises."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -42,6 +42,9 @@ class Term(Protocol):
         self, values: FloatArray, seen: Observations, x: FloatArray, weights: FloatArray
     ) -> FloatArray:
         """Return the (m, d) derivatives of the column sums of weights (N, m) * cross."""
+
+    def describe(self, values: FloatArray, seen: Observations, x: FloatArray) -> tuple[Any, Any]:
+        """Return `cross` transposed, and `variance`, in the NumPy that export can trace."""
 
     def traces(self, values: FloatArray, seen: Observations, weights: FloatArray) -> FloatArray:
         """Return the sum of the symmetric weights * dK, for the logarithm of each value."""

@@ -10,7 +10,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, spans
 from surrogate_hub.contract import Moments
-from surrogate_hub.contract.means import prior_mean
+from surrogate_hub.contract.means import describe_basis, prior_mean
 from surrogate_hub.gp.enhanced.kernel import EnhancedKernel
 from surrogate_hub.gp.enhanced.observations import Observations
 from surrogate_hub.gp.system import solve, with_jitter
@@ -90,6 +90,20 @@ class EnhancedPosterior:
 
         variances = np.concatenate(self._in_chunks(latent, x))
         return Moments(self.predict_mean(x), variances, self._noise_at(x))
+
+    def _describe_prior(self, x: FloatArray) -> list[Any]:
+        """Return the (m, N) covariances with the observations, and the variances."""
+        terms = (term.describe(own, self.seen, x) for term, own in self.kernel.parts())
+        return [sum(parts) for parts in zip(*terms, strict=True)]
+
+    def describe_mean(self, x: FloatArray) -> FloatArray:
+        solution = self.solution
+        return self._describe_prior(x)[0] @ solution.weights + describe_basis(x, solution.mean)
+
+    def describe(self, x: FloatArray) -> Moments:
+        cross, variance = self._describe_prior(x)
+        latent = np.maximum(variance - self._factor.describe_form(cross), 0)
+        return Moments(self.describe_mean(x), latent, self._noise_at(x))
 
     def covariance(self, x: FloatArray) -> FloatArray:
         white = np.hstack(self._in_chunks(self._whitened, x))

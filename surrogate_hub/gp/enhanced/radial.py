@@ -7,11 +7,13 @@ cov(f, f') = k, cov(grad f, f') = -a u, and cov(grad f, grad f') = a M - b u u'
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
+from surrogate_hub import kernels
 from surrogate_hub.arrays import FloatArray, IntArray, spans
 from surrogate_hub.gp.enhanced.observations import Observations
 
@@ -134,6 +136,13 @@ class RadialTerm:
 
     def variance_slopes(self, values: FloatArray, x: FloatArray) -> FloatArray:
         return np.zeros(x.shape)
+
+    def describe(self, values: FloatArray, seen: Observations, x: FloatArray) -> tuple[Any, Any]:
+        kernel, root = getattr(kernels, self.profile)(), self.root(values).T
+        profile = kernel.profile(kernel.describe_squares(x @ root, seen.x @ root), values)
+        (run, column), metric = seen.entries, self._metric(values)
+        offsets = (x @ metric)[:, column] - (seen.x @ metric)[run, column]
+        return np.column_stack([profile.matrix, profile.slope()[:, run] * offsets]), values[-1]
 
     def traces(self, values: FloatArray, seen: Observations, weights: FloatArray) -> FloatArray:
         (run, column), (n, d), x = seen.entries, seen.x.shape, seen.x

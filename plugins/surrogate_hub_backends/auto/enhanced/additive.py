@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -92,6 +93,17 @@ class AdditiveTerm:
         return np.transpose(
             [np.vecdot(weights[r].T @ basis, scaled[:, j]) for j, r, basis in columns]
         )
+
+    def describe(self, values: FloatArray, seen: Observations, x: FloatArray) -> tuple[Any, Any]:
+        angles = (x * self.rates + self.phases)[:, np.arange(len(self.rates)).repeat(len(_ORDERS))]
+        waves = np.cos(angles * np.tile(_ORDERS, len(self.rates)))
+        spectrum, basis = (
+            self._spectrum(values),
+            np.zeros((len(self.rates), len(_ORDERS), len(seen))),
+        )
+        for j, rows, own in self._by_column(seen):
+            basis[j][:, rows] = (own * spectrum[j]).T
+        return waves @ basis.reshape(-1, len(seen)), waves**2 @ spectrum.ravel()
 
     def traces(self, values: FloatArray, seen: Observations, weights: FloatArray) -> FloatArray:
         each = [
