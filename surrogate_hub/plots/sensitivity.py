@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from surrogate_hub.analysis.propagation import Propagation
 from surrogate_hub.analysis.sobol_indices import KINDS, SobolIndices
@@ -117,6 +118,8 @@ def sobol_field(
         for each in (getattr(indices, kind), *getattr(indices, f"{kind}_interval"))
     )
     ax, label = canvas.axes(ax, width=6.4), f"{kind.capitalize()} index"
+    for axis in (ax.xaxis, ax.yaxis)[: len(own.shape)]:
+        axis.set_major_locator(MaxNLocator("auto", integer=True))
     handles: list[Any] = [Patch(color=f"C{place}") for place in range(len(shown))]
     if len(own.shape) == 1:
         along = np.arange(len(std))

@@ -132,7 +132,8 @@ class Choice:
         return self.at(ndtr(scores))
 
     def nearest(self, values: FloatArray) -> FloatArray:
-        return np.array(self.values, float)[np.abs(values[:, None] - self.values).argmin(axis=1)]
+        own = np.array(self.values, float)[np.greater(self.weights, 0)]
+        return own[np.abs(values[:, None] - own).argmin(axis=1)]
 
     def log_density(self, values: FloatArray) -> FloatArray:
         with np.errstate(divide="ignore"):

@@ -23,7 +23,7 @@ from surrogate_hub.threads import serial_blas
 
 FRONT, STARTS = 50, 8
 _MOST_ROWS, _MOST_STARTS = 1000, 256
-_SCREENED_PER_START, _BEST_RUNS, _TOLERANCE = 32, 48, 1e-9
+_SCREENED_PER_START, _BEST_RUNS, _TOLERANCE = 32, 32, 1e-8
 
 
 def optimize(

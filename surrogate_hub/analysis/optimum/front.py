@@ -10,7 +10,7 @@ from surrogate_hub.space.spacing import nearest
 # Shares of the front's size. With three goals or more, the gaps between points lose far more.
 _TOLERANCES, _DIGITS, _IGNORED = (3e-5, 1e-3), 6, 1e3
 _ROUNDS, _MOST_ROUNDS, _LEAST_AIMS, _MOST_AIMS = 2, 8, 24, 256
-_BETWEEN_PER_AIM = 12
+_GUESSES_PER_AIM, _TRIES_PER_AIM, _KNOTS = 12, 3, 32
 _MOST_GOALS_BY_VOLUME = 3  # Beyond it, each point's share of the hypervolume is slow to find.
 
 
@@ -21,12 +21,13 @@ def find_front(problem: Problem, count: int, starts: int, rng: np.random.Generat
     search(problem, _IGNORED * (1 - np.eye(goals)), starts, tolerance, rng)
     solved, aims = np.empty((0, goals)), int(np.clip(count, _LEAST_AIMS, _MOST_AIMS))
     for turn in range(_MOST_ROUNDS if problem.has_steps else _ROUNDS + count // _MOST_AIMS):
+        _try_between(problem, _TRIES_PER_AIM * aims, rng)
         if not len(front := _nondominated(problem)):
             break
         points = problem.goals[front]
         problem.origin, spans = points.min(axis=0), np.ptp(points, axis=0)
         problem.scales = np.where(spans > 1e-3 * problem.scales, spans, problem.scales)
-        between = _between(problem.scaled(points), _BETWEEN_PER_AIM * aims, rng)
+        between = _guesses(problem.scaled(points), _GUESSES_PER_AIM * aims, rng)
         references = between[_farthest(between, problem.scaled(solved), aims)]
         # At first, polished points would outdo the best of a better basin.
         among = screened if turn == 0 else front
@@ -58,17 +59,32 @@ def _nondominated(problem: Problem) -> IntArray:
     return kept[is_nondominated(points)] if len(kept) else kept
 
 
-def _between(points: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
-    """Return guesses at the front: mixtures of each point and its neighbours, near and far."""
+def _mixed(
+    points: FloatArray, values: FloatArray, count: int, rng: np.random.Generator
+) -> FloatArray:
+    """Return mixtures of the `values` of a point of the front and its neighbours, near and far."""
     goals = points.shape[1]
-    points = points[_farthest(points, points[:0], 32 * (goals - 1))]
-    neighbours = nearest(points, points, len(points))[1]
-    ranks = (len(points) ** rng.random((count, goals - 1)) ** 2).astype(int) % len(points)
-    own = rng.integers(len(points), size=(count, 1))
-    corners = points[np.hstack([own, neighbours[own, ranks]])]
-    guesses = (rng.dirichlet(np.ones(goals), count)[:, None] @ corners)[:, 0]
+    some = _farthest(points, points[:0], _KNOTS * (goals - 1))
+    neighbours = some[nearest(points[some], points[some], len(some))[1]]
+    ranks = (len(some) ** rng.random((count, goals - 1)) ** 2).astype(int) % len(some)
+    corners = neighbours[rng.integers(len(some), size=(count, 1)), np.c_[[0] * count, ranks]]
+    return (rng.dirichlet(np.ones(goals), count)[:, None] @ values[corners])[:, 0]
+
+
+def _guesses(points: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+    guesses = _mixed(points, points, count, rng)
     # Each moves along the search's direction, to where the known points' dominance begins.
-    return guesses + (points[:, None] - guesses).max(axis=2).min(axis=0)[:, None]
+    leads = np.max([p[:, None] - g for p, g in zip(points.T, guesses.T, strict=True)], axis=0)
+    return guesses + leads.min(axis=0)[:, None]
+
+
+def _try_between(problem: Problem, count: int, rng: np.random.Generator) -> None:
+    """A piece of the front that no descent has reached often lies between two that they have."""
+    front, space = _nondominated(problem), problem.space
+    if len(front) > 1 and not space.samples:
+        unit = space.positions(problem.rows[front])
+        unit = _mixed(problem.scaled(problem.goals[front]), unit, count, rng)
+        problem.add(space.joint.at(unit.clip(*problem.box)))
 
 
 def _farthest(points: FloatArray, taken: FloatArray, count: int) -> IntArray:

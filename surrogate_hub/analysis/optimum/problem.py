@@ -56,6 +56,10 @@ class Problem:
             for j, limit in zip(self._limited, objectives.limits.values(), strict=True)
         ]
         self.limits, self._spreads = np.reshape(ends, (-1, 2)), spreads[self._limited, None]
+        for place, (j, (low, high)) in enumerate(objectives.limits.items()):
+            # An output that was the same in every run may lie exactly on its limit.
+            if low <= np.nanmin(model.runs.y[:, j]) == np.nanmax(model.runs.y[:, j]) <= high:
+                self.limits[place] = -np.inf, np.inf
         self._binds = self.limits * [-1, 1] < np.inf
         self._linear = as_matrix(linear(space.constraints), rows.shape[1])
         self._is_equality = [each.relation == "==" for each in linear(space.constraints)]
