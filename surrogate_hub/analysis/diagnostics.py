@@ -22,7 +22,7 @@ from surrogate_hub.model.model import Model
 from surrogate_hub.model.quantities import index_of
 from surrogate_hub.model.runs import row_names
 from surrogate_hub.tables import find_column
-from surrogate_hub.text import abridged, quote, significant
+from surrogate_hub.text import quote, significant
 
 Judged = OutputDiagnostics | FieldDiagnostics
 _MOST_VERDICTS = 6
@@ -98,7 +98,11 @@ class Diagnostics(Displayed):
             yield from (f"Verdict on {verdicts[0]}", *self.scores._blocks())
             return
         graded = {g: [each.name for each in self if each.verdict.grade == g] for g in GRADES}
-        parts = [f"{grade} for {abridged(names, 4)}" for grade, names in graded.items() if names]
+        parts = [
+            f"{grade} for {', '.join(names) if len(names) <= 4 else f'{len(names):,} outputs'}"
+            for grade, names in graded.items()
+            if names
+        ]
         if len(parts) == 1:
             parts = [f"{shown[0].verdict.grade} for all {len(self.outputs):,} outputs"]
         yield from (f"Verdict: {'; '.join(parts)}.", *self.scores._blocks(), *verdicts)

@@ -202,7 +202,8 @@ def _in_words(columns: dict[str, dict[str, Any]]) -> Iterator[str]:
         if rows:
             alike.setdefault("; ".join(map(" ".join, cell_texts([], rows)[1:])), []).append(name)
     for choices, names in [*alike.items()][:_MOST_SENTENCES]:
-        yield f"{abridged(names)}: {choices}."
+        is_shared = len(names) == len(columns) > 1
+        yield f"{'Every output' if is_shared else abridged(names)}: {choices}."
     if others := sum(map(len, [*alike.values()][_MOST_SENTENCES:])):
         yield f"The whole summary has the choices for {others:,} more outputs."
 

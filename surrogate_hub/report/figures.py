@@ -50,7 +50,7 @@ def headline_images(findings: Findings, j: int) -> list[Image]:
     figure, captions = in_a_row([*panels.values()], _HEADLINE_ACROSS), [*panels]
     if indices is not None:
         _add_bars(figure, WIDTH * len(panels) / _HEADLINE_ACROSS, indices, output.name)
-        captions.append("each input's share of the variance: alone (blue) and in all (orange)")
+        captions.append("each input's share, alone (blue) and in all (orange)")
     images = [as_image(figure, f"From the left: {'; '.join(captions)}.")]
     if indices is not None and output.shape:
         along = in_a_row([partial(plots.sobol_field, indices, output.name)], 1.3)

@@ -169,4 +169,4 @@ def test_a_mixture_is_judged_but_gets_no_indices(tmp_path):
     sh.write_report(sh.fit(x, x[:, 0] + x[:, 1] ** 2, backend="numpy"), tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "There are no Sobol indices" in page and 'class="verdict good"' in page
-    assert "share of the variance" not in page
+    assert "(orange)" not in page
