@@ -1,12 +1,12 @@
 """The posterior means of one or more exact GPs on the same settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.kernels import Covariance
-from surrogate_hub.kernels.expansion import expand
+from surrogate_hub.kernels.expansion import Covariances, expand
 from surrogate_hub.threads import Result, parallel_map, serial_blas
 
 # BLAS starts no threads of its own for so few covariances, and holding it costs as much as they do.
@@ -23,7 +23,7 @@ def each_chunk(work: Callable[[FloatArray], Result], x: FloatArray, settings: in
 
 
 class PosteriorMeans:
-    """An `Expansion`: prior mean + k(x, settings) K^-1 r, for each of p kernels.
+    """The (p, m) values of prior mean + k(x, settings) K^-1 r, for p kernels.
 
     Args:
         weights: (p, n) K^-1 r.
@@ -46,6 +46,13 @@ class PosteriorMeans:
 
     def __call__(self, x: FloatArray) -> FloatArray:
         return _joined(each_chunk(self._expansion, x, self._size)) + self._prior(x)
+
+    def with_covariances(
+        self, x: FloatArray, members: Iterable[int]
+    ) -> tuple[FloatArray, Covariances]:
+        """Return the means at one chunk of rows, and some members' (n, m) covariances."""
+        wanted = {i: np.zeros((self._size, len(x))) for i in members}
+        return self._expansion(x, wanted) + self._prior(x), wanted
 
     def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         parts = each_chunk(self._expansion.with_gradient, x, self._size)

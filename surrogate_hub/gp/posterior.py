@@ -9,7 +9,6 @@ from scipy.linalg import solve_triangular
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Moments, NoiseField, Settings, State, mean_basis
-from surrogate_hub.contract.means import prior_mean
 from surrogate_hub.gaussian import draw_centred, require_joint_memory
 from surrogate_hub.gp.cholesky import THREADED_FROM, Cholesky, panels
 from surrogate_hub.gp.data import TrainingData, read_exact_state
@@ -69,7 +68,8 @@ class ExactPosterior(FactoredPosterior):
         runs, fitted, field = read_exact_state(state)
         return cls(runs, fitted.kernel, fitted.noise_variance, fitted.mean, field)
 
-    def _in_chunks(self, work: Callable[[FloatArray], Moments], x: FloatArray) -> Moments:
+    def in_chunks(self, work: Callable[[FloatArray], Moments], x: FloatArray) -> Moments:
+        """Share the rows among threads, in chunks whose covariances take bounded memory."""
         parts = each_chunk(work, x, len(self._settings))
         if len(parts) == 1:
             return parts[0]
@@ -80,7 +80,7 @@ class ExactPosterior(FactoredPosterior):
         return np.ascontiguousarray(kernel.pairs(self._values, x, self._settings.x).matrix.T)
 
     def predict(self, x: FloatArray) -> Moments:
-        return self._in_chunks(self._predict, x)
+        return self.in_chunks(self._predict, x)
 
     @staticmethod
     def means_of(posteriors: Sequence["ExactPosterior"]) -> PosteriorMeans:
@@ -101,15 +101,15 @@ class ExactPosterior(FactoredPosterior):
         mean, slopes = self._means.with_gradient(x)
         return mean[0], slopes[0]
 
-    def _mean_at(self, x: FloatArray, cross: FloatArray) -> FloatArray:
-        return self._solution.weights.dot(cross) + prior_mean(x, self._mean)
-
     def _predict(self, x: FloatArray) -> Moments:
-        kernel = self._kernel.remembering(x)
-        mean = self._mean_at(x, cross := self._cross(kernel, x))
+        means, crosses = self._means.with_covariances(x, [0])
+        return Moments(means[0], *self.variances(x, crosses[0]))
+
+    def variances(self, x: FloatArray, cross: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the latent and the noise's, from (settings, m) covariances that it overwrites."""
         white = self._factor.forward(cross)
-        latent = kernel.diagonal(self._values, x) - np.einsum("nm,nm->m", white, white)
-        return Moments(mean, np.maximum(latent, 0), self._noise_at(x))
+        latent = self._kernel.diagonal(self._values, x) - np.einsum("nm,nm->m", white, white)
+        return np.maximum(latent, 0), self._noise_at(x)
 
     def covariance(self, x: FloatArray) -> FloatArray:
         kernel, covariance = self._kernel.remembering(x), np.empty((len(x), len(x)))
@@ -132,7 +132,7 @@ class ExactPosterior(FactoredPosterior):
         return self.predict(x).mean + draw_centred(self.covariance(x), count, rng)
 
     def gradients(self, x: FloatArray) -> Moments:
-        return self._in_chunks(self._gradients, x)
+        return self.in_chunks(self._gradients, x)
 
     def _gradients(self, x: FloatArray) -> Moments:
         pairs = self._kernel.pairs(self._values, x, self._settings.x)

@@ -4,18 +4,22 @@ What depends only on the sites is worked out once, and functions of one kind sha
 operation. At a single point, the count of those operations is most of the cost.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 
+# For some of the functions, an (n, m) array to which its covariances with the sites are added.
+Covariances = Mapping[int, FloatArray]
+NONE: Covariances = {}
+
 
 class Expansion(Protocol):
     """Some number p of functions, at the rows of x (m, d)."""
 
-    def __call__(self, x: FloatArray) -> FloatArray:
+    def __call__(self, x: FloatArray, wanted: Covariances = NONE) -> FloatArray:
         """Return the (p, m) values."""
 
     def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -30,8 +34,11 @@ class PairwiseExpansion(NamedTuple):
     sites: FloatArray
     weights: FloatArray
 
-    def __call__(self, x: FloatArray) -> FloatArray:
-        return (self.kernel.pairs(self.values, x, self.sites).matrix @ self.weights)[None]
+    def __call__(self, x: FloatArray, wanted: Covariances = NONE) -> FloatArray:
+        matrix = self.kernel.pairs(self.values, x, self.sites).matrix
+        for covariances in wanted.values():
+            covariances += matrix.T
+        return (matrix @ self.weights)[None]
 
     def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         pairs = self.kernel.pairs(self.values, x, self.sites)
@@ -40,13 +47,18 @@ class PairwiseExpansion(NamedTuple):
 
 
 class Joined(NamedTuple):
-    """The functions of several expansions, in the given `order`."""
+    """Several expansions, each of a group of the functions. `order` sorts those."""
 
     parts: Sequence[Expansion]
+    groups: Sequence[list[int]]
     order: list[int]
 
-    def __call__(self, x: FloatArray) -> FloatArray:
-        return np.concatenate([part(x) for part in self.parts]).take(self.order, axis=0)
+    def __call__(self, x: FloatArray, wanted: Covariances = NONE) -> FloatArray:
+        values = [
+            part(x, {group.index(i): own for i, own in wanted.items() if i in group})
+            for part, group in zip(self.parts, self.groups, strict=True)
+        ]
+        return np.concatenate(values).take(self.order, axis=0)
 
     def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         each = zip(*(part.with_gradient(x) for part in self.parts), strict=True)
@@ -64,4 +76,4 @@ def expand(kernels: Sequence[Any], sites: FloatArray, weights: FloatArray) -> Ex
         for group in groups.values()
     ]
     order = np.argsort(np.concatenate([*groups.values()])).tolist()
-    return parts[0] if len(parts) == 1 else Joined(parts, order)
+    return parts[0] if len(parts) == 1 else Joined(parts, [*groups.values()], order)

@@ -11,14 +11,15 @@ from scipy.spatial.distance import cdist
 from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.kernels.base import Leaf
-from surrogate_hub.kernels.expansion import Expansion
+from surrogate_hub.kernels.expansion import NONE, Covariances, Expansion
 from surrogate_hub.kernels.pairs import Dense, Derivative, Pairs, SquaredOffsets, log_derivative
 from surrogate_hub.kernels.parameter import Kind, Scalar, Setting
 
 # |a|^2 + |b|^2 - 2ab is several times faster than differences, but errs by 1e-16 |b|^2.
 _LARGEST_EXPANDED_NORM = 100.0
-# In an expansion that error matters only times the weights. This keeps the product under 1e-10.
-_LARGEST_WEIGHTED_NORM = 1e6
+# In an expansion that error matters only times the weights. This keeps the product under 1e-10,
+# and the covariances within 1e-12.
+_LARGEST_WEIGHTED_NORM, _LEAST_WEIGHT = 1e6, 100.0
 # The few arrays of this many covariances that a profile needs fit in a core's own cache.
 _BLOCK = 2**15
 _UNIT_VARIANCE = np.ones(1)
@@ -163,33 +164,39 @@ class Radial(Leaf):
         values = np.array([np.resize(k.values()[:-1], len(self.inputs)) for k in kernels])
         maps = np.eye(sites.shape[1])[:, self.inputs] / values[:, None]
         variances = np.array([kernel.values()[-1:] for kernel in kernels])
-        return RadialExpansion(self, maps, sites[None], weights * variances)
+        return RadialExpansion(self, maps, sites[None], weights, variances)
 
 
 class RadialExpansion:
-    """f_i(x) = sum_j weights_ij correlation(|(x - sites_ij) maps_i|), for a smooth profile.
+    """f_i(x) = sum_j weights_ij variance_i correlation(|(x - sites_ij) maps_i|), if that is smooth.
 
     Args:
         maps: (p, d, k), which turn rows into coordinates whose unit is a lengthscale.
         sites: (p, n, d), or (1, n, d) if they are shared. Likewise x may be (p, m, d).
+        variances: (p, 1).
     """
 
     def __init__(
-        self, kernel: Radial, maps: FloatArray, sites: FloatArray, weights: FloatArray
+        self,
+        kernel: Radial,
+        maps: FloatArray,
+        sites: FloatArray,
+        weights: FloatArray,
+        variances: FloatArray,
     ) -> None:
         centres = sites.mean(axis=1, keepdims=True)
         z = (sites - centres) @ maps
         norms = np.vecdot(z, z)[..., None]
-        self._kernel, self._weights = kernel, weights[..., None]
+        self._kernel, self._variances = kernel, variances
+        self._weights, self._scaled_weights = weights, (weights * variances)[..., None]
         # A row is [z, |z|^2 + 1, 1] and a site is [-2 z, 1, |z|^2 - 1]: their product is r^2.
-        self._maps = np.pad(maps, [(0, 0), (0, 0), (0, 2)])
+        self._maps = np.concatenate([maps, np.zeros((*maps.shape[:2], 2))], axis=2)
         self._shifts = np.eye(self._maps.shape[2])[-1] - centres @ self._maps
         right = kernel._MULTIPLE * np.concatenate([-2 * z, np.ones(norms.shape), norms - 1], axis=2)
         self._right = np.ascontiguousarray(right.mT)
         self._back = self._maps.mT / (-2 * kernel._MULTIPLE)
-        small = norms.max() <= _LARGEST_EXPANDED_NORM
-        harmless = norms.max() * np.abs(weights).max() <= _LARGEST_WEIGHTED_NORM
-        self._distant_sites = None if small or harmless else z
+        largest = _LARGEST_WEIGHTED_NORM / np.abs(self._scaled_weights).max(initial=_LEAST_WEIGHT)
+        self._distant_sites = None if norms.max() <= max(largest, _LARGEST_EXPANDED_NORM) else z
 
     def _rows(self, x: FloatArray) -> FloatArray:
         rows = x @ self._maps
@@ -197,29 +204,43 @@ class RadialExpansion:
         rows[..., -2] = np.vecdot(rows, rows)
         return rows
 
-    def _profile(self, rows: FloatArray, members: slice) -> Profile:
+    def _correlations(self, rows: FloatArray) -> Profile:
+        """Return those of all the functions at once, (p, m, n)."""
         if self._distant_sites is None:
-            squares = rows @ self._right[members]
+            squares = rows @ self._right
         else:
-            pairs = map(self._kernel.squares, rows[..., :-2], self._distant_sites[members])
-            squares = np.stack([*pairs])
+            squares = np.stack([*map(self._kernel.squares, rows[..., :-2], self._distant_sites)])
         return self._kernel.profile(squares, _UNIT_VARIANCE)
 
-    def __call__(self, x: FloatArray) -> FloatArray:
-        rows, (count, size, _) = self._rows(x), self._weights.shape
-        if rows.shape[1] <= max(1, _BLOCK // (count * size)):
-            return (self._profile(rows, slice(None)).matrix @ self._weights)[..., 0]
-        values = np.empty((*rows.shape[:2], 1))
-        for one in spans(0, count, 1):
-            for span in spans(0, rows.shape[1], max(8, _BLOCK // size)):
-                values[one, span] = self._profile(rows[one, span], one).matrix @ self._weights[one]
-        return values[..., 0]
+    def _block(self, i: int, sites: slice, rows: FloatArray) -> FloatArray:
+        """Return one function's covariances between some sites and its rows."""
+        if self._distant_sites is None:
+            squares = self._right[i, :, sites].T @ rows.T
+        else:
+            squares = cdist(self._distant_sites[i, sites], rows[:, :-2], "sqeuclidean")
+            squares *= self._kernel._MULTIPLE
+        return self._kernel.profile(squares, self._variances[i]).matrix
+
+    def __call__(self, x: FloatArray, wanted: Covariances = NONE) -> FloatArray:
+        rows = self._rows(x)
+        if rows.shape[1] * self._weights.size <= _BLOCK:
+            correlations = self._correlations(rows).matrix
+            for i, covariances in wanted.items():
+                covariances += correlations[i].T * self._variances[i]
+            return (correlations @ self._scaled_weights)[..., 0]
+        values = np.zeros(rows.shape[:2])
+        for i, weights in enumerate(self._weights):
+            for sites in spans(0, len(weights), max(8, _BLOCK // rows.shape[1])):
+                values[i] += weights[sites] @ (block := self._block(i, sites, rows[i]))
+                if i in wanted:
+                    wanted[i][sites] += block
+        return values
 
     def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        profile = self._profile(rows := self._rows(x), slice(None))
-        by_row = (profile.slope() * self._weights.mT) @ self._right.mT
+        profile = self._correlations(rows := self._rows(x))
+        by_row = (profile.slope() * self._scaled_weights.mT) @ self._right.mT
         by_row += 2 * rows * by_row[..., -2:-1]
-        return (profile.matrix @ self._weights)[..., 0], by_row @ self._back
+        return (profile.matrix @ self._scaled_weights)[..., 0], by_row @ self._back
 
 
 def _decay(squares: FloatArray, variance: float) -> tuple[FloatArray, FloatArray]:

@@ -8,33 +8,39 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.chebyshev import cheb2poly
+from numpy.polynomial.chebyshev import chebder
 
 from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.kernels.expansion import NONE, Covariances
 from surrogate_hub.kernels.pairs import Pairs
 
 _ORDERS = np.arange(1.0, 15)
 # The runs fill the middle of half a period, since cosines are all level at its ends.
 _MARGIN, _RATE = 0.25, np.pi / 1.5
-# Column m - 1 holds the coefficients of cos(m t) in the powers of cos t, from the 0th.
-_CHEBYSHEV = np.column_stack(
-    [np.pad(cheb2poly([0] * m + [1]), (0, len(_ORDERS) - m)) for m in range(1, len(_ORDERS) + 1)]
-)
+# cos(m t) is the Chebyshev polynomial T_m of cos t. Column m - 1 is its derivative in T_0, T_1...
+_DERIVATIVES = chebder(np.eye(len(_ORDERS) + 1))[:, 1:]
 
 
 def _angles(u: FloatArray) -> FloatArray:
     return _RATE * (u.T + _MARGIN)
 
 
-def cosines(u: FloatArray) -> FloatArray:
-    """Return the (n, orders * inputs) basis, which no value changes."""
-    waves = np.empty((len(_ORDERS) + 1, *u.T.shape))
-    waves[0], waves[1], k = 1.0, np.cos(_angles(u)), 1
+def _waves(angles: FloatArray) -> FloatArray:
+    """Return cos(m t) for every m from 0, along a new first axis."""
+    if angles.size <= 24:  # For so few, the calls below cost more than the cosines that they spare.
+        return np.cos(np.arange(len(_ORDERS) + 1.0)[:, None, None] * angles)
+    waves = np.empty((len(_ORDERS) + 1, *angles.shape))
+    waves[0], waves[1], k = 1.0, np.cos(angles), 1
     while j := min(k, len(_ORDERS) - k):  # cos (k + j)t = 2 cos kt cos jt - cos (k - j)t
         higher = np.multiply(waves[1 : j + 1], 2 * waves[k], out=waves[k + 1 : k + j + 1])
         higher -= waves[k - j : k][::-1]
         k += j
-    return waves[1:].reshape(len(_ORDERS) * u.shape[1], len(u)).T
+    return waves
+
+
+def cosines(u: FloatArray) -> FloatArray:
+    """Return the (n, orders * inputs) basis, which no value changes."""
+    return _waves(_angles(u))[1:].reshape(len(_ORDERS) * u.shape[1], len(u)).T
 
 
 def _spectrum(values: FloatArray) -> FloatArray:
@@ -74,13 +80,15 @@ def describe_additive(
     values: FloatArray, u: FloatArray, sites: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """Return the covariances of the rows u with the sites, and their variances, for export."""
-    repeated = u[:, np.tile(np.arange(u.shape[1]), len(_ORDERS))]
-    basis = np.cos((repeated + _MARGIN) * np.repeat(_RATE * _ORDERS, u.shape[1]))
+    waves = [np.ones(1), np.cos(_RATE * (u + _MARGIN))]
+    while len(waves) <= len(_ORDERS):
+        waves.append(2 * waves[1] * waves[-1] - waves[-2])
+    basis = np.column_stack(waves[1:])
     return basis @ (cosines(sites) * _spectrum(values)).T, basis**2 @ _spectrum(values)
 
 
 class AdditiveExpansion:
-    """An `Expansion`. As cos(m t) is a polynomial in cos t, all p share the powers of that.
+    """An `Expansion`. All p functions share the cosines.
 
     Args:
         values: (p, inputs + 1).
@@ -101,29 +109,28 @@ class AdditiveExpansion:
         used, low, span = units[:, 0].astype(np.intp), units[:, 1], units[:, 2]
         self._rates = _RATE * np.eye(sites.shape[1])[used] / span[:, None]
         self._phases = _angles(-low[None] / span)
-        totals = weights @ cosines((sites[:, used] - low) / span)
-        totals = totals.reshape(len(values), len(_ORDERS), len(used))
-        series = np.zeros(totals.shape)
+        self._basis = cosines((sites[:, used] - low) / span)
+        spectra = np.zeros((len(values), len(_ORDERS), len(used)))
         for i, own in enumerate(places.reshape(columns.shape)):
-            series[i][:, own] = totals[i][:, own] * _spectrum(values[i]).reshape(len(_ORDERS), -1)
-        polynomials = _CHEBYSHEV @ series
-        self._constants = polynomials[:, 0].sum(axis=1, keepdims=True)
-        self._coefficients = polynomials[:, 1:].reshape(len(values), -1)
-        self._slopes = -_ORDERS[:, None] * polynomials[:, 1:]
+            spectra[i][:, own] = _spectrum(values[i]).reshape(len(_ORDERS), -1)
+        self._spectra = spectra.reshape(len(values), -1)
+        self._series = weights @ self._basis * self._spectra
+        self._slopes = -_DERIVATIVES @ self._series.reshape(spectra.shape)
 
     def _evaluate(self, x: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        angles = self._rates @ x.T + self._phases
-        powers = np.multiply.accumulate(np.cos(angles)[None].repeat(len(_ORDERS), axis=0))
-        flat = powers.reshape(self._coefficients.shape[1], len(x))
-        return angles, powers, self._coefficients @ flat + self._constants
+        waves = _waves(angles := self._rates @ x.T + self._phases)
+        return angles, waves, waves[1:].reshape(self._series.shape[1], len(x))
 
-    def __call__(self, x: FloatArray) -> FloatArray:
-        return self._evaluate(x)[2]
+    def __call__(self, x: FloatArray, wanted: Covariances = NONE) -> FloatArray:
+        basis = self._evaluate(x)[2]
+        for i, covariances in wanted.items():
+            covariances += self._basis @ (self._spectra[i, :, None] * basis)
+        return self._series @ basis
 
     def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
-        angles, powers, values = self._evaluate(x)
-        by_angle = np.einsum("pku,kum->pmu", self._slopes[:, 1:], powers[:-1]) + self._slopes[:, :1]
-        return values, (by_angle * np.sin(angles.T)) @ self._rates
+        angles, waves, basis = self._evaluate(x)
+        by_angle = np.einsum("pku,kum->pmu", self._slopes, waves[:-1]) * np.sin(angles.T)
+        return self._series @ basis, by_angle @ self._rates
 
 
 class LowRank(NamedTuple):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +13,9 @@ from scipy.special import logsumexp
 from surrogate_hub.arrays import FloatArray, IntArray, nonzero_ranges
 from surrogate_hub.contract import Hyperparameters, Moments, NoiseField, State
 from surrogate_hub.gp.data import TrainingData, exact_state, read_exact_state
+from surrogate_hub.gp.means import PosteriorMeans
 from surrogate_hub.gp.posterior import ExactPosterior
 from surrogate_hub.kernels import Kernel
-from surrogate_hub.kernels.expansion import Expansion
 from surrogate_hub.threads import serial_blas
 from surrogate_hub_backends.auto.features import FeatureKernel
 from surrogate_hub_backends.auto.members import Member, condition
@@ -34,7 +34,9 @@ def variance_shares(members: Sequence[Member], weights: FloatArray, runs: int) -
     return np.eye(len(weights))[weights.argmax()]
 
 
-def mixed(parts: Sequence[Moments], weights: FloatArray, shares: FloatArray) -> Moments:
+def mixed(
+    parts: Sequence[Moments] | FloatArray, weights: FloatArray, shares: FloatArray
+) -> Moments:
     """Return the moments of a mixture. Disagreement between members counts as lack of data."""
     means, latents, noises = np.array(parts).swapaxes(0, 1)
     mean = weights @ means
@@ -52,7 +54,7 @@ def _snapped(x: FloatArray, known: FloatArray) -> FloatArray:
 
 
 class _SeparateMeans(NamedTuple):
-    """An `Expansion` of members that cannot share their work."""
+    """Like `PosteriorMeans`, for members that cannot share their work."""
 
     posteriors: Sequence[Any]
 
@@ -109,15 +111,24 @@ class Ensemble:
         return notes | {"kernel below is of": "best plain GP"}
 
     def predict(self, x: FloatArray) -> Moments:
+        if isinstance(self._means, PosteriorMeans):
+            return self.posteriors[0].in_chunks(partial(self._predict_together, self._means), x)
         with serial_blas():
-            if self.shares.all() and isinstance(self._means, _SeparateMeans):
-                return mixed([p.predict(x) for p in self.posteriors], self.weights, self.shares)
-            latent, noise = self._own_variances("predict", x)
-            mean = self.weights @ (means := self._means(x))
-            return Moments(mean, latent + self.weights @ (means - mean) ** 2, noise)
+            parts = [
+                each.predict(x) if share else Moments(each.predict_mean(x), *np.zeros((2, len(x))))
+                for each, share in zip(self.posteriors, self.shares, strict=True)
+            ]
+        return mixed(parts, self.weights, self.shares)
+
+    def _predict_together(self, means: PosteriorMeans, x: FloatArray) -> Moments:
+        parts = np.zeros((len(self.weights), 3, len(x)))
+        parts[:, 0], crosses = means.with_covariances(x, self.shares.nonzero()[0].tolist())
+        for i, cross in crosses.items():
+            parts[i, 1:] = self.posteriors[i].variances(x, cross)
+        return mixed(parts, self.weights, self.shares)
 
     @cached_property
-    def _means(self) -> Expansion:
+    def _means(self) -> PosteriorMeans | _SeparateMeans:
         if all(isinstance(each, ExactPosterior) for each in self.posteriors):
             return ExactPosterior.means_of(self.posteriors)
         return _SeparateMeans(self.posteriors)

@@ -9,6 +9,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.kernels import RBF, Covariance, Matern32, Matern52
+from surrogate_hub.kernels.expansion import NONE, Covariances
 from surrogate_hub.kernels.pairs import Pairs, summed
 from surrogate_hub.kernels.radial import RadialExpansion
 from surrogate_hub_backends.auto.additive import (
@@ -175,10 +176,10 @@ class FeatureExpansion:
 
         base, z = BASES[kernels[0].base], self._placed(sites).z
         identity = np.tile(np.eye(z.shape[2]), (len(z), 1, 1))
-        self._main = RadialExpansion(base, identity, z, weights * main[:, -1:])
+        self._main = RadialExpansion(base, identity, z, weights, main[:, -1:])
         active = np.s_[:, : kernels[0].coordinates.active]
         maps = self._to_unit[active].mT / rough[:, None, :-1]
-        self._rough = RadialExpansion(Matern32(), maps, sites[None], weights * rough[:, -1:])
+        self._rough = RadialExpansion(Matern32(), maps, sites[None], weights, rough[:, -1:])
         self._additive = AdditiveExpansion(
             additive, columns[active], low[active], span[active], sites, weights
         )
@@ -187,8 +188,9 @@ class FeatureExpansion:
         # With the rows last in memory, NumPy's inner loops are long.
         return self._placement.place((self._to_unit @ x.T - self._origins).mT)
 
-    def __call__(self, x: FloatArray) -> FloatArray:
-        return self._main(self._placed(x).z) + self._rough(x) + self._additive(x)
+    def __call__(self, x: FloatArray, wanted: Covariances = NONE) -> FloatArray:
+        main = self._main(self._placed(x).z, wanted)
+        return main + self._rough(x, wanted) + self._additive(x, wanted)
 
     def with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         values, by_z = self._main.with_gradient((placed := self._placed(x)).z)

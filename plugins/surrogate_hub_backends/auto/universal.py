@@ -53,10 +53,10 @@ class UniversalPosterior(ExactPosterior):
         of_basis, of_kernel = self._maps
         return mean_basis(x, len(self._mean)) @ of_basis - cross @ of_kernel
 
-    def _predict(self, x: FloatArray) -> Moments:
-        mean, latent, noise = super()._predict(x)
-        loadings = self._loadings(x, self._cross(self._kernel, x).T)
-        return Moments(mean, self.inflation * (latent + np.vecdot(loadings, loadings)), noise)
+    def variances(self, x: FloatArray, cross: FloatArray) -> tuple[FloatArray, FloatArray]:
+        loadings = self._loadings(x, cross.T)
+        latent, noise = super().variances(x, cross)
+        return self.inflation * (latent + np.vecdot(loadings, loadings)), noise
 
     def describe(self, x: FloatArray) -> Moments:
         (mean, latent, noise), (of_basis, of_kernel) = super().describe(x), self._maps
