@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from surrogate_hub.cli.options import Command, with_options
+from surrogate_hub.cli.options import Command, file_options, with_options
 from surrogate_hub.tables import read_table
 
 Ranges = dict[str, tuple[float | None, ...]]
@@ -62,24 +62,30 @@ def _read_correlation(
     return pairs
 
 
-def space_options(*, required: bool = False) -> Callable[[Command], Command]:
+def space_options(*, required: bool = False, only_table: bool = False) -> Callable[[Command], Command]:
     """Give a command `bounds`, `constraints` and `correlation`, as the Python functions take them.
 
-    A table of samples is among the `bounds`, under the tuple of its columns' names.
+    A table of samples is among the `bounds`, under the tuple of its columns' names. If it is the
+    `only_table` that the command reads, --sheet and --decimal are added for it.
     """
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def reading(*arguments: Any, bounds: Any, input_samples: str | None, **options: Any) -> Any:
+            own = {"decimal": options.get("decimal")}
+            if only_table:
+                own = {name: options.pop(name) for name in ("sheet", "decimal")}
+                if input_samples is None and any(own.values()):
+                    raise click.UsageError("--sheet and --decimal are for --input-samples.")
             if input_samples is not None:
-                table = read_table(input_samples, decimal=options.get("decimal"))
+                table = read_table(input_samples, **own)
                 bounds = {table.names: table} | bounds
             if required and not bounds:
                 raise click.UsageError("Missing option '--bounds'.")
             return command(*arguments, bounds=bounds, **options)
 
         return with_options(
-            reading,
+            file_options(reading) if only_table else reading,
             bounds_option(required=required),
             click.option(
                 "--constraint",

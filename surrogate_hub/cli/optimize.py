@@ -18,7 +18,7 @@ from surrogate_hub.cli.plot_file import plot_option, write_plot
 
 @click.command()
 @click.argument("file")
-@space_options()
+@space_options(only_table=True)
 @mixture_option
 @goal_options(OPTIMISING, "minimize")
 @click.option(

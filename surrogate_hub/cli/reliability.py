@@ -41,7 +41,7 @@ def _limit_option(side: str) -> Callable[[Command], Command]:
 @click.argument("file")
 @_limit_option("above")
 @_limit_option("below")
-@space_options()
+@space_options(only_table=True)
 @mixture_option
 @click.option("--no-noise", is_flag=True, help="A run's noise does not count towards failure.")
 @click.option(

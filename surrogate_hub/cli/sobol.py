@@ -15,7 +15,7 @@ from surrogate_hub.display import Grid, as_text
 
 @click.command()
 @click.argument("file")
-@space_options()
+@space_options(only_table=True)
 @mixture_option
 @click.option("--second-order", is_flag=True, help="Find each pair's share too.")
 @click.option(

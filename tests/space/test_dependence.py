@@ -1,10 +1,14 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import surrogate_hub as sh
+from surrogate_hub.cli import main
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.tables import InputSchema
 
@@ -169,3 +173,15 @@ def test_a_table_gives_its_own_rows_equally_often():
     assert len(sh.design(table, 12, constraints="a > 0").merge(table).query("a > 0")) == 12
     with pytest.raises(sh.SurrogateError, match="no column 'bb'"):
         InputSpace.around(schema, runs, table.rename(columns={"b": "bb"}))
+
+
+def test_the_command_takes_all_of_them(tmp_path):
+    (path := tmp_path / "samples.csv").write_text("a;b\n1,5;2\n3;5\n4;4\n7;1\n")
+    words = f"design -n 40 --input-samples {path} --bounds c=0:1 --bounds d=0:1 --constraint a<b"
+    result = CliRunner().invoke(main, [*words.split(), "--correlation", "c,d=0.95"])
+    runs = pd.read_csv(io.StringIO(result.stdout))
+    assert {*zip(runs.a, runs.b, strict=True)} == {(1.5, 2), (3, 5)} and runs.c.corr(runs.d) > 0.85
+    assert (
+        "NAME,NAME=NUMBER"
+        in CliRunner().invoke(main, [*words.split(), "--correlation", "c=1"]).stderr
+    )
