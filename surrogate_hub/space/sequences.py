@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, spans
+from surrogate_hub.arrays import FloatArray
 
 CHUNK_ROWS = 8192
 
@@ -14,8 +14,8 @@ def unit_chunks(count: int, width: int, rng: np.random.Generator) -> Iterator[Fl
     from scipy.stats import qmc
 
     engine = qmc.Sobol(width, rng=rng)
-    for span in spans(0, count, CHUNK_ROWS):
-        size = span.stop - span.start
+    for first in range(0, count, CHUNK_ROWS):
+        size = min(CHUNK_ROWS, count - first)
         yield engine.random(1 << (size - 1).bit_length())[:size]  # It wants a power of two.
 
 
