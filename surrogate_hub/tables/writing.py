@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Mapping
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from surrogate_hub.arrays import spans
 from surrogate_hub.tables.arrow import from_numbers, from_texts
 from surrogate_hub.tables.table import NUMERIC_KINDS, factorize
 from surrogate_hub.text import printable
+from surrogate_hub.threads import parallel_map
 
 _FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?(e[-+][0-9]+)?\Z)\s*[-=+@]")
 _FORMULA_AFTER_BREAK = re.compile(r'([;\t\r\n])(?=[ "]*[-=+@])')
 _NEEDS_QUOTES = re.compile('[,;"\t\r\n]')
-_CHUNK_CELLS = 200_000
+_CHUNK_CELLS, _CHUNKS_AT_ONCE = 200_000, 8
 
 
 def write_csv(
@@ -44,10 +46,14 @@ def write_csv(
     # Arrow quotes all text or none, and a shell script that reads a design is happier with none.
     quoting = "needed" if any(map(_NEEDS_QUOTES.search, labels)) else "none"
     options = csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
-    rows = max(1, _CHUNK_CELLS // len(arrays))
-    for chunk in pa.Table.from_arrays(arrays, names).to_batches(rows):
+
+    def formatted(chunk: Any) -> Any:
         csv.write_csv(chunk, text := pa.BufferOutputStream(), options)
-        file.write(text.getvalue())
+        return text.getvalue()
+
+    chunks = pa.Table.from_arrays(arrays, names).to_batches(max(1, _CHUNK_CELLS // len(arrays)))
+    for some in spans(0, len(chunks), _CHUNKS_AT_ONCE):
+        file.writelines(parallel_map(formatted, chunks[some]))
 
 
 def guarded(text: str) -> str:
