@@ -9,8 +9,9 @@ import numpy as np
 import surrogate_hub as sh
 from surrogate_hub.cli.bounds import by_name, mixture_option, space_options
 from surrogate_hub.cli.console import show
-from surrogate_hub.cli.destination import check_table_destination, write_table
+from surrogate_hub.cli.destination import check_destination, check_table_destination, write_table
 from surrogate_hub.cli.options import file_options, force_option, level_option, seed_option
+from surrogate_hub.cli.plot_file import plot_option, write_plot
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import Table, read_table
 from surrogate_hub.tables.names import matching_columns
@@ -51,6 +52,7 @@ from surrogate_hub.text import quote
 @click.option("--residuals", metavar="FILE", help="Write each value's fit to this file.")
 @click.option("--predict", nargs=2, metavar="TABLE FILE", help="Predict at new settings, to FILE.")
 @click.option("--suggest", type=(int, str), metavar="N FILE", help="Choose N next runs, to FILE.")
+@plot_option
 @level_option
 @seed_option("Seeds the sampler.")
 @file_options
@@ -69,6 +71,7 @@ def infer(
     residuals: str | None,
     predict: tuple[str, str] | None,
     suggest: tuple[int, str] | None,
+    plot: str | None,
     level: float,
     sheet: str | None,
     decimal: str | None,
@@ -88,6 +91,7 @@ def infer(
         check_table_destination(path, file, table, covariance, predict and predict[0])
         if path is not None and path in written[:place]:
             raise click.UsageError(f"{path} is named for two results.")
+    check_destination(plot, file, table)
     model = sh.load(file)
     if table is None:
         cells = tuple(np.array([text], object) for text in measured.values())
@@ -108,6 +112,8 @@ def infer(
         write_table(dict(posterior.samples.items()), output)
     if residuals is not None:
         write_table(dict(posterior.residuals.items()), residuals)
+    if plot is not None:
+        write_plot(sh.plots.posterior(posterior), plot)
     if predict is not None and settings is not None:
         known = posterior.likelihood.cells.known
         columns = posterior.predict(settings).columns(level)
