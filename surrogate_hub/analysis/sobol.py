@@ -1,20 +1,26 @@
 """Sobol indices of a model's response, with the sampling error and the model's own error apart."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from surrogate_hub.analysis import sampling
 from surrogate_hub.analysis.independence import dependent_inputs
-from surrogate_hub.analysis.pick_freeze import PickFreeze, shares
+from surrogate_hub.analysis.pick_freeze import PickFreeze
+from surrogate_hub.analysis.sobol_errors import (
+    PARTS,
+    Response,
+    drawn_changes,
+    drawn_columns,
+    sampled,
+)
 from surrogate_hub.analysis.sobol_indices import Interval
 from surrogate_hub.analysis.sobol_indices import SobolIndices as SobolIndices
 from surrogate_hub.arguments import as_list, check_probability, read_count, read_seed
-from surrogate_hub.arrays import FloatArray, is_constant, spans
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model.fields import Field
@@ -26,16 +32,13 @@ from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
 from surrogate_hub.space.marginals import spread_of
-from surrogate_hub.space.sequences import CHUNK_ROWS, unit_points
-from surrogate_hub.text import listing, quote
+from surrogate_hub.space.sequences import unit_points
+from surrogate_hub.text import listing
 from surrogate_hub.threads import parallel_map
 
-# Consecutive parts of a Sobol sequence are each evenly spread, which a bootstrap would ignore.
-_PARTS = 8
 _LEAST_JOINT_ROWS = 16
 SAMPLES, _LEAST_SAMPLES = 8192, 256
-# Values of a field: predicted in all by default, held at once, and drawn for the model's own error.
-_MOST_CELLS, _CHUNK_CELLS, _MOST_DRAWN_COLUMNS = 2**28, 2**21, 256
+_MOST_CELLS = 2**28  # The values that are predicted in all, by default.
 
 
 def sobol(
@@ -98,27 +101,27 @@ def estimate(
         PickFreeze(space, bool(second_order)),
     )
     samples = affordable(model, SAMPLES) if samples is None else samples
-    samples = 1 << (read_count("samples", samples, 8 * _PARTS) - 1).bit_length()
+    samples = 1 << (read_count("samples", samples, 8 * PARTS) - 1).bit_length()
     draws = read_count("draws, unless 0,", draws, 20) if draws != 0 else 0
     check_probability("level", level)
     d, k, groups = len(model.inputs), len(logs), quantities(model.outputs, model.recipe.fields)
     joint_rows = read_count("joint_points", joint_points, 1) // (d + 2)
-    size = 32 * d * samples + 32 * _PARTS * design.terms * k
+    size = 32 * d * samples + 32 * PARTS * design.terms * k
     require_memory(size, f"Sobol indices of {k:,} outputs from {samples:,} samples", "Use fewer.")
     base = unit_points(samples, 2 * d, stream(root, 0, 0))
     drawing = draws > 0 and sampling.can_draw(model)
 
     def of_group(group: Field) -> tuple[FloatArray, FloatArray]:
-        response = _Response.of(model, group.columns, logs)
-        found, stds = _sampled(response, design, base, level)
+        response = Response.of(model, group.columns, logs)
+        found, stds = sampled(response, design, base, level)
         if drawing:
             share = 2 if group.shape else 1  # Each of a field's scores needs its own factorisation.
             rows = max(joint_rows // share, _LEAST_JOINT_ROWS)
             blocks = design.blocks(unit_points(rows, 2 * d, stream(root, 0, 1)))
-            drawn, weights = _drawn_columns(stds)
-            own = _Response.of(model, group.columns[drawn], logs) if group.shape else response
+            drawn, weights = drawn_columns(stds)
+            own = Response.of(model, group.columns[drawn], logs) if group.shape else response
             rng = stream(root, 1, int(group.columns[0]))
-            changes = _changes(own, design, blocks, weights, max(draws // share, 20), rng)
+            changes = drawn_changes(own, design, blocks, weights, max(draws // share, 20), rng)
             # Both ways: a drawn function gains interactions from the error, and so may the fit.
             found[2][:, [*drawn, -1]] = np.quantile(np.abs(changes), level, axis=1)
         advance()
@@ -184,94 +187,6 @@ def _read_logs(log: Any, model: Model) -> Any:
     if None in (chosen := read_log(log, model.outputs)):
         raise SurrogateError("log must be True, False or a list of outputs, not 'auto'.")
     return np.array(chosen, bool)
-
-
-class _Response(NamedTuple):
-    """Some outputs' medians, on the scale whose variance is shared out."""
-
-    medians: sampling.Medians
-    logs: Any
-    names: Iterable[str]
-
-    @classmethod
-    def of(cls, model: Model, columns: Any, logs: Any) -> "_Response":
-        names = [model.outputs[j] for j in columns[logs[columns]]]
-        return cls(sampling.Medians(model, columns), logs[columns], names)
-
-    def at(self, blocks: FloatArray) -> FloatArray:
-        values = self.medians(blocks.reshape(-1, blocks.shape[2]))
-        for name, least in zip(self.names, values[:, self.logs].min(axis=0), strict=True):
-            if least <= 0:
-                raise SurrogateError(
-                    f"The model predicts {least:.3g} for {quote(name)}, which has no logarithm. "
-                    "Fit that output with the log, or analyse it without."
-                )
-        values[:, self.logs] = np.log(values[:, self.logs])
-        return values.reshape(*blocks.shape[:2], -1)
-
-
-def _sampled(
-    response: _Response, design: PickFreeze, base: FloatArray, level: float
-) -> tuple[FloatArray, FloatArray]:
-    """Return (3, terms, k + 1) figures, and the columns' standard deviations.
-
-    They are the indices, their intervals' half widths by a jackknife of parts, and NaN.
-    """
-    k, part = len(response.logs), len(base) // _PARTS
-    pilot = response.at(design.blocks(base[:16])[:2]).reshape(-1, k)
-    centre, scale = pilot.mean(axis=0), np.ptp(pilot) or np.abs(pilot).max() or 1.0
-    step = max(min(_CHUNK_CELLS // k, 2 * CHUNK_ROWS) // design.size, 1)
-
-    def sums_of(rows: slice) -> FloatArray:
-        values = response.at(design.blocks(base[rows]))
-        values -= centre
-        values /= scale  # The squares could overflow.
-        return design.sums(values)
-
-    parts = (spans(first, first + part, step) for first in range(0, len(base), part))
-    sums: list[Any] = [sum(map(sums_of, own)) for own in parts]
-    total, weights = np.sum(sums, axis=0), np.ones(k)
-    stds = scale * np.sqrt(design.variances(total)[-1])
-    varies = stds > 8 * np.spacing(np.abs(centre))
-    without = [shares(design.variances(total - own) * varies, weights) for own in sums]
-    reach = stdtrit(_PARTS - 1, (1 + level) / 2) * np.std(without, axis=0) * np.sqrt(_PARTS - 1)
-    found = shares(design.variances(total) * varies, weights)
-    return np.array([found, reach, np.full(found.shape, np.nan)]), stds * varies
-
-
-def _drawn_columns(stds: FloatArray) -> tuple[Any, FloatArray]:
-    """Return all the columns or, of many, some in proportion to their variance, with weights."""
-    if len(stds) <= _MOST_DRAWN_COLUMNS:
-        return np.arange(len(stds)), np.ones(len(stds))
-    variances = (stds / (stds.max() or 1)) ** 2 + 1e-100
-    marks = (np.arange(_MOST_DRAWN_COLUMNS) + 0.5) / _MOST_DRAWN_COLUMNS * variances.sum()
-    drawn, counts = np.unique(np.searchsorted(variances.cumsum(), marks), return_counts=True)
-    return drawn, counts / variances[drawn]
-
-
-def _changes(
-    response: _Response,
-    design: PickFreeze,
-    blocks: FloatArray,
-    weights: FloatArray,
-    draws: int,
-    rng: np.random.Generator,
-) -> FloatArray:
-    """Return (terms, draws, k + 1): how far each drawn function's indices lie from the median's.
-
-    A function is one joint draw over all the blocks. The median is taken at the same points, so
-    most of their sampling error cancels, and what is left only widens the spread.
-    """
-    rows, median, logs = blocks.reshape(-1, blocks.shape[2]), response.at(blocks), response.logs
-    if is_constant(rows).all():
-        return np.zeros((design.terms, draws, len(weights) + 1))
-    drawn = response.medians.drawn(rows, draws, rng).reshape(draws, *median.shape)
-    # A draw may dip below zero.
-    drawn[..., logs] = np.log(np.maximum(drawn[..., logs], 1e-3 * np.exp(median[..., logs])))
-    centre, scale = median.mean(axis=(0, 1)), np.ptp(drawn[0]) or 1.0
-    sums = np.stack([design.sums((each - centre) / scale) for each in (median, *drawn)], axis=1)
-    found = shares(design.variances(sums), weights)
-    return found[:, 1:] - found[:, :1]
 
 
 def _arrays(found: FloatArray, d: int, has_pairs: bool) -> dict[str, Any]:
