@@ -39,7 +39,7 @@ RESULTS = {
     "FieldDiagnostics",
     *("BackendInfo", "Best", "Comparison", "Diagnostics", "LearningCurve", "Model"),
     *("OutputDiagnostics", "Prediction", "Propagation", "Scores", "SobolIndices", "Table"),
-    *("Forecast", "Inference", "Study", "Verdict"),
+    *("Forecast", "Inference", "Reliability", "Study", "Verdict"),
 }
 # Members that only the project's own packages use.
 INTERNAL = {
@@ -58,6 +58,7 @@ INTERNAL = {
     "Prediction": "modelled transformed with_modelled",
     "Radial": "profile squares",
     "Range": "check at position grid",
+    "Reliability": "state sample",
     "Scores": "quantities over",
     "Settings": "grouped",
     "SobolIndices": "table",

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 from pytest import approx
+from scipy.stats import gumbel_r, lognorm
 
 import surrogate_hub as sh
 
@@ -161,3 +162,14 @@ def test_export_model(printed):
     assert printed.after("ONNX:") == printed.after("Python:")
     assert printed.after("ONNX:")[0] == approx(printed.after("Simulator:")[0], rel=0.02)
     assert {path.suffix for path in Path().glob("fin.*")} == {".onnx", ".c", ".fmu", ".html"}
+
+
+def test_failure_probability(printed):
+    load = np.linspace(100, 329, 4000)
+    bow = (355 / load - 1) * (1 - load / 330) / 0.12
+    exact = np.trapezoid(gumbel_r(100, 8).pdf(load) * lognorm(0.3, scale=2).sf(bow), load)
+    assert "No run has reached the limit" in printed
+    runs, probability = printed.after("After")
+    assert runs < 40
+    assert probability == approx(exact, rel=0.05)
+    assert is_a_plot("strut.png")

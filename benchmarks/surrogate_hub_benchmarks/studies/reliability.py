@@ -48,7 +48,6 @@ STUDY = Study(
     methods={
         "loop": Ours(through_a_loop),
         "loop in batches of 5": Ours(partial(through_a_loop, batch=5)),
-        "loop to 5%": Ours(partial(through_a_loop, precision=0.05)),
     },
     figures={
         "error": Figure("median error (%)", pool="median", floor=0.1),
