@@ -16,11 +16,16 @@ from surrogate_hub.model.scales import Scales, ScaleSearch
 from surrogate_hub.model.slopes import chain_factors
 from surrogate_hub.model.transforms import Log, Transform
 
+_LEAST_GAIN = 2.0  # In log likelihood. The choices that rest on a pilot need far more.
+_CLEARLY_LOWER = 0.8
 _DIGITS = 11  # The search amplifies the last bits, in which the same table differs between units.
 
 
 class SlopePilot(EnhancedPosterior):
     """As `Pilot`, for checked rows x, outputs y and their (n, inputs) gradients.
+
+    Args:
+        most_noise: The most that the values' noise variance may be, over their variance.
 
     Attributes:
         evidence: The log likelihood of y and the gradients in the user's units, less a constant.
@@ -37,15 +42,19 @@ class SlopePilot(EnhancedPosterior):
         *,
         tunes: bool = True,
         smooth: bool = False,
+        most_noise: float | None = None,
     ) -> None:
         encoded, z = encoding.expand(x), transform.forward(y)
         self._low, self._unit = encoded.mean(axis=0), nonzero_ranges(encoded) / 3.5
         self._centre, self.scale = z.mean(), float(root_mean_square(z - z.mean())) or 1.0
-        self._encoding, self._table = encoding, (x, y, gradients)
+        self._encoding, self._transform, self._table = encoding, transform, (x, y, gradients)
         seen, _ = self._observed(transform)
         if start is None or tunes:
             radial = radial_component(seen, "RBF" if smooth else "Matern52", 0)
-            kernel = most_probable(seen, [radial], Parameter(), 1, start and start.kernel.values)
+            values, noise = start and start.kernel.values, Parameter(bounds=(None, most_noise))
+            kernel, _ = most_probable(
+                seen, [radial], noise, 1, values, tolerance=lambda _: _LEAST_GAIN
+            )
         else:
             kernel = start.kernel
         super().__init__(seen, kernel, 1)
@@ -75,6 +84,12 @@ class SlopePilot(EnhancedPosterior):
 
     def _standardised(self, encoded: FloatArray) -> FloatArray:
         return ((encoded - self._low) / self._unit).round(_DIGITS)
+
+    def fitted_gradients(self) -> FloatArray:
+        """Return the mean's gradients at the runs, as a user would give them."""
+        (x, y, _), encoding = self._table, self._encoding
+        slopes = self.mean_with_gradient(self.seen.x)[1] * self.scale / self._unit
+        return encoding.by_input(slopes, x) / np.exp(self._transform.log_jacobian(y))[:, None]
 
     def _unscaled(self, moments: Moments) -> Predictive:
         latent, noise = self.scale * np.sqrt(moments[1:])
@@ -109,6 +124,12 @@ class SlopeScaleSearch(ScaleSearch):
         table = self._x, self._y, self._gradients
         pilot = SlopePilot(encoding, transform, *table, start and start.pilot, **how)
         return Scales(encoding, transform, pilot, pilot.evidence)
+
+    def _beats(self, ours: Scales, theirs: Scales) -> bool:
+        """A logarithm that gains little here can hide a sum that the backend would fit exactly."""
+        if not super()._beats(ours, theirs):
+            return False
+        return self._for_median or self._loss(ours) < _CLEARLY_LOWER * self._loss(theirs)
 
     def _likelihoods(self, scales: Scales, logs: list[Log]) -> FloatArray:
         return np.array([scales.pilot.evidence_under(log) for log in logs])

@@ -17,12 +17,14 @@ from surrogate_hub.model.contradictions import LEAST_RUNS, find_contradictions, 
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.options import Options
 from surrogate_hub.model.runs import Runs
-from surrogate_hub.model.slope_pilot import SlopeScaleSearch
+from surrogate_hub.model.scales import Scales
+from surrogate_hub.model.slope_pilot import SlopePilot, SlopeScaleSearch
 from surrogate_hub.model.slopes import Contradiction, Modelled, without
 from surrogate_hub.model.transforms import Identity, Transform
 from surrogate_hub.seeds import stream
 
-_PILOT_OBSERVATIONS = 600
+# A pilot takes about a third of the observations, within these limits.
+_PILOT_OBSERVATIONS = 600, 1300
 
 
 def _gradients(runs: Runs, transform: Transform, left_out: Sequence[Contradiction]) -> FloatArray:
@@ -39,7 +41,7 @@ def _pilot_table(
 ) -> tuple[FloatArray, FloatArray, FloatArray] | None:
     """Return the x, y and gradients that a pilot can afford, or None if they tell it too little."""
     seen = Observations(TrainingData(runs.x, runs.y[:, 0], None), gradients).take(rows)
-    seen = seen.for_tuning(stream(0), _PILOT_OBSERVATIONS)
+    seen = seen.for_tuning(stream(0), np.clip(len(seen) // 3, *_PILOT_OBSERVATIONS))
     if len(np.unique(seen.entries[0])) < LEAST_RUNS or is_constant(seen.runs.y):
         return None
     return seen.x, seen.runs.y, seen.gradients
@@ -62,9 +64,10 @@ def modelled_runs(
 
 def check_gradients(
     encoding: Encoding, transform: Transform, runs: Runs, rows: IntArray
-) -> tuple[Contradiction, ...]:
+) -> tuple[tuple[Contradiction, ...], SlopePilot | None]:
+    """Return the gradients that the runs contradict, and any pilot that was fitted to find them."""
     if runs.gradients is None:
-        return ()
+        return (), None
     if transform.is_two_valued:
         raise SurrogateError("An output with only two values has no gradients. Leave them out.")
     gradients, x, y = _gradients(runs, transform, ()), runs.x[rows], runs.y[rows, 0]
@@ -74,8 +77,9 @@ def check_gradients(
         found.append(Contradiction("far too steep", [*range(x.shape[1])], rows[steep].tolist()))
         gradients = without(gradients, found)
     if table := _pilot_table(runs, gradients, rows):
-        found += find_contradictions(encoding, transform, (x, y, gradients[rows]), table)
-    return tuple(found)
+        others, pilot = find_contradictions(encoding, transform, (x, y, gradients[rows]), table)
+        return (*found, *others), pilot
+    return tuple(found), None
 
 
 def revised_scales(
@@ -85,17 +89,20 @@ def revised_scales(
     runs: Runs,
     rows: IntArray,
     contradictions: Sequence[Contradiction],
+    pilot: SlopePilot | None,
 ) -> tuple[Encoding, Transform]:
     """Choose the scales again, since a few runs with gradients show what their values cannot."""
     inputs, output = options.chooses_log_inputs, options.chooses_log
-    if runs.gradients is None or not (inputs or output):
+    if pilot is None or not (inputs or output):
         return encoding, transform
     if (table := _pilot_table(runs, _gradients(runs, transform, contradictions), rows)) is None:
         return encoding, transform
     for_median = "choose_log_for_median" in options.stages
     search = SlopeScaleSearch(table[2], *table[:2], *runs.of_output(0)[:2], for_median)
     inner = transform.inner if isinstance(transform, Censored) else transform
-    plain = search.fit(encoding.warped({}), Identity() if output else inner)
+    plain = Scales(encoding, inner, pilot, pilot.evidence)
+    if contradictions or encoding.log_warps or (output and inner != Identity()):
+        plain = search.fit(encoding.warped({}), Identity() if output else inner, plain)
     best = search.best(plain, inputs=inputs, output=output)
     if isinstance(transform, Censored):
         return best.encoding, replace(transform, inner=best.transform)

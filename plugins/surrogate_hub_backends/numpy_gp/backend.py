@@ -14,7 +14,7 @@ from surrogate_hub.gp.enhanced.textbook import constant_noise
 from surrogate_hub.gp.factored import require_exact_memory
 from surrogate_hub.gp.heteroscedastic import fit_noise_field
 from surrogate_hub.gp.inflation import inflate_variance
-from surrogate_hub.kernels import RBF, Kernel, Parameter, ProductMatern32
+from surrogate_hub.kernels import RBF, Kernel, Matern52, Parameter, ProductMatern32
 from surrogate_hub.threads import serial_blas, taking_turns
 from surrogate_hub_backends.numpy_gp.regularised import fit_regularised
 
@@ -56,7 +56,7 @@ class NumpyGP:
         runs = TrainingData.copied(x, y, noise_variance)
         if gradients is not None:
             seen, noise = Observations(runs, gradients.copy()), constant_noise(self.noise)
-            kernel = self.kernel or RBF()
+            kernel = self.kernel or (Matern52() if self.regularised else RBF())
             return fit_enhanced(seen, kernel, rng, mean=self.mean, noise=noise, starts=self.starts)
         if isinstance(self.noise, Parameter) or noise_variance is not None:
             return self._tuned(runs, rng)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack
+from scipy.linalg import LinAlgError, blas, lapack
 
 from surrogate_hub.arrays import BoolArray, FloatArray
 from surrogate_hub.gp.cholesky import Cholesky
@@ -53,9 +53,8 @@ class EnhancedLikelihood(NamedTuple):
     ) -> tuple[FloatArray, FloatArray]:
         """Return the gradient, tr((K^-1 - w w') dK) / 2, and the average information."""
         seen, vector = self.seen, solution.weights
-        inverse = np.triu(lapack.dpotri(factor.lower.T)[0])
-        weights = inverse + inverse.T - np.outer(vector, vector)
-        diagonal = inverse.diagonal() - vector**2
+        half = blas.dsyr(-1.0, vector, a=lapack.dpotri(factor.lower.T)[0], overwrite_a=True).T
+        weights, diagonal = np.where(np.tri(len(seen), dtype=bool), half, half.T), half.diagonal()
         np.fill_diagonal(weights, diagonal * (1 + relative_nugget(len(seen))))
         owners = np.r_[np.zeros(len(seen.x), np.intp), 1 + seen.entries[1]]
         noises = np.diag(kernel.noises)[owners]

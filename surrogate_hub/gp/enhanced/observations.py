@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, nearly_distinct_rows
 from surrogate_hub.contract import mean_basis
@@ -28,6 +29,15 @@ class Observations:
     def entries(self) -> tuple[IntArray, ...]:
         """The run and the column of each known derivative."""
         return np.nonzero(~np.isnan(self.gradients))
+
+    @cached_property
+    def summing(self) -> tuple[csr_array, ...]:
+        """The matrices that sum a row for each derivative: by run, and by column."""
+        count = len(self.entries[0])
+        return tuple(
+            csr_array((np.ones(count), (labels, np.arange(count))), shape=(size, count))
+            for labels, size in zip(self.entries, self.x.shape, strict=True)
+        )
 
     @cached_property
     def vector(self) -> FloatArray:

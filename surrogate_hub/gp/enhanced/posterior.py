@@ -6,16 +6,19 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, spans
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, nearly_distinct_rows, spans
 from surrogate_hub.contract import Moments
 from surrogate_hub.contract.means import describe_basis, prior_mean
+from surrogate_hub.gp.cholesky import Cholesky
 from surrogate_hub.gp.enhanced.kernel import EnhancedKernel
 from surrogate_hub.gp.enhanced.observations import Observations
 from surrogate_hub.gp.system import solve, with_jitter
 from surrogate_hub.memory import require_memory
 from surrogate_hub.threads import parallel_map, serial_blas
+
+_COLUMNS_AT_ONCE = 600
 
 
 class EnhancedPosterior:
@@ -27,7 +30,7 @@ class EnhancedPosterior:
 
     def _solve(self, seen: Observations) -> None:
         require_memory(
-            2.2 * 8 * len(seen) ** 2,
+            1.3 * 8 * len(seen) ** 2,
             f"An exact GP on {len(seen):,} values and derivatives",
             "Use the backend 'auto', or give the gradients of fewer runs.",
         )
@@ -140,13 +143,13 @@ class EnhancedPosterior:
         """
         n = len(self.seen.x)
         with serial_blas():
-            q, r = np.linalg.qr(self._factor.forward(np.eye(len(self.seen), n)))
+            q, r = np.linalg.qr(self._inverse_columns(np.arange(n)))
             form = np.sum((self._white_residuals() @ q) ** 2)
         return float(np.log(np.abs(r.diagonal())).sum() - (form + n * np.log(2 * np.pi)) / 2)
 
     @cached_property
     def _left_out(self) -> Moments:
-        return self.leave_groups_out(distinct_rows(self.seen.x)[1])
+        return self.leave_groups_out(nearly_distinct_rows(self.seen.x)[1])
 
     def leave_one_out(self) -> Moments:
         return Moments(*np.array(self._left_out))
@@ -160,18 +163,34 @@ class EnhancedPosterior:
         seen, n = self.seen, len(self.seen.x)
         rows = np.arange(n) if rows is None else rows
         owners, (errors, variances) = np.r_[groups, groups[seen.entries[0]]], np.empty((2, n))
-        with serial_blas():
-            inverse = lapack.dtrtri(self._factor.lower.T)[0].T
-            rest = np.column_stack([self.solution.mean_directions, self._white_residuals()])
-            for group in np.unique(groups[rows]):
-                held, runs = np.flatnonzero(owners == group), np.flatnonzero(groups == group)
-                columns = inverse[:, held] * (np.arange(len(seen))[:, None] >= held)
-                r, size = np.linalg.qr(np.hstack([columns, rest]), mode="r"), len(held)
+        wanted = groups[rows][distinct_rows(groups[rows, None])[0]]
+
+        def leave_out(batch: slice) -> None:
+            held = np.flatnonzero(np.isin(owners, wanted[batch]))
+            columns = np.hstack(
+                [self._inverse_columns(part) for part in (held[held < n], held[held >= n])]
+            )
+            for group in wanted[batch]:
+                own, runs = columns[:, owners[held] == group], np.flatnonzero(groups == group)
+                r, size = np.linalg.qr(np.hstack([own, rest]), mode="r"), own.shape[1]
                 # A group that alone determines a coefficient leaves it as it was.
                 shift = np.linalg.lstsq(r[size:, size:-1], r[size:, -1], rcond=1e-9)[0]
-                root = solve_triangular(r[:size, :size], np.eye(size), check_finite=False)
-                errors[runs] = root[: len(runs)] @ (r[:size, -1] - r[:size, size:-1] @ shift)
-                variances[runs] = np.vecdot(root, root)[: len(runs)]
+                root = lapack.dtrtri(r[:size, :size])[0][: len(runs)]
+                errors[runs] = root @ (r[:size, -1] - r[:size, size:-1] @ shift)
+                variances[runs] = np.vecdot(root, root)
+
+        with serial_blas():
+            rest = np.column_stack([self.solution.mean_directions, self._white_residuals()])
+            at_once = 1 + _COLUMNS_AT_ONCE * len(np.unique(groups)) // len(seen)
+            parallel_map(leave_out, spans(0, len(wanted), at_once))
         noise = seen.noise(self.kernel.noises)[rows]
         latent = np.maximum(variances[rows] - noise, 0)
         return Moments(seen.runs.y[rows] - errors[rows], latent, noise)
+
+    def _inverse_columns(self, which: IntArray) -> FloatArray:
+        """Return these rising columns of L^-1, which are zero above the first of them."""
+        columns = np.zeros((len(self.seen), len(which)))
+        if len(which):
+            columns[which, np.arange(len(which))], trailing = 1.0, slice(which[0], None)
+            Cholesky.of_factor(self._factor.lower[trailing, trailing]).forward(columns[trailing])
+        return columns

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from surrogate_hub import kernels
-from surrogate_hub.arrays import FloatArray, IntArray, spans
+from surrogate_hub.arrays import FloatArray, spans
 from surrogate_hub.gp.enhanced.observations import Observations
 
 _ROWS_AT_ONCE = 96
@@ -52,12 +51,6 @@ PROFILES: dict[str, Callable[[FloatArray], tuple[FloatArray, ...]]] = {
     "Matern52": _matern52,
     "Matern32": _matern32,
 }
-
-
-def _summing(labels: IntArray, count: int) -> csr_array:
-    """Return the matrix that sums the rows with each label."""
-    rows = len(labels)
-    return csr_array((np.ones(rows), (labels, np.arange(rows))), shape=(count, rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +91,7 @@ class RadialTerm:
         offsets = self._offsets(metric, seen, seen.x)
         matrix[:n, :n] += k
         matrix[n:, :n] -= (a := a[run]) * offsets
-        bent, by_run, by_column = b[run] * offsets, offsets.T.copy(), metric[:, column]
+        bent, by_run, by_column = b[run] * offsets, offsets.T.copy(), metric.take(column, axis=1)
         for rows in spans(0, len(run), _ROWS_AT_ONCE):
             left, target = run[: rows.stop], matrix[n:, n:][rows, : rows.stop]
             target += a[rows].take(left, axis=1) * by_column[column[rows], : rows.stop]
@@ -127,11 +120,11 @@ class RadialTerm:
     def slopes(
         self, values: FloatArray, seen: Observations, x: FloatArray, weights: FloatArray
     ) -> FloatArray:
-        (run, column), (n, d), metric = seen.entries, seen.x.shape, self._metric(values)
+        (by_run, by_column), n, metric = seen.summing, len(seen.x), self._metric(values)
         _, a, b, _ = self._factors(values, seen.x, x)
-        along = _summing(run, n) @ (weights[n:] * self._offsets(metric, seen, x))
+        along = by_run @ (weights[n:] * self._offsets(metric, seen, x))
         pull = a * weights[:n] - b * along
-        direct = _summing(column, d) @ (weights[n:] * a[run])
+        direct = by_column @ (weights[n:] * a[seen.entries[0]])
         return (pull.T @ seen.x - pull.sum(axis=0)[:, None] * x + direct.T) @ metric
 
     def variance_slopes(self, values: FloatArray, x: FloatArray) -> FloatArray:
@@ -145,21 +138,26 @@ class RadialTerm:
         return np.column_stack([profile.matrix, profile.slope()[:, run] * offsets]), values[-1]
 
     def traces(self, values: FloatArray, seen: Observations, weights: FloatArray) -> FloatArray:
-        (run, column), (n, d), x = seen.entries, seen.x.shape, seen.x
+        (run, column), n, x = seen.entries, len(seen.x), seen.x
         metric, (k, a, b, c) = self._metric(values), self._factors(values, x, x)
         offsets = self._offsets(metric, seen, x)
-        by_run, by_column, mixed = _summing(run, n), _summing(column, d), weights[n:, :n]
-        both = weights[n:, n:]
+        (by_run, by_column), mixed, both = seen.summing, weights[n:, :n], weights[n:, n:]
+
+        def weighted(factor: FloatArray) -> FloatArray:
+            return np.multiply(factor, both, out=factor)
+
         # The sum of weights * K, differentiated by a, b, u and M in turn.
-        turned = (by_run @ (both * offsets.take(run, axis=1))).T
-        to_a = by_run @ ((by_run @ (both * metric[:, column][column])).T - 2 * mixed * offsets)
+        turned = (by_run @ weighted(offsets.take(run, axis=1))).T
+        to_a = by_run @ (
+            (by_run @ weighted(metric.take(column, axis=1)[column])).T - 2 * mixed * offsets
+        )
         to_b = by_run @ (turned * offsets)
         to_offsets = 2 * (b[run] * turned - a[run] * mixed)
         to_squares = -(a * weights[:n, :n] + b * to_a + c * to_b) / 2
         to_squares += to_squares.T
         to_metric = x.T @ (to_squares.sum(axis=1)[:, None] * x - to_squares @ x)
         to_metric += by_column @ (to_offsets.sum(axis=1)[:, None] * x[run] - to_offsets @ x)
-        to_metric += by_column @ (by_column @ (both * a[:, run][run])).T
+        to_metric += by_column @ (by_column @ weighted(a.take(run, axis=1)[run])).T
         root = self.root(values)
         of_variance = np.vdot(k, weights[:n, :n]) + np.vdot(a, to_a) + np.vdot(b, to_b)
         return np.r_[self._tied(-2 * np.vecdot(root @ to_metric, root)), of_variance]

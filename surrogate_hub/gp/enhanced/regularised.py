@@ -1,6 +1,6 @@
 """A gradient-enhanced GP under weak priors, which the gradients themselves centre."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from surrogate_hub.gp.newton import minimise
 from surrogate_hub.gp.priors import Priors
 from surrogate_hub.kernels import RBF, Parameter
 
-_LEAST_GAIN = 0.5  # In log likelihood. A tenth of it takes 40% longer, and predicts no better.
+LEAST_GAIN = 0.5  # In log likelihood. A tenth of it takes 40% longer, and predicts no better.
 _MOST_STEPS = 40
 _REACH = np.array([[-40], [15]])  # From the prior's centre, in logarithms.
 
@@ -66,8 +66,13 @@ def most_probable(
     mean_terms: int,
     start: FloatArray | None = None,
     steps: int = _MOST_STEPS,
-) -> EnhancedKernel:
-    """Tune the components' sum on `seen`, from the values `start` or else the priors' centres."""
+    tolerance: Callable[[float], float] = lambda _: LEAST_GAIN,
+) -> tuple[EnhancedKernel, float]:
+    """Tune the components' sum on `seen`, from the values `start` or else the priors' centres.
+
+    Returns:
+        The kernel, and its negative log posterior density less a constant.
+    """
     squares = seen.mean_squares()
     beliefs = [belief for each in components for belief in each.beliefs]
     at = sum(len(belief.centre) for belief in beliefs)
@@ -97,8 +102,7 @@ def most_probable(
     kernel = EnhancedKernel([each.term for each in components], values)
     likelihood = EnhancedLikelihood(kernel, free, seen, mean_terms, penalty)
     point = np.clip(centre[free] if start is None else np.log(start[free]), *box[:, free])
-    if steps:
-        point = minimise(
-            likelihood, point, *box[:, free], tolerance=lambda _: _LEAST_GAIN, max_steps=steps
-        ).point
-    return likelihood.kernel_at(point)
+    if not steps:
+        return likelihood.kernel_at(point), np.nan
+    found = minimise(likelihood, point, *box[:, free], tolerance=tolerance, max_steps=steps)
+    return likelihood.kernel_at(found.point), found.value

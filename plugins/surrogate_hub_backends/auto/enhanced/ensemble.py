@@ -26,7 +26,8 @@ class EnhancedEnsemble(Ensemble):
     def notes(self) -> dict[str, Any]:
         for index in np.argsort(-self.weights):
             if isinstance(heaviest := self.posteriors[index], EnhancedPosterior):
-                return heaviest.notes | super().notes
+                shown = {"kernel below is of": self.members[self.weights.argmax()].label}
+                return heaviest.notes | super().notes | shown
         return {"derivatives used": "none"} | self.posteriors[0].notes
 
     def condition(

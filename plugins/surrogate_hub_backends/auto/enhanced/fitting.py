@@ -1,6 +1,6 @@
 """Tuning gradient-enhanced GPs, and weighing them by runs held out with their gradients."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -11,7 +11,12 @@ from surrogate_hub.contract import Hyperparameters, Moments, mean_terms
 from surrogate_hub.folds import LEAST_SETTINGS, clusters_of_near_duplicates, split_into_folds
 from surrogate_hub.gp.enhanced import EnhancedKernel, EnhancedPosterior, Observations, fit_enhanced
 from surrogate_hub.gp.enhanced.radial import RadialTerm
-from surrogate_hub.gp.enhanced.regularised import most_probable, radial_component
+from surrogate_hub.gp.enhanced.regularised import (
+    LEAST_GAIN,
+    Component,
+    most_probable,
+    radial_component,
+)
 from surrogate_hub.kernels import RBF, Kernel, Matern52, Parameter
 from surrogate_hub_backends.auto.enhanced.additive import additive_component
 from surrogate_hub_backends.auto.enhanced.ensemble import EnhancedEnsemble
@@ -20,21 +25,23 @@ from surrogate_hub_backends.auto.members import Candidate, Member
 from surrogate_hub_backends.auto.weighing import Family, weigh
 
 # A factor of this size takes 1.2 GB, and a few seconds.
-MOST_OBSERVATIONS = 12_000
-_FOLD_STEPS = 2
+_MOST_OBSERVATIONS = 12_000
+_LABELS = {"Matern52": "Matern52 on gradients", "RBF": "RBF + additive on gradients"}
+# From so many observations, a search that trails the other gives up early, and a fold keeps the
+# whole's lengthscales along its own directions. That halves the time, for 2 points of coverage.
+_SMALL, _PATIENCE, _FOLD_STEPS = 400, 8, 2
 _MOST_DIRECTIONS, _RUNS_PER_DIRECTION = 8, 3
-# With fewer runs for each input, the values alone lose to any GP that learns the gradients' noise.
-_RUNS_PER_INPUT = 2
-
-# From the runs to tune on, and the values of a fit to all runs if there is one yet.
-Tune = Callable[[Observations, FloatArray | None], EnhancedKernel]
+_LARGE = 6000  # From so many observations, only the more probable of the two GPs is solved.
+# With fewer runs for each input, the values alone are tried only if the held-out error over the
+# spread is poor.
+_RUNS_PER_INPUT, _POOR_FIT = 2, 0.4
 
 
 def thinned(seen: Observations, rng: np.random.Generator) -> Observations:
     """Keep every value, and the gradients of as many runs as an exact GP can afford."""
     order, gradients = rng.permutation(len(seen.x)), seen.gradients.copy()
     counts = np.count_nonzero(~np.isnan(gradients), axis=1)[order].cumsum()
-    room = (MOST_OBSERVATIONS - len(order)) * (len(order) <= MOST_OBSERVATIONS / 2)
+    room = (_MOST_OBSERVATIONS - len(order)) * (len(order) <= _MOST_OBSERVATIONS / 2)
     gradients[order[counts > room]] = np.nan
     return Observations(seen.runs, gradients)
 
@@ -73,70 +80,81 @@ class EnhancedBuilder:
 
     def ensemble(self, fit_values: Callable[[], Ensemble]) -> EnhancedEnsemble:
         """Weigh a rough GP, a smooth one with additive terms, and what `fit_values` returns."""
-        (n, d), has_slopes = self.seen.x.shape, len(self.seen) > len(self.seen.x)
-        if self.kernel and has_slopes:
-            return self._stated(self.kernel)
-        ordinary = fit_values() if n >= _RUNS_PER_INPUT * d or not has_slopes else None
-        rows = np.arange(n) if ordinary is None else ordinary.validation_rows
-        tunes: dict[str, Tune] = {
-            "Matern52 on gradients": partial(self._tune, "Matern52", False),
-            "RBF + additive on gradients": partial(self._tune, "RBF", True),
-        }
-        found = [self._candidate(label, tune, rows) for label, tune in tunes.items() if has_slopes]
-        if ordinary is not None:
+        (n, d), found = self.seen.x.shape, []
+        if len(self.seen) > n:
+            found = [self._stated(self.kernel)] if self.kernel else list(self._learned())
+        rows, y = np.arange(n), self.seen.runs.y
+        error = min((np.mean((y - each.left_out.mean) ** 2) for each in found), default=np.inf)
+        may_help = n >= _RUNS_PER_INPUT * d or error > _POOR_FIT**2 * y.var()
+        if not found or (may_help and not self.kernel):
+            rows, held_out = (ordinary := fit_values()).held_out()
+            found = [c._replace(left_out=Moments(*np.array(c.left_out)[:, rows])) for c in found]
             member = Member("values alone", ordinary.reference.kernel, None)
-            found.append(Candidate(member, ordinary, ordinary.cross_validated))
-        return self._weighed(found, rows, None if ordinary is None else ordinary.reference)
+            found.append(Candidate(member, ordinary, held_out))
 
-    def _stated(self, kernel: Kernel) -> EnhancedEnsemble:
-        """Return the textbook GP with this kernel, with the held-out errors that calibrate it."""
+        families, units = [Family([], each) for each in found], len(np.unique(self._units))
+        chosen, weights, held_out = weigh(families, y[rows], self._folds[rows], units)
+        members, posteriors, _ = zip(*chosen, strict=True)
+        learned = _hyperparameters(chosen[weights.argmax()])
+        return EnhancedEnsemble(
+            self.seen.runs, None, members, posteriors, weights, learned, rows, held_out
+        )
+
+    def _stated(self, kernel: Kernel) -> Candidate:
         fit = partial(fit_enhanced, kernel=kernel, rng=self.rng, mean=self.mean, noise=self.noise)
-        whole, rows = fit(self.seen), np.arange(len(self.seen.x))
-        held_out = self._held_out(whole, lambda seen, _: fit(seen, starts=1).kernel, rows)
-        member = Member("stated kernel on gradients", kernel, None)
-        return self._weighed([Candidate(member, whole, held_out)], rows, whole.hyperparameters())
+        whole = fit(self.seen)
+        held_out = self._held_out(whole, lambda seen: fit(seen, starts=1).kernel)
+        member = Member("stated kernel on gradients", whole.hyperparameters().kernel, None)
+        return Candidate(member, whole, held_out)
 
-    def _tune(
-        self, profile: str, is_additive: bool, seen: Observations, start: FloatArray | None
-    ) -> EnhancedKernel:
+    def _components(self, profile: str, seen: Observations) -> list[Component]:
         # A fold has as many directions as the whole, so that it can start from its values.
-        components = [radial_component(seen, profile, self._directions)]
-        if is_additive:
-            components.append(additive_component(self.seen.x, seen))
-        steps = {} if start is None else {"steps": _FOLD_STEPS}
-        sample = seen.for_tuning(self.rng)
-        return most_probable(sample, components, self.noise, self.mean_terms, start, **steps)
+        radial = radial_component(seen, profile, self._directions)
+        return [radial, additive_component(self.seen.x, seen)] if profile == "RBF" else [radial]
 
-    def _candidate(self, label: str, tune: Tune, rows: IntArray) -> Candidate:
-        whole = EnhancedPosterior(self.seen, tune(self.seen, None), self.mean_terms)
-        member = Member(label, _by_input(whole.kernel), None)
-        return Candidate(member, whole, self._held_out(whole, tune, rows))
+    def _learned(self) -> Iterator[Candidate]:
+        given, is_small = (self.noise, self.mean_terms), len(self.seen) < _SMALL
+        sample, tuned, lead = self.seen.for_tuning(self.rng), {}, np.inf
 
-    def _held_out(self, whole: EnhancedPosterior, tune: Tune, rows: IntArray) -> Moments:
-        """Predict each row without its unit, by a kernel that was not tuned on its fold."""
+        def tolerance(value: float) -> float:
+            return LEAST_GAIN if is_small else max(LEAST_GAIN, (value - lead) / _PATIENCE)
+
+        def retune(profile: str, start: FloatArray, seen: Observations) -> EnhancedKernel:
+            steps = _FOLD_STEPS if is_small else 0
+            return most_probable(seen, self._components(profile, seen), *given, start, steps)[0]
+
+        for profile in _LABELS:
+            components = self._components(profile, self.seen)
+            tuned[profile] = most_probable(sample, components, *given, tolerance=tolerance)
+            lead = min(lead, tuned[profile][1])
+        for profile, (kernel, value) in tuned.items():
+            if len(self.seen) < _LARGE or value == lead:
+                whole = EnhancedPosterior(self.seen, kernel, self.mean_terms)
+                held_out = self._held_out(whole, partial(retune, profile, kernel.values))
+                yield Candidate(Member(_LABELS[profile], _by_input(kernel), None), whole, held_out)
+
+    def _held_out(
+        self, whole: EnhancedPosterior, tune: Callable[[Observations], EnhancedKernel]
+    ) -> Moments:
+        """Predict each run without its unit, by a kernel that was not tuned on its fold."""
         seen, folds = self.seen, self._folds
         is_ample = len(seen.x) >= 2 * len(seen.tuning_rows(self.rng))
         if is_ample or folds.max() + 1 < LEAST_SETTINGS:
-            return whole.leave_groups_out(self._units, rows)
-        moments = np.empty((3, len(rows)))
-        for fold in np.unique(folds[rows]):
-            kernel, held = tune(seen.take(folds != fold), whole.kernel.values), folds[rows] == fold
-            posterior = EnhancedPosterior(seen, kernel, self.mean_terms)
-            moments[:, held] = posterior.leave_groups_out(self._units, rows[held])
+            return whole.leave_groups_out(self._units)
+        moments = np.empty((3, len(folds)))
+        for fold in np.unique(folds):
+            posterior = EnhancedPosterior(seen, tune(seen.take(folds != fold)), self.mean_terms)
+            rows = np.flatnonzero(folds == fold)
+            moments[:, rows] = posterior.leave_groups_out(self._units, rows)
         return Moments(*moments)
 
-    def _weighed(
-        self, found: list[Candidate], rows: IntArray, reference: Hyperparameters | None = None
-    ) -> EnhancedEnsemble:
-        runs, families = self.seen.runs, [Family([], each) for each in found]
-        units = len(np.unique(self._units))
-        chosen, weights, held_out = weigh(families, runs.y[rows], self._folds[rows], units)
-        members, posteriors, _ = zip(*chosen, strict=True)
-        if reference is None:
-            (member, first, _), is_own = found[0], runs.noise_variance is None
-            noise = first.noise_variance if is_own else None
-            reference = Hyperparameters(member.kernel, first.solution.mean, noise)
-        return EnhancedEnsemble(runs, None, members, posteriors, weights, reference, rows, held_out)
+
+def _hyperparameters(candidate: Candidate) -> Hyperparameters:
+    member, posterior, _ = candidate
+    if isinstance(posterior, Ensemble):
+        return posterior.reference
+    noise = posterior.noise_variance if posterior.seen.runs.noise_variance is None else None
+    return Hyperparameters(member.kernel, posterior.solution.mean, noise)
 
 
 def _by_input(kernel: EnhancedKernel) -> Kernel:
