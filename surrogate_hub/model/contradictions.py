@@ -32,7 +32,8 @@ _SAME, _ROUGHNESS = 1.3, 16.0
 # A failed solve: so many times the usual gradient, and the outputs' range across the inputs'.
 _STEEP = 100
 # The noise that gradients force on the values: over their spread, and their own held-out error.
-_MUCH_NOISE, _FORCED_NOISE, _LEAST_UNEXPLAINED = 0.2, 3.0, 0.35
+_MUCH_NOISE, _FORCED_NOISE, _LEAST_UNEXPLAINED = 0.2, 3.0, 0.3
+_RESOLVED = 0.35  # Held-out error over spread, below which a pilot knows the slopes.
 _OVERSIZED = 3.0  # Times the fitted slopes, and the values' spread over the input's.
 _ALIKE = 0.8  # The cosine between a column and its fit, from which only their sizes differ.
 
@@ -165,7 +166,7 @@ class GradientCheck:
         fitted = pilot.mean_with_gradient(pilot.seen.x)[1] * (given != 0)
         sizes, fitted_sizes = root_mean_square(given), root_mean_square(fitted)
         is_large = sizes > _OVERSIZED * np.maximum(fitted_sizes, 1)
-        return np.bincount(inputs, is_large & (self.best.error < _LEAST_UNEXPLAINED)) > 0
+        return np.bincount(inputs, is_large & (self.best.error < _RESOLVED)) > 0
 
     def forces_noise(self) -> bool:
         """Say whether the gradients agree with each other, and only noisy values with them."""
@@ -183,14 +184,18 @@ class GradientCheck:
 
 
 def find_contradictions(
-    encoding: Encoding, transform: Transform, runs: Table, sample: Table
+    encoding: Encoding, transform: Transform, runs: Table, sample: Table, is_noisy: bool
 ) -> tuple[list[Contradiction], SlopePilot]:
-    """Take all the runs, and as many as a pilot can afford. Return that pilot too."""
+    """Take all the runs, and as many as a pilot can afford. Return that pilot too.
+
+    Args:
+        is_noisy: Whether the user stated the values' noise, which is then no sign of a fault.
+    """
     check = GradientCheck(encoding, transform, sample)
     check.consider(*_proposed(encoding, transform, runs))
     check.consider(*check.proposed_by_pilot())
     faults = np.where(check.oversized() & (check.faults == ""), "far too large", check.faults)
-    if check.forces_noise():
+    if not is_noisy and check.forces_noise():
         faults = np.full(len(faults), "at odds with the values")
     faults[np.isnan(runs[2]).all(axis=0)] = ""
     found = [

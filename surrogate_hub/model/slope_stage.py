@@ -63,7 +63,7 @@ def modelled_runs(
 
 
 def check_gradients(
-    encoding: Encoding, transform: Transform, runs: Runs, rows: IntArray
+    options: Options, encoding: Encoding, transform: Transform, runs: Runs, rows: IntArray
 ) -> tuple[tuple[Contradiction, ...], SlopePilot | None]:
     """Return the gradients that the runs contradict, and any pilot that was fitted to find them."""
     if runs.gradients is None:
@@ -77,7 +77,9 @@ def check_gradients(
         found.append(Contradiction("far too steep", [*range(x.shape[1])], rows[steep].tolist()))
         gradients = without(gradients, found)
     if table := _pilot_table(runs, gradients, rows):
-        others, pilot = find_contradictions(encoding, transform, (x, y, gradients[rows]), table)
+        others, pilot = find_contradictions(
+            encoding, transform, (x, y, gradients[rows]), table, options.states_noise
+        )
         return (*found, *others), pilot
     return tuple(found), None
 

@@ -43,7 +43,7 @@ def fit_output(recipe: Recipe, runs: Runs, j: int) -> OutputModel:
         censored, outliers = (succeeded[rows] for rows in aside)
         usual = np.setdiff1d(succeeded, outliers)
         used = np.setdiff1d(usual, censored)
-        contradictions, pilot = check_gradients(encoding, transform, runs, used)
+        contradictions, pilot = check_gradients(options, encoding, transform, runs, used)
         encoding, transform = revised_scales(
             options, encoding, transform, runs, used, contradictions, pilot
         )
@@ -98,7 +98,7 @@ def _needs_refit(part: OutputModel, options: Options, runs: Runs, new: IntArray)
     if held.scaled_slopes(part.scaling) is None:  # The gradients' noise is still to be learned.
         return True
     with serial_blas():
-        found, _ = check_gradients(*scales, runs, np.r_[part.rows, new])
+        found, _ = check_gradients(options, *scales, runs, np.r_[part.rows, new])
     return [each[1:] for each in found] != [each[1:] for each in part.contradictions]
 
 

@@ -79,7 +79,7 @@ def most_probable(
     stated = noise.prior.median() if noise.prior and noise.value is None else noise.value
     beliefs.append(Belief(np.log([stated or 1e-3]), 1.0, np.inf if noise.prior else 10.0))
     # Some solvers err in proportion to each derivative, and some alike in all.
-    beliefs.append(Belief(np.log(1e-3 * np.sqrt(squares * squares.mean())), 2.0, 10.0))
+    beliefs.append(Belief(np.log(1e-3 * np.sqrt(squares * squares.mean())), 2.0, 5.0))
     centre = np.concatenate([belief.centre for belief in beliefs])
     values, free, box = np.exp(centre), np.ones(len(centre), dtype=bool), centre + _REACH
     if noise.fixed:

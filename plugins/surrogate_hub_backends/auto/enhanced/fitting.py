@@ -35,6 +35,7 @@ _LARGE = 6000  # From so many observations, only the more probable of the two GP
 # With fewer runs for each input, the values alone are tried only if the held-out error over the
 # spread is poor.
 _RUNS_PER_INPUT, _POOR_FIT = 2, 0.4
+_LEAST_RUNS = 8  # Fewer held-out errors cannot show that the values alone do better.
 
 
 def thinned(seen: Observations, rng: np.random.Generator) -> Observations:
@@ -86,7 +87,7 @@ class EnhancedBuilder:
         rows, y = np.arange(n), self.seen.runs.y
         error = min((np.mean((y - each.left_out.mean) ** 2) for each in found), default=np.inf)
         may_help = n >= _RUNS_PER_INPUT * d or error > _POOR_FIT**2 * y.var()
-        if not found or (may_help and not self.kernel):
+        if not found or (may_help and n >= _LEAST_RUNS and not self.kernel):
             rows, held_out = (ordinary := fit_values()).held_out()
             found = [c._replace(left_out=Moments(*np.array(c.left_out)[:, rows])) for c in found]
             member = Member("values alone", ordinary.reference.kernel, None)
