@@ -1,6 +1,6 @@
 """Choosing the scales: which inputs to log, and whether to log the output, with what shift."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Scales(NamedTuple):
 
     encoding: Encoding
     transform: Transform
-    pilot: Pilot
+    pilot: Any  # A Pilot, or a SlopePilot if the runs have gradients.
     evidence: float
 
 

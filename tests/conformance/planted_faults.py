@@ -11,6 +11,7 @@ from surrogate_hub_backends.numpy_gp.backend import NumpyGP
 
 from surrogate_hub import BackendInfo, Capability, Fixed, Moments, Parameter, kernels
 from surrogate_hub.contract import MEANS
+from surrogate_hub.gp.enhanced import TextbookPosterior
 
 FAULTS = {}
 INEXACT = frozenset(Capability) - {Capability.EXACT}
@@ -22,12 +23,18 @@ class Sound:
     def __init__(self, **options):
         self.options = options
 
-    def fit(self, x, y, *, rng, noise_variance=None, groups=None):
+    def fit(self, x, y, *, rng, noise_variance=None, groups=None, gradients=None):
         fitted = type(self)(**self.options)
         fitted.groups = groups
         fitted.x, fitted.y, fitted.noise_model = x.copy(), y.copy(), None
-        fitted.gp = fitted.learn(x, y, rng, noise_variance)
+        if gradients is None:
+            fitted.gp = fitted.learn(x, y, rng, noise_variance)
+        else:
+            fitted.gp = fitted.learn_with(gradients, x, y, rng)
         return fitted
+
+    def learn_with(self, gradients, x, y, rng):
+        return NumpyGP().fit(x, y, rng=rng, gradients=gradients)
 
     def learn(self, x, y, rng, noise):
         if self.options.get("noise") != "varying":
@@ -605,4 +612,58 @@ plant_in_ensembles(
     **_spoiling(
         "leave_one_out", lambda p, self: p._replace(mean=(p.mean + self.predict(self.x).mean) / 2)
     ),
+)
+
+
+def plant_in_gradients(name, spoil, *checks):
+    def learn_with(self, gradients, *rest):
+        return Sound.learn_with(self, spoil(gradients), *rest)
+
+    caught_by(*checks)(type(name, (Sound,), {"learn_with": learn_with}))
+
+
+plant_in_gradients("IgnoresGradients", lambda _: None, "gradients_are_learned_from")
+plant_in_gradients("ReversesGradients", lambda g: g[:, ::-1], "gradients_are_learned_from")
+plant_in_gradients("FillsGapsWithZero", np.nan_to_num, "missing_gradients_are_unknown")
+plant_in_gradients(
+    "DropsRunsWithGaps",
+    lambda g: None if np.isnan(g).any(axis=1).all() else g,
+    "missing_gradients_are_unknown",
+)
+
+
+@caught_by("noisy_gradients_are_not_followed")
+class TakesGradientsAsExact(Sound):
+    def learn_with(self, *given):
+        gp = super().learn_with(*given)
+        return TextbookPosterior(gp.seen, gp.hyperparameters().kernel, np.full(4, 1e-6), 1)
+
+
+@caught_by("runs_are_left_out_with_their_gradients")
+class LeavesTheGradientIn(Sound):
+    def condition(self, *rows, **given):
+        other = type(self)()
+        other.gp = self.gp.condition(*rows, **given)
+        return other
+
+    def leave_one_out(self):
+        gp = self.gp
+        precision = gp.kernel.factorise(gp.seen).inverse_diagonal()
+        errors = (gp.solution.weights / precision)[: len(gp.seen.x)]
+        return gp.leave_one_out()._replace(mean=gp.seen.runs.y - errors)
+
+
+@caught_by("conditioning_takes_gradients")
+class ConditionsOnValuesAlone(Sound):
+    def condition(self, x, y, noise_variance=None, gradients=None):
+        return self.gp.condition(x, y, noise_variance)
+
+
+plant(
+    "SavesNoGradients",
+    "state",
+    lambda state, _: replace(
+        state, arrays={k: v for k, v in state.arrays.items() if k != "gradients"}
+    ),
+    "gradients_are_saved",
 )

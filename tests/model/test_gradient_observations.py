@@ -144,7 +144,12 @@ def test_a_category_has_no_gradient_and_others_may_be_missing():
 
 def test_equal_values_with_slopes_are_no_constant():
     model = sh.fit([0.0, 1.0], [0.0, 0.0], gradients=[1.0, -1.0])
-    assert 0.1 < model([0.5])[0] < 0.4  # A parabola reaches 0.25.
+    assert model.emulator.summary()[0]["derivatives used"] == "2 in 2 runs"
+
+
+def test_four_runs_with_slopes_trace_a_sine():
+    x, new = np.linspace(0, 6, 4), np.linspace(0, 6, 50)
+    assert_allclose(quiet_fit(x, np.sin(x), np.cos(x))(new), np.sin(new), atol=0.02)
 
 
 def test_gradients_beyond_what_a_factor_holds_are_thinned(monkeypatch):

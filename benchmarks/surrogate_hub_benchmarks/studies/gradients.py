@@ -42,7 +42,7 @@ def _from_function(
     seed: int,
 ) -> Drawn:
     rng, runs = np.random.default_rng(seed), _MORE_RUNS * size
-    x = rng.uniform(*bounds.T, (runs + _TEST_RUNS, len(bounds)))
+    x = rng.uniform(bounds[:, 0], bounds[:, 1], (runs + _TEST_RUNS, len(bounds)))
     y, gradients = function(x)
     return Drawn(x[:runs], y[:runs], gradients[:runs], x[runs:], y[runs:])
 
@@ -201,7 +201,10 @@ STUDY = Study(
         "numpy": Ours(partial(_ours, backend="numpy", kernel="matern52")),
         "auto, no gradients": Ours(partial(_ours, more=1)),
         "auto, 8 times the runs": Ours(partial(_ours, more=_MORE_RUNS)),
-        "GEKPLS": Peer(partial(_gekpls, extra=3, step=1e-2), ("smt.surrogate_models",)),
+        "GEKPLS": Peer(partial(_gekpls, extra=2, step=1e-2), ("smt.surrogate_models",)),
+        "GEKPLS, every slope": Peer(
+            partial(_gekpls, extra=99, step=1e-2), ("smt.surrogate_models",)
+        ),
         "GPyTorch RBF": Peer(partial(_gpytorch, kernel="RBFKernelGrad"), ("gpytorch",)),
         "GPyTorch Matern": Peer(partial(_gpytorch, kernel="Matern52KernelGrad"), ("gpytorch",)),
     },

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from surrogate_hub.errors import SurrogateError, did_you_mean
 from surrogate_hub_conformance.check import Check
 from surrogate_hub_conformance.checks import (
+    adjoints,
     conditioning,
     contract,
     exactness,
@@ -15,7 +16,17 @@ from surrogate_hub_conformance.checks import (
     tuning,
 )
 
-_IN_ORDER = contract, methods, statistical, conditioning, held_out, export, exactness, tuning
+_IN_ORDER = (
+    contract,
+    methods,
+    statistical,
+    conditioning,
+    held_out,
+    adjoints,
+    export,
+    exactness,
+    tuning,
+)
 GROUPS = {
     module.__name__.rpartition(".")[2]: [c for c in vars(module).values() if isinstance(c, Check)]
     for module in _IN_ORDER

@@ -27,10 +27,14 @@ def _response(x: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return values and gradients. It is no sum over the inputs, and they matter unequally."""
     a, b, c = x.T
     sine, cosine, rising = np.sin(a + b / 2), np.cos(a + b / 2), np.exp(c / 3)
-    return sine * rising + b / 2, np.transpose([cosine * rising, (cosine * rising + 1) / 2, sine * rising / 3])
+    return sine * rising + b / 2, np.transpose(
+        [cosine * rising, (cosine * rising + 1) / 2, sine * rising / 3]
+    )
 
 
-def _fit(subject: Subject, case: Case, gradients: FloatArray | None, rows: slice = slice(None)) -> Any:
+def _fit(
+    subject: Subject, case: Case, gradients: FloatArray | None, rows: slice = slice(None)
+) -> Any:
     x, own = case.x[rows], {} if gradients is None else {"gradients": gradients[rows]}
     return subject.build(case).fit(x, _response(x)[0], rng=case.rng("fit"), **own)
 
@@ -67,14 +71,15 @@ def noisy_gradients_are_not_followed(subject: Subject, case: Case) -> None:
     _require_gain(subject, case, _response(case.x)[1] + noise, 3.0)
 
 
-@check(_FEW_RUNS, _TAKES, Capability.LEAVE_ONE_OUT, examples=1)
+@check(_FEW_RUNS, _TAKES, Capability.LEAVE_ONE_OUT, Capability.CONDITIONING, examples=1)
 def runs_are_left_out_with_their_gradients(subject: Subject, case: Case) -> None:
-    """Left-out runs err about as they do in fits without their values and gradients."""
-    y, gradients = _response(case.x)
-    posterior = _fit(subject, case, gradients)
-    fresh = np.abs(posterior.predict(case.x_fresh).mean - _response(case.x_fresh)[0])
-    ratio = np.median(np.abs(posterior.leave_one_out().mean - y)) / np.median(fresh)
-    require_between("The median error left out over that on new rows", ratio, 0.25, 8)
+    """A run that is added and then left out is predicted as it was before."""
+    first, x = _fit(subject, case, _response(case.x)[1]), case.x_fresh[:8]
+    (y, gradients), before = _response(x), first.predict(x).mean
+    added = (first.condition(x[[i]], y[[i]], gradients=gradients[[i]]) for i in range(len(x)))
+    left_out = np.array([each.leave_one_out().mean[-1] for each in added])
+    ratio = (mean_square(left_out - before) / mean_square(y - before)) ** 0.5
+    require_between("The change in its prediction over its error", ratio, 0, 0.3)
 
 
 @check(_FEW_RUNS, _TAKES, Capability.CONDITIONING, examples=1)
@@ -92,5 +97,5 @@ def gradients_are_saved(subject: Subject, case: Case) -> None:
     """A posterior that was fitted with gradients is restored with them."""
     state = (posterior := _fit(subject, case, _response(case.x)[1])).state()
     restorer = registry().find(state.backend) if state.backend else subject.info
-    both = restorer.load().restore(state), posterior
-    require_same("Restored", *(subject.answers(each, case.x_fresh[:5]) for each in both), REORDERED)
+    restored, x = restorer.load().restore(state), case.x_fresh[:5]
+    require_same("Restored", subject.answers(restored, x), subject.answers(posterior, x), REORDERED)

@@ -1,7 +1,8 @@
 """The marginal likelihood of values and derivatives together."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import LinAlgError, blas, lapack
@@ -17,7 +18,8 @@ from surrogate_hub.gp.system import Solution, relative_nugget, solve
 Penalty: TypeAlias = Callable[[FloatArray], tuple[float, FloatArray, FloatArray]]
 
 
-class EnhancedLikelihood(NamedTuple):
+@dataclass(frozen=True)
+class EnhancedLikelihood:
     """Maps the logarithms of the `free` values to (r' K^-1 r + log det K) / 2, plus a penalty."""
 
     kernel: EnhancedKernel

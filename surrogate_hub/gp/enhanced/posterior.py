@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import lapack
 
-from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, nearly_distinct_rows, spans
+from surrogate_hub.arrays import FloatArray, IntArray, nearly_distinct_rows, spans
 from surrogate_hub.contract import Moments
 from surrogate_hub.contract.means import describe_basis, prior_mean
 from surrogate_hub.gp.cholesky import Cholesky
@@ -163,7 +163,7 @@ class EnhancedPosterior:
         seen, n = self.seen, len(self.seen.x)
         rows = np.arange(n) if rows is None else rows
         owners, (errors, variances) = np.r_[groups, groups[seen.entries[0]]], np.empty((2, n))
-        wanted = groups[rows][distinct_rows(groups[rows, None])[0]]
+        wanted = [*dict.fromkeys(groups[rows].tolist())]
 
         def leave_out(batch: slice) -> None:
             held = np.flatnonzero(np.isin(owners, wanted[batch]))
@@ -172,7 +172,7 @@ class EnhancedPosterior:
             )
             for group in wanted[batch]:
                 own, runs = columns[:, owners[held] == group], np.flatnonzero(groups == group)
-                r, size = np.linalg.qr(np.hstack([own, rest]), mode="r"), own.shape[1]
+                r, size = np.asarray(np.linalg.qr(np.hstack([own, rest]), mode="r")), own.shape[1]
                 # A group that alone determines a coefficient leaves it as it was.
                 shift = np.linalg.lstsq(r[size:, size:-1], r[size:, -1], rcond=1e-9)[0]
                 root = lapack.dtrtri(r[:size, :size])[0][: len(runs)]

@@ -14,7 +14,7 @@ from surrogate_hub_backends.auto.enhanced.additive import AdditiveTerm
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.members import Member
 
-_TERMS = {kind.__name__: kind for kind in (RadialTerm, AdditiveTerm)}
+_TERMS: dict[str, Any] = {kind.__name__: kind for kind in (RadialTerm, AdditiveTerm)}
 _ORDINARY = "ordinary/"
 
 
@@ -26,7 +26,7 @@ class EnhancedEnsemble(Ensemble):
     def notes(self) -> dict[str, Any]:
         for index in np.argsort(-self.weights):
             if isinstance(heaviest := self.posteriors[index], EnhancedPosterior):
-                shown = {"kernel below is of": self.members[self.weights.argmax()].label}
+                shown = {"kernel below is of": self.members[int(self.weights.argmax())].label}
                 return heaviest.notes | super().notes | shown
         return {"derivatives used": "none"} | self.posteriors[0].notes
 

@@ -154,6 +154,7 @@ def _hyperparameters(candidate: Candidate) -> Hyperparameters:
     member, posterior, _ = candidate
     if isinstance(posterior, Ensemble):
         return posterior.reference
+    assert isinstance(member.kernel, Kernel)
     noise = posterior.noise_variance if posterior.seen.runs.noise_variance is None else None
     return Hyperparameters(member.kernel, posterior.solution.mean, noise)
 
