@@ -1,14 +1,6 @@
 // Carries out the description's steps on one row of inputs.
 const model = JSON.parse(document.getElementById("model").textContent);
 
-const ELEMENTWISE = {
-  add: (a, b) => a + b, subtract: (a, b) => a - b, multiply: (a, b) => a * b, divide: (a, b) => a / b,
-  less: (a, b) => +(a < b), equal: (a, b) => +(a === b), where: (a, b, c) => (a !== 0 ? b : c),
-  minimum: (a, b) => Math.min(a, b), maximum: (a, b) => Math.max(a, b), power: Math.pow,
-  absolute: Math.abs, square: a => a * a, sqrt: Math.sqrt, exp: Math.exp, log: Math.log,
-  sin: Math.sin, tanh: Math.tanh, rint: Math.round,
-};
-
 // Overwrites the first `count` values with L^-1 times them, and returns their sum of squares.
 // The rows of the triangle L are packed one after another.
 function whiten(lower, values, count) {
@@ -59,7 +51,7 @@ const steps = (() => {
     if (operation in ELEMENTWISE) {
       const f = ELEMENTWISE[operation], [a, b = a, c = a] = given;
       const [p, q, r] = [a, b, c].map(each => +(each.length > 1));
-      step.run = () => { for (let i = 0; i < width; i++) out[i] = f(a[i * p], b[i * q], c[i * r]); };
+      step.run = () => f(out, a, b, c, p, q, r);
     }
     made.push(step);
     start += size;
