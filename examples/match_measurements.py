@@ -23,7 +23,7 @@ drops["fall_m"] = simulate(drops.assign(**TRUTH)) + scatter
 
 runs = sh.design(PRIORS | {"time_s": (0.6, 3)}, 20)
 for _ in range(3):
-    model = sh.fit(runs, simulate(runs))
+    model = sh.fit(runs, simulate(runs), outliers=False)
     posterior = sh.infer(model, drops, ERROR_M, PRIORS)
     print(f"After {len(runs)} runs, the drag's std is {posterior.samples.drag_per_m.std():.4f}")
     runs = pd.concat([runs, sh.suggest(model, count=5, goal=posterior)], ignore_index=True)

@@ -62,7 +62,9 @@ def _read_correlation(
     return pairs
 
 
-def space_options(*, required: bool = False, only_table: bool = False) -> Callable[[Command], Command]:
+def space_options(
+    *, required: bool = False, only_table: bool = False
+) -> Callable[[Command], Command]:
     """Give a command `bounds`, `constraints` and `correlation`, as the Python functions take them.
 
     A table of samples is among the `bounds`, under the tuple of its columns' names. If it is the

@@ -108,19 +108,15 @@ def test_a_poor_logged_surrogate_agrees_with_quadrature(error):
     assert_agrees(sh.infer(model, 5.0, error).samples.to_numpy(), mean, np.atleast_2d(variance))
 
 
-@pytest.mark.slow
 def test_a_poor_surrogates_error_does_not_average_out_over_settings():
-    def simulate(t, rate):
-        return np.sin(5 * rate + t) + 4 * rate
+    def spread(t):
+        measured = {"t": t, "y": model({"t": t, "rate": 0.5})}
+        return sh.infer(model, measured, 1e-3, samples=400).samples.rate.std()
 
-    t, rng, held = np.linspace(0.4, 0.6, 12), np.random.default_rng(0), []
-    for seed in range(24):
-        x, truth = sh.design({"t": (0, 1), "rate": (0, 1)}, 9, seed=seed), rng.random()
-        model = sh.fit(x, simulate(x.t, x.rate).rename("y"), backend="numpy")
-        measured = {"t": t, "y": simulate(t, truth) + 0.002 * rng.standard_normal(12)}
-        lower, upper = sh.infer(model, measured, 0.002, {"rate": (0, 1)}, samples=400).interval(0.9)
-        held.append(lower.rate <= truth <= upper.rate)
-    assert np.mean(held) >= 0.75
+    x = sh.design({"t": (0, 1), "rate": (0, 1)}, 10)
+    model = sh.fit(x, (0.2 * np.sin(9 * x.rate + 3 * x.t) + 4 * x.rate).rename("y"))
+    # Taken as independent, the errors would give at most a quarter of the spread.
+    assert spread(np.linspace(0.49, 0.51, 16)) > 0.4 * spread(np.array([0.5]))
 
 
 def test_discrepancy_recovers_the_input_and_corrects_the_prediction(line):
@@ -203,19 +199,22 @@ def test_the_normal_density_is_scipys(rank):
         assert value == approx(stats.multivariate_normal(cov=covariance).logpdf(r), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_suggested_runs_narrow_the_answer_more_than_runs_that_learn_everything():
     def simulate(x):
         return pd.DataFrame({"u": np.sin(4 * x.a) + 5 * x.a + x.b, "v": np.exp(x.a * x.b) * x.b})
 
     x = sh.design({"a": (0, 2), "b": (0, 2)}, 14)
-    model = sh.fit(x, simulate(x), backend="numpy")
     measured = simulate(pd.DataFrame({"a": [1.3], "b": [0.7]}))
-    first, spreads = sh.infer(model, measured, 1e-3, samples=400), []
-    for goal in (first, "learn"):
-        runs = sh.suggest(model, count=6, goal=goal)
-        better = model.condition(runs, simulate(runs))
-        spreads.append(sh.infer(better, measured, 1e-3, samples=400).samples.std().prod())
-    assert spreads[0] < spreads[1] / 10
+    first, spreads = sh.fit(x, simulate(x)), []
+    for is_aimed in (True, False):
+        runs, model = x, first
+        for _ in range(2):
+            goal = sh.infer(model, measured, 1e-5, samples=400) if is_aimed else "learn"
+            runs = pd.concat([runs, sh.suggest(model, count=4, goal=goal)], ignore_index=True)
+            model = sh.fit(runs, simulate(runs))
+        spreads.append(sh.infer(model, measured, 1e-5, samples=400).samples.std())
+    assert (spreads[0] < spreads[1] / 3).all()
 
 
 def test_suggested_runs_are_at_measured_settings_and_follow_the_prior_past_the_runs(line):

@@ -23,7 +23,7 @@ from surrogate_hub.seeds import stream
 from surrogate_hub.threads import serial_blas
 
 _LEAST_SAMPLES, _MOST_SAMPLES = 100, 1_000_000
-_RESTARTS = 2
+_RESTARTS = 3
 
 
 def infer(
@@ -89,7 +89,7 @@ def infer(
 def _tempered(
     likelihood: Likelihood, samples: int, rng: np.random.Generator
 ) -> tuple[Likelihood, Sampler]:
-    """Start with the surrogate's correlations under the prior, and end with the posterior's."""
+    """Start with the surrogate's errors under the prior, and end with the posterior's."""
     sampler = Sampler(len(likelihood.is_bounded), samples, rng)
     likelihood = likelihood.around(sampler.unit)
     sampler.temper(likelihood)

@@ -23,7 +23,7 @@ def read_error(
     if table is not None and not table.is_vector and _names_its_rows(table.labels, table.names):
         outputs = positions(table, model.outputs, "an output")
         matrix = np.column_stack([table.numbers(j) for j in range(len(outputs))])
-    elif table is not None or isinstance(given, Mapping | str):
+    elif table is not None or isinstance(given, Mapping | str | bool | None):
         return read_sizes(model, cells, outputs, given, "error"), None
     else:
         matrix = as_numbers(given, "error")

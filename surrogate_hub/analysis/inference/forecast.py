@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from surrogate_hub.analysis.inference.likelihood import Likelihood, probes
+from surrogate_hub.analysis.inference.likelihood import PROBES_OF_SIZE, Likelihood, probes
 from surrogate_hub.analysis.inference.normal import JITTER
 from surrogate_hub.analysis.inference.surrogate_error import Surrogate
 from surrogate_hub.arguments import check_probability
@@ -96,11 +96,13 @@ def draws_at(
     draws = np.empty((len(unit), count))
     if likelihood.steady is not None:  # At other settings the surrogate may be less sure.
         unit = np.c_[unit, rng.random(len(unit))]
+    typical = likelihood.prior.rows(probes(unit, PROBES_OF_SIZE))
     for span in spans(0, count, max(_CELLS, len(likelihood.cells))):
         flat = np.arange(span.start, span.stop)
         cells = likelihood.cells.followed_by(settings[flat // k], outputs[flat % k])
         surrogate = Surrogate(likelihood.model, cells, np.r_[likelihood.errors, 0.0 * flat])
         wider = replace(likelihood, cells=cells, surrogate=surrogate, steady=None)
+        wider = wider.sized_by(surrogate.modelled(typical)[1:])
         draws[:, span] = _conditioned(wider, unit, len(likelihood.cells), rng)
     draws = draws.reshape(len(unit), len(settings), k)
     transforms = likelihood.model.emulator.transforms

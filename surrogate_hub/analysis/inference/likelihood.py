@@ -12,11 +12,12 @@ from surrogate_hub.analysis.inference.measurements import Cells
 from surrogate_hub.analysis.inference.normal import Correlation, Term, distances
 from surrogate_hub.analysis.inference.prior import Prior
 from surrogate_hub.analysis.inference.surrogate_error import Surrogate
+from surrogate_hub.analysis.inference.widths import Widths
 from surrogate_hub.arrays import BoolArray, FloatArray, spans
 from surrogate_hub.model.model import Model
 
 # How many points show the surrogate's correlations, and the size of its errors.
-_PROBES, _PROBES_OF_SIZE = 8, 64
+_PROBES, PROBES_OF_SIZE = 8, 64
 # At most this share of the measurements' variance, an error widens the posterior by a tenth.
 _SMALL = 0.2
 _CHUNK = 2**18
@@ -44,7 +45,7 @@ class Likelihood:
 
     Attributes:
         errors, error_correlation: Those of the measurements.
-        correlations: Those of `Parts.stds`, which `around` sets.
+        correlations: Those of `Parts.stds`. `around` sets these and the rest.
         steady: (2, N). If the surrogate's errors are small, their usual standard deviations. Then
             only its medians are asked for, which is several times quicker, and it has no severity.
     """
@@ -57,6 +58,7 @@ class Likelihood:
     surrogate: Surrogate
     discrepancy: ModelDiscrepancy | None
     correlations: tuple[Correlation, ...] = ()
+    widths: Widths | None = None
     steady: FloatArray | None = None
 
     @cached_property
@@ -74,7 +76,10 @@ class Likelihood:
     def parts(self, unit: FloatArray, rows: FloatArray | None = None) -> Parts:
         rows = self.prior.rows(unit) if rows is None else rows
         if self.steady is None:
-            centre, *stds = self.surrogate.predict(rows, self.severity(unit))
+            modelled = self.surrogate.modelled(rows)
+            if self.widths is not None:
+                modelled[1:] = self.widths.applied(modelled[1:], self.severity(unit))
+            centre, *stds = self.surrogate.linearised(modelled)
         else:
             centre = self.surrogate.medians(rows)
             stds = [np.broadcast_to(each, centre.shape) for each in self.steady]
@@ -85,9 +90,10 @@ class Likelihood:
     @np.errstate(all="ignore")
     def around(self, unit: FloatArray) -> Self:
         """Return the likelihood with the surrogate's errors as they are near these points."""
-        unit = probes(unit, _PROBES_OF_SIZE)
+        unit = probes(unit, PROBES_OF_SIZE)
         floor = self.errors**2 * np.maximum(self.error_correlation.own, _LEAST_INDEPENDENT)
-        _, *stds = self.surrogate.predict(rows := self.prior.rows(unit))
+        modelled = self.surrogate.modelled(rows := self.prior.rows(unit))
+        _, *stds = self.surrogate.linearised(modelled)
         shares = np.square(stds) / floor
         latent, noise, own = self.surrogate.correlations(probes(rows))
         ratios = np.nanmax(shares, axis=(1, 2))
@@ -102,7 +108,14 @@ class Likelihood:
             np.max(s * (np.abs(c) @ s)) for s, c in zip(most, (latent, noise), strict=True)
         )
         steady = np.sqrt(np.mean(np.square(stds), axis=1)) if largest < _SMALL else None
-        return replace(self, correlations=tuple(found), steady=steady)
+        return replace(self, correlations=tuple(found), steady=steady).sized_by(modelled[1:])
+
+    def sized_by(self, stds: FloatArray) -> Self:
+        """Take the (2, m, N) standard deviations on the modelled scale, at typical points."""
+        cells, tails = self.cells, self.surrogate.tails
+        pairs = np.c_[cells.distinct_settings()[1], cells.output][~np.isnan(cells.values)]
+        surplus = max(1 - self.prior.dimensions / len(np.unique(pairs, axis=0)), 0)
+        return replace(self, widths=Widths.of(stds, tails, len(self.model.runs.x), surplus))
 
     def distances(self, parts: Parts) -> tuple[FloatArray, FloatArray]:
         """Return the squared Mahalanobis distances of the measurements, and log determinants."""

@@ -7,16 +7,15 @@ import numpy as np
 
 from surrogate_hub.analysis.inference.measurements import Cells
 from surrogate_hub.analysis.inference.prior import with_settings
-from surrogate_hub.arrays import FloatArray, IntArray, spans
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, nonzero_ranges, spans
 from surrogate_hub.contract import Capability
+from surrogate_hub.kernels import RBF
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.predictive import components
 from surrogate_hub.model.transforms import Identity, Transform
+from surrogate_hub.space.spacing import nearest
 
 _CHUNK = 2**18
-_DRAWS = 256
-# From n runs, the size of the errors is itself uncertain: in its logarithm, by this over root n.
-_DOUBT, _MOST_DOUBT = 3.0, 0.7
+_DRAWS, _SPACINGS = 256, 200
 _TINY = 1e-150
 
 
@@ -29,20 +28,21 @@ class Predicted(NamedTuple):
 
 
 class Surrogate:
-    """Takes (m, inputs) rows, and puts each experiment's setting into each."""
+    """Takes (m, inputs) rows, and puts each experiment's setting into each.
+
+    Attributes:
+        tails: (N,), those of the predictive distributions.
+    """
 
     def __init__(self, model: Model, cells: Cells, errors: FloatArray) -> None:
         """`errors` are the measurements' standard deviations."""
         outputs, self._output = np.unique(cells.output, return_inverse=True)
         self._settings, self._setting = cells.distinct_settings()
-        self._emulator, self._cells = model.emulator.only(outputs), cells
+        self._model, self._emulator, self._cells = model, model.emulator.only(outputs), cells
         in_fields = [j for field in model.fields.values() for j in field.columns]
         self._is_scalar = ~np.isin(cells.output, in_fields)
         tails = self._emulator.predict(model.runs.x[:1]).tails
-        tails = np.broadcast_to(tails, (1, len(outputs)))[0, self._output]
-        widths = [width for _, width in components(tails)]
-        self._median_width = widths[len(widths) // 2]
-        self._log_spread = np.maximum(tails, min(_DOUBT / len(model.runs.x) ** 0.5, _MOST_DOUBT))
+        self.tails = np.broadcast_to(tails, (1, len(outputs)))[0, self._output]
         by_transform: dict[Transform, list[int]] = {}
         transforms = self._emulator.transforms
         for cell, j in enumerate(self._output):
@@ -70,11 +70,15 @@ class Surrogate:
             found[:, each.cells] = each.transform.inverse(found[:, each.cells])
         return found
 
-    def predict(self, rows: FloatArray, severity: FloatArray | None = None) -> Predicted:
-        """`severity` (m,) is a standard normal number that scales all the errors together."""
-        parts = self._at_cells(rows, 3, self._emulator.predict)
-        if severity is not None:
-            parts[1:] *= self._median_width * np.exp(severity[:, None] * self._log_spread)
+    def predict(self, rows: FloatArray) -> Predicted:
+        return self.linearised(self.modelled(rows))
+
+    def modelled(self, rows: FloatArray) -> FloatArray:
+        """Return (3, m, N): what `Predicted` has, on the modelled scale."""
+        return self._at_cells(rows, 3, self._emulator.predict)
+
+    def linearised(self, modelled: FloatArray) -> Predicted:
+        parts = modelled.copy()
         for each in self._curved:
             parts[:, :, each.cells] = each.linearised(*parts[:, :, each.cells])
         return Predicted(*parts)
@@ -103,10 +107,26 @@ class Surrogate:
             latent += by_output[s[:, None], s, j] * is_same * np.sqrt(own * own[:, None])
             alone += own * (is_same.sum(axis=1) == 1)
         latent /= len(rows)
-        experiment, is_scalar = self._cells.experiment, self._is_scalar
-        noise = latent * ((experiment[:, None] == experiment) & is_scalar[:, None] & is_scalar)
+        noise = latent * self._noise_across_experiments(points[0])
+        noise *= self._is_scalar[:, None] & self._is_scalar
         np.fill_diagonal(noise, 1)
         return latent, noise, alone / len(rows)
+
+    def _noise_across_experiments(self, x: FloatArray) -> FloatArray:
+        """Return (N, N) correlations, given a row for each setting.
+
+        Noise that is neither stated nor seen in replicates may be detail between the runs, which
+        near settings share. Half of it is taken so, with the runs' spacing as its length.
+        """
+        model, experiment, s = self._model, self._cells.experiment, self._setting
+        is_same, runs = (experiment[:, None] == experiment) * 1.0, model.runs.x
+        is_stated = any(model.recipe.options[j].noise is not None for j in self._cells.output)
+        if is_stated or is_same.all() or len(distinct_rows(runs)[0]) < len(runs):
+            return is_same
+        runs, x = (np.column_stack([*model.coordinates(each).values()]) for each in (runs, x))
+        runs, x = (each / nonzero_ranges(runs) for each in (runs, x))
+        spacing = np.median(nearest(runs, runs[:: len(runs) // _SPACINGS + 1], 2)[0][:, 1])
+        return (is_same + RBF(spacing, 1.0).bind(x.shape[1])(x)[np.ix_(s, s)]) / 2
 
     def _across_settings(self, x: FloatArray) -> FloatArray:
         """Return (settings, settings, outputs) correlations; all ones if the backend cannot say."""
