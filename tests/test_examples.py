@@ -173,3 +173,12 @@ def test_failure_probability(printed):
     assert runs < 40
     assert probability == approx(exact, rel=0.05)
     assert is_a_plot("strut.png")
+
+
+def test_match_measurements(printed):
+    assert printed.after("After 30 runs")[0] < printed.after("After 20 runs")[0]
+    *_, lower, upper, _ = printed.after("drag_per_m")
+    assert 0.28 < lower < 0.3 < upper < 0.32
+    lower, upper = printed.after("Predicted at 2.8 s:")
+    assert lower < printed.after("True at 2.8 s:")[0] < upper
+    assert is_a_plot("posterior.png")
