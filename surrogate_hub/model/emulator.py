@@ -93,7 +93,7 @@ class Fitted(NamedTuple):
     emulator: Emulator
 
     def only(self, columns: Columns) -> "Fitted":
-        return Fitted(*(part.only(columns) for part in self))  # type: ignore[attr-defined]
+        return Fitted(self.recipe.only(columns), self.runs.only(columns), self.emulator.only(columns))
 
     def conditioned(self, new: Runs) -> "Fitted":
         runs = self.runs.joined(new)

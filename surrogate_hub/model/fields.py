@@ -94,7 +94,8 @@ def read_fields(given: Any, y: Table) -> list[Field]:
         raise SurrogateError(
             f"fields must be False or a dict such as {{'pressure': 'p0:p447'}}, not {given!r}."
         )
-    fields, owners = [], np.full(len(y.names), -1)
+    fields: list[Field] = []
+    owners = np.full(len(y.names), -1)
     for index, (name, typed) in enumerate(given.items()):
         listed = range(len(y.names))[typed] if isinstance(typed, slice) else several(typed)
         columns = np.array(find_columns(listed, y.names, y.source), np.intp)

@@ -323,7 +323,7 @@ class Model:
     def layout(self) -> Layout:
         """The structure of the runs that gave any value."""
         failed = np.isnan(self.runs.y).all(axis=1)
-        return self.recipe.layout(self.runs.take(~failed) if failed.any() else self.runs)
+        return self.recipe.layout(self.runs.take(np.flatnonzero(~failed)) if failed.any() else self.runs)
 
     @cached_property
     def _range(self) -> TrainingRange:

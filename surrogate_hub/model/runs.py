@@ -82,7 +82,8 @@ class Runs:
     def take(self, rows: BoolArray | IntArray) -> "Runs":
         y = self.y[rows]
         noise, codes = (unknown(y.shape) if is_unknown(a) else a[rows] for a in self._beside_y)
-        groups, slopes = (None if a is None else a[rows] for a in (self.groups, self.gradients))
+        groups = None if self.groups is None else self.groups[rows]
+        slopes = None if self.gradients is None else self.gradients[rows]
         return Runs(self.x[rows], y, noise, codes, groups, None, slopes)
 
     @property

@@ -67,7 +67,7 @@ def find_columns(typed: Iterable[str | int], names: Sequence[str], source: str) 
 
 
 def _positions(text: str | int, names: Sequence[str], source: str) -> range:
-    def count_known(ends: Iterable[str]) -> int:
+    def count_known(ends: Iterable[Any]) -> int:
         return sum(bool(matching_columns(name, names)) for name in ends)
 
     ends: Sequence[str | int] = (text,)
