@@ -13,8 +13,8 @@ from surrogate_hub_conformance.testing import conformance_test
 
 import surrogate_hub as sh
 from surrogate_hub import contract, gp, tables
-from surrogate_hub.analysis.judged import FieldDiagnostics, OutputDiagnostics
 from surrogate_hub.analysis.inference.forecast import Forecast
+from surrogate_hub.analysis.judged import OutputDiagnostics
 from surrogate_hub.analysis.verdict import Verdict
 
 INTRODUCTION = """\

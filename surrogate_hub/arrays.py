@@ -63,3 +63,9 @@ def nearly_distinct_rows(
 def spans(start: int, stop: int, size: int) -> list[slice]:
     """Cut a range into consecutive slices of at most `size`."""
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def as_index(positions: IntArray) -> slice | IntArray:
+    """Return a slice if the positions are consecutive, since that picks them without a copy."""
+    is_run = len(positions) and positions[0] >= 0 and (np.diff(positions) == 1).all()
+    return slice(int(positions[0]), int(positions[-1]) + 1) if is_run else positions

@@ -1,26 +1,36 @@
 """From a recipe and runs to an emulator: which outputs are modelled together, and how."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.basis.fitting import fit_field
 from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.independent import IndependentOutputs
 from surrogate_hub.model.joined import Block, joined
 from surrogate_hub.model.parallel import map_fits
 from surrogate_hub.model.recipe import Recipe
+from surrogate_hub.model.recognition import unrelated_columns
 from surrogate_hub.model.runs import Runs
 from surrogate_hub.model.stages import fit_output
 
 
 def fit_emulator(recipe: Recipe, runs: Runs, advance: Callable[[], object]) -> Emulator:
     """Call `advance` after each output or field."""
-    counts = (~np.isnan(runs.y)).sum(axis=0)
-    for j in np.flatnonzero(counts < 2)[:1]:
+    counts, alone = (~np.isnan(runs.y)).sum(axis=0), np.ones(len(recipe.outputs), dtype=bool)
+    blocks = []
+    for field in recipe.fields:
+        own = field.columns
+        if len(field.shape) == 1:
+            own = np.delete(own, unrelated_columns(recipe, runs.only(own)))
+        alone[own] = False
+        blocks.append(Block(own, fit_field(recipe.only(own), runs.only(own)), is_joint=True))
+        advance()
+    for j in np.flatnonzero(alone & (counts < 2))[:1]:
         raise SurrogateError(
             f"A fit needs at least 2 runs, but {recipe.outputs[j]!r} has {counts[j]}."
         )
-    parts = map_fits(recipe, runs, partial(fit_output, recipe, runs), len(recipe.outputs), advance)
-    return joined([Block(np.arange(len(parts)), IndependentOutputs(tuple(parts)))], recipe, runs)
+    own = np.flatnonzero(alone)
+    parts = map_fits(recipe, runs, lambda i: fit_output(recipe, runs, own[i]), len(own), advance)
+    return joined([Block(own, IndependentOutputs(tuple(parts))), *blocks], recipe, runs)

@@ -129,7 +129,7 @@ def calibrate(
                 (float(unseen.min()), float(unseen.max())),
                 sizes / np.exp(unseen / 2)[setting],
             )
-    width, tails = _width_and_tails(sizes, count)
+    width, tails = width_and_tails(sizes, count)
     return Calibration(width**2, tails, not stated_noise, local, limits)
 
 
@@ -153,7 +153,7 @@ def _latent_factor(errors: FloatArray, latent: FloatArray, noise: FloatArray) ->
     return float(np.exp(logs[np.argmin(losses + 2 * logs**2)]))
 
 
-def _width_and_tails(sizes: FloatArray, settings: int) -> tuple[float, float]:
+def width_and_tails(sizes: FloatArray, settings: int) -> tuple[float, float]:
     """Match the quantiles of the errors' sizes, which a few wild ones cannot sway."""
     candidates = np.linspace(0, HEAVIEST, 61)
     expected = np.array([standard_quantile(candidates, (1 + level) / 2) for level in _LEVELS])

@@ -38,6 +38,9 @@ class Emulator(Protocol):
     def mean(self, x: FloatArray) -> FloatArray:
         """Return the location of `predict` alone, which may be far quicker."""
 
+    def mean_with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return `mean` and its (m, inputs, k) derivatives, far quicker than `gradients`."""
+
     def predict(self, x: FloatArray) -> Predictive: ...
 
     def gradients(self, x: FloatArray) -> Moments:
@@ -93,7 +96,9 @@ class Fitted(NamedTuple):
     emulator: Emulator
 
     def only(self, columns: Columns) -> "Fitted":
-        return Fitted(self.recipe.only(columns), self.runs.only(columns), self.emulator.only(columns))
+        return Fitted(
+            self.recipe.only(columns), self.runs.only(columns), self.emulator.only(columns)
+        )
 
     def conditioned(self, new: Runs) -> "Fitted":
         runs = self.runs.joined(new)

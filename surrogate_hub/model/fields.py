@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import IntArray
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.model.options import Options
 from surrogate_hub.tables import Table, as_table
 from surrogate_hub.tables.convert import frame_table, numbered
 from surrogate_hub.tables.names import find_columns, several
@@ -109,3 +110,29 @@ def read_fields(given: Any, y: Table) -> list[Field]:
         owners[columns] = index
         fields.append(Field(str(name), columns, columns.shape))
     return fields
+
+
+def check_fields(
+    fields: Sequence[Field],
+    names: Sequence[str],
+    options: Sequence[Options],
+    gradients: FloatArray | None,
+) -> None:
+    """Refuse what a reduced basis cannot honour."""
+    alone = set(np.delete(np.array(names, object), [j for field in fields for j in field.columns]))
+    for index, field in enumerate(fields):
+        name, first = quote(field.name), options[field.columns[0]]
+        if field.name in alone or field.name in [other.name for other in fields[:index]]:
+            raise SurrogateError(f"The field {name} has the name of another output.")
+        problem = None
+        if any(options[j] is not first for j in field.columns.tolist()):
+            problem = "different options for its columns"
+        elif not first.suits_a_field:
+            problem = "labels, or a known noise, mean or kernel value"
+        elif gradients is not None and not np.isnan(gradients[..., field.columns]).all():
+            problem = "gradients"
+        if problem:
+            raise SurrogateError(
+                f"The field {name} is modelled as a whole, so it cannot have {problem}. "
+                "To model each column alone, give fields=False (--no-fields)."
+            )

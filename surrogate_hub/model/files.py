@@ -13,6 +13,7 @@ from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels.catalogue import user_code
 from surrogate_hub.model import schema
 from surrogate_hub.model.archive import read_archive, write_archive
+from surrogate_hub.model.block_files import KINDS
 from surrogate_hub.model.emulator import Emulator, Fitted
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.fields import Field
@@ -22,7 +23,7 @@ from surrogate_hub.model.options import Options
 from surrogate_hub.model.part_files import PartReader, PartWriter, options_record
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs, is_unknown, unknown
-from surrogate_hub.model.schema import record
+from surrogate_hub.model.schema import fields, record
 from surrogate_hub.tables import InputSchema
 
 
@@ -76,7 +77,9 @@ class _Writer:
         whole = [Block(np.arange(len(outputs)), emulator)]
         blocks: list[Any] = []
         for block in emulator.blocks if isinstance(emulator, Joined) else whole:
-            assert isinstance(block.emulator, IndependentOutputs)
+            if not isinstance(block.emulator, IndependentOutputs):
+                blocks.append(self._block(block, f"{prefix}block{len(blocks)}/"))
+                continue
             for j, part in zip(block.columns, block.emulator.parts, strict=True):
                 outputs[j]["model"] = PartWriter(self.arrays, runs.x).part(part, f"{prefix}{j}")
         return record(
@@ -87,6 +90,19 @@ class _Writer:
             fields=[record(schema.CurveRecord, field) for field in recipe.fields],
             blocks=blocks,
         )
+
+    def _block(self, block: Block, prefix: str) -> schema.BlockRecord:
+        kind = next(name for name, each in KINDS.items() if isinstance(block.emulator, each.type))
+        emulator = KINDS[kind].write(block.emulator, self, prefix)
+        return self.stored(schema.BlockRecord, block, prefix, kind=kind, emulator=emulator)
+
+    def stored(self, of: type, source: Any, prefix: str, /, **own: Any) -> Any:
+        """Return `record`, with each array moved to the archive."""
+        written = record(of, source, **own)
+        for name, annotation in of.__annotations__.items():
+            if annotation is schema.Stored:
+                self.arrays[prefix + name], written[name] = written[name], prefix + name
+        return written
 
     def _runs(self, runs: Runs, prefix: str) -> None:
         for name in ("x", "y", "noise", "codes", "groups", "gradients"):
@@ -113,17 +129,27 @@ class _Reader:
             if output["model"] is not None
         }
         blocks = [Block(np.array([*parts], np.intp), IndependentOutputs(tuple(parts.values())))]
+        for index, block in enumerate(saved["blocks"]):
+            emulator = KINDS[block["kind"]].read(block["emulator"], self, f"{prefix}block{index}/")
+            blocks.append(
+                Block(self.arrays[block["columns"]], emulator, KINDS[block["kind"]].is_joint)
+            )
         modelled = np.sort(np.concatenate([block.columns for block in blocks]))
         if not np.array_equal(modelled, np.arange(shape[1])) or np.prod(recipe.shape) != shape[1]:
             raise ValueError("its models are not those of its outputs")
         return Fitted(recipe, runs, joined(blocks, recipe, runs))
+
+    def stored(self, of: type, saved: Any, /, **own: Any) -> dict[str, Any]:
+        """Return `fields`, with each array from the archive."""
+        named = (name for name, each in of.__annotations__.items() if each is schema.Stored)
+        return fields(of, saved, **{name: self.arrays[saved[name]] for name in named}, **own)
 
     @staticmethod
     def _recipe(saved: schema.FittedRecord, encoding: Encoding, reader: PartReader) -> Recipe:
         options: list[Options] = []
         for output in saved["outputs"]:
             options.append(reader.options(output["options"]) if output["options"] else options[-1])
-        fields = (
+        curves = (
             Field(str(each["name"]), np.array(each["columns"], np.intp), tuple(each["shape"]))
             for each in saved["fields"]
         )
@@ -134,7 +160,7 @@ class _Reader:
             tuple(options),
             int(saved["seed"]),
             bool(saved["finds_groups"]),
-            tuple(fields),
+            tuple(curves),
         )
 
     def _runs(self, prefix: str) -> Runs:

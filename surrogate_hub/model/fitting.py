@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.arguments import read_seed
-from surrogate_hub.arrays import distinct_rows, nonzero_ranges
+from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows, nonzero_ranges
 from surrogate_hub.contract import Capability
 from surrogate_hub.contract.registry import DEFAULT_BACKEND, registry
 from surrogate_hub.errors import RunsLeftOut, SurrogateError
@@ -19,7 +19,7 @@ from surrogate_hub.kernels import Kernel
 from surrogate_hub.model.adjoints import read_gradients, warn_of_contradictions
 from surrogate_hub.model.assembly import fit_emulator
 from surrogate_hub.model.encoding import Encoding
-from surrogate_hub.model.fields import flattened, read_fields
+from surrogate_hub.model.fields import check_fields, flattened, read_fields
 from surrogate_hub.model.groups import read_groups, split_off_groups
 from surrogate_hub.model.labels import as_numbers, find_labels
 from surrogate_hub.model.model import Model
@@ -32,7 +32,9 @@ from surrogate_hub.model.options import (
     read_output_bounds,
 )
 from surrogate_hub.model.outliers import failure_codes
+from surrogate_hub.model.quantities import index_of, quantities
 from surrogate_hub.model.recipe import Recipe
+from surrogate_hub.model.recognition import recognise_fields
 from surrogate_hub.model.runs import Runs, noise_by_output, row_names
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables import InputSchema, Outputs, paired, read_outputs
@@ -105,6 +107,7 @@ def fit(
         "choose_log_inputs": _is_left_open(log_inputs, "choose_log_inputs" in default),
         "find_bounds": _is_left_open(output_bounds, "find_bounds" in default),
         "find_outliers": outliers is True,
+        "structure": "structure" in default and fields is not False,
     }
     (x, y), stated_groups = paired(x, y), None
     y, arrays = flattened(y)
@@ -113,7 +116,9 @@ def fit(
     encoding = Encoding(InputSchema.infer(x, categories), _stated(log_inputs))
     is_map = isinstance(y, np.ndarray) and bool(arrays)
     rows, y = encoding.schema.read(x), whole_table(y, "y")
-    stated_fields = [] if fields is False else arrays + read_fields(fields or {}, y)
+    stated_fields = (
+        [] if fields is False else arrays + read_fields({} if fields is None else fields, y)
+    )
     outputs = read_outputs(as_numbers(y, y.names, two_labels := find_labels(y)))
     if stated_groups is None and groups is not None and not isinstance(groups, bool):
         stated_groups = read_groups(groups, len(rows))
@@ -142,7 +147,13 @@ def fit(
     if (slopes := read_gradients(gradients, encoding.schema, names, len(rows))) is not None:
         need(backend, Capability.GRADIENT_OBSERVATIONS)
     per_row = [given if isinstance(given, np.ndarray) else None for given in noises]
-    is_code = np.transpose([failure_codes(each) & bool(outliers) for each in outputs.values.T])
+    check_fields(stated_fields, names, options, slopes)
+    if chosen["structure"] and slopes is None:
+        stated_fields += recognise_fields(names, outputs.values, options, stated_fields)
+    is_code = np.zeros(outputs.values.shape, dtype=bool)
+    if outliers:
+        for own in map(index_of, quantities(names, stated_fields)):
+            is_code[:, own] = _failure_codes(outputs.values[:, own])
     runs = replace(
         Runs.checked(rows, outputs, options, per_row, is_code),
         groups=stated_groups,
@@ -154,7 +165,7 @@ def fit(
         encoding, names, shape, options, read_seed(seed), groups is not False, tuple(stated_fields)
     )
     _require_runs_for_linear_mean(recipe, runs)
-    with progress_bar("Fitting outputs", len(options), progress) as advance:
+    with progress_bar("Fitting outputs", len(recipe.quantities), progress) as advance:
         model = fit_recipe(recipe, runs, advance)
     for message in _left_out(model, outputs):
         warnings.warn(message, RunsLeftOut, stacklevel=2)
@@ -183,17 +194,29 @@ def _stated(given: Any) -> Any:
     return given.tolist() if isinstance(given, np.ndarray) else given
 
 
+def _failure_codes(values: FloatArray) -> BoolArray:
+    """A field's column may well sit at a round number, so its runs are judged by their extremes."""
+    if values.shape[1] == 1:
+        return failure_codes(values[:, 0])[:, None]
+    extremes = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    return np.isin(values, np.concatenate([each[failure_codes(each)] for each in extremes]))
+
+
 def _left_out(model: Model, outputs: Outputs) -> Iterator[str]:
-    empty = np.isnan(outputs.values).sum(axis=0)
-    if failed := [f"{n} for {name!r}" for name, n in zip(outputs.names, empty, strict=True) if n]:
+    members = {each.name: index_of(each) for each in model.recipe.quantities}
+    outliers = model.emulator.outliers()
+    empty = {
+        name: np.isnan(outputs.values[:, own]).all(axis=1).sum() for name, own in members.items()
+    }
+    if failed := [f"{n} for {name!r}" for name, n in empty.items() if n]:
         yield (
             f"Of {len(outputs.values)} runs, those with an empty output were left out as failed: "
             f"{abridged(failed)}."
         )
-    for name, codes, wild in zip(
-        outputs.names, model.runs.codes.T, model.emulator.outliers(), strict=True
-    ):
-        for rows, what in ((np.flatnonzero(~np.isnan(codes)), "failure codes"), (wild, "outliers")):
+    for name, own in members.items():
+        codes = np.flatnonzero(~np.isnan(model.runs.codes[:, own]).all(axis=1))
+        wild = np.unique(np.concatenate([outliers[j] for j in np.arange(len(outliers))[own]]))
+        for rows, what in ((codes, "failure codes"), (wild, "outliers")):
             if len(rows):
                 which = row_listing(model.runs.names[rows].tolist())
                 yield (

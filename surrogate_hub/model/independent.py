@@ -46,6 +46,10 @@ class IndependentOutputs:
     def mean(self, x: FloatArray) -> FloatArray:
         return _stacked(part.mean(x) for part in self.parts)
 
+    def mean_with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        means, slopes = zip(*(part.mean_with_gradient(x) for part in self.parts), strict=True)
+        return _stacked(means), _stacked(slopes)
+
     def predict(self, x: FloatArray) -> Predictive:
         return self._predictive(_stacked(part.predict(x)[:3] for part in self.parts))
 

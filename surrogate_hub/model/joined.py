@@ -78,7 +78,7 @@ class Joined:
     def _predictive(self, by_block: list[Predictive]) -> Predictive:
         moments = (self._gathered([each[part] for each in by_block]) for part in range(3))
         tails = self._gathered([each.tails * np.ones(each.location.shape[1]) for each in by_block])
-        return Predictive(*moments, tails if tails.any() else np.zeros(()))  # type: ignore[call-arg]
+        return Predictive(*moments)._replace(tails=tails if tails.any() else np.zeros(()))
 
     def require(self, *any_of: Capability) -> None:
         for block in self.blocks:
@@ -104,6 +104,10 @@ class Joined:
 
     def mean(self, x: FloatArray) -> FloatArray:
         return self._gathered([block.emulator.mean(x) for block in self.blocks])
+
+    def mean_with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        means, slopes = zip(*(b.emulator.mean_with_gradient(x) for b in self.blocks), strict=True)
+        return self._gathered([*means]), self._gathered([*slopes])
 
     def predict(self, x: FloatArray) -> Predictive:
         return self._predictive([block.emulator.predict(x) for block in self.blocks])

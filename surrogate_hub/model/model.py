@@ -11,12 +11,14 @@ import numpy as np
 
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import BoolArray, FloatArray, spans
+from surrogate_hub.display import as_html
 from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model import files
 from surrogate_hub.model.adjoints import read_gradients, warn_of_contradictions
 from surrogate_hub.model.archive import explaining
 from surrogate_hub.model.emulator import Emulator, Fitted
+from surrogate_hub.model.failures import FailingRegion, failing_region
 from surrogate_hub.model.fields import Field, flattened
 from surrogate_hub.model.gradients import chained
 from surrogate_hub.model.groups import read_groups
@@ -27,7 +29,7 @@ from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.ranges import TrainingRange
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Columns, Runs, noise_by_output, row_variances
-from surrogate_hub.model.summary import summarise
+from surrogate_hub.model.summary import summarise, summary_blocks
 from surrogate_hub.model.transforms import Identity, Transform
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.layout import Layout
@@ -116,6 +118,10 @@ class Model:
 
         `parts[j].scaling` holds the shifts and scales.
         """
+        if not self.parts or None in self.parts:
+            raise SurrogateError(
+                "Only outputs that are modelled alone have a native object. Fit with fields=False."
+            )
         objects = [getattr(part.posterior, "native", part.posterior) for part in self.parts]
         return objects[0] if self.recipe.is_vector else objects
 
@@ -128,6 +134,10 @@ class Model:
             f"<Model of {abridged(self.outputs)}: {self.backend} backend, "
             f"{len(self.runs.x)} runs, {len(self.inputs)} inputs>"
         )
+
+    def _repr_html_(self) -> str:
+        blocks = summary_blocks(self.recipe, self.runs, self.emulator, self.layout, tuning=False)
+        return as_html([repr(self)[1:-1], *blocks])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, with its training rows, to exactly this path."""
@@ -174,22 +184,20 @@ class Model:
     def predict(self, x: Any, *, noise: Any = None) -> Prediction:
         """Predict a new run at each row of x, whose noise variance `noise` gives if it is known."""
         rows, chunks = self._read_in_chunks(x)
-        parts, far = (
-            np.empty((3, rows, len(self.outputs))),
-            np.zeros((2, len(self.inputs)), dtype=bool),
-        )
-        for span, chunk in chunks:
+        parts, far, failing = [], np.zeros((2, len(self.inputs)), dtype=bool), 0
+        for _, chunk in chunks:
             far |= self._unlike_runs(chunk).any(axis=1)
-            modelled = self.emulator.predict(chunk)
-            parts[:, span] = modelled[:3]
-        if noise is not None:
-            parts[2] = self._noise_std(noise, Predictive(*parts))
-        self._warn_of(far)
+            failing += int(self.in_failing_region(chunk).sum())
+            parts.append(self.emulator.predict(chunk))
+        modelled = parts[0]
+        if len(parts) > 1:
+            moments = (np.concatenate([part[i] for part in parts]) for i in range(3))
+            modelled = Predictive(*moments)._replace(tails=modelled.tails)
+        modelled = modelled._replace(noise_std=self._noise_std(noise, modelled))
+        self._warn_of(far, failing, rows)
         labels = row_labels(x)
         index = labels if labels is not None and len(labels) == rows else None
-        return self._prediction(
-            Predictive(*parts)._replace(tails=modelled.tails), index, self.recipe.shape
-        )
+        return self._prediction(modelled, index, self.recipe.shape)
 
     def _noise_std(self, noise: Any, modelled: Predictive) -> FloatArray:
         """Return that of new runs on the modelled scale: the known `noise`, or else the model's."""
@@ -221,9 +229,20 @@ class Model:
         return np.concatenate([self._range.outside(c) for _, c in self._read_in_chunks(x)[1]])
 
     def extrapolates(self, x: Any) -> BoolArray:
-        """Return (m,): which rows lie well outside the runs' ranges, or combine unlike any run."""
-        chunks = self._read_in_chunks(x)[1]
-        return np.concatenate([self._unlike_runs(chunk).any(axis=(0, 2)) for _, chunk in chunks])
+        """Return (m,): which rows lie well outside the runs, combine unlike any, or may fail."""
+        marks = (
+            self._unlike_runs(chunk).any(axis=(0, 2)) | self.in_failing_region(chunk)
+            for _, chunk in self._read_in_chunks(x)[1]
+        )
+        return np.concatenate([*marks])
+
+    def likely_fails(self, x: Any) -> BoolArray:
+        """Return (m,): which rows lie where runs failed. Scattered failures mark none."""
+        return np.concatenate([self.in_failing_region(c) for _, c in self._read_in_chunks(x)[1]])
+
+    def in_failing_region(self, x: FloatArray) -> BoolArray:
+        """Return `likely_fails` for checked rows."""
+        return np.zeros(len(x), bool) if self._failing is None else self._failing.holds(x)
 
     def far_inputs(self, x: FloatArray) -> list[str]:
         """Name the inputs in which some checked row lies well outside the training runs."""
@@ -269,13 +288,16 @@ class Model:
         """
         if of not in ("mean", "median", "std", "latent_std"):
             raise SurrogateError(f"of must be 'mean', 'median', 'std' or 'latent_std', not {of!r}.")
-        slopes, transforms = (
-            self.emulator.gradients(rows := self._read(x)),
-            self.emulator.transforms,
-        )
-        if of in ("mean", "median") and set(transforms) == {Identity()}:
-            return self._squeezed(slopes.mean)
-        ranges = [np.ptp(t.forward(self.runs.of_output(j)[1])) for j, t in enumerate(transforms)]
+        rows, transforms = self._read(x), self.emulator.transforms
+        if of == "median" or (of == "mean" and {t for t, _ in self._by_transform} == {Identity()}):
+            means, of_means = self.emulator.mean_with_gradient(rows)
+            for transform, own in self._by_transform:
+                of_means[..., own] *= transform.inverse_slope(means[:, None, own])
+            return self._squeezed(of_means)
+        slopes = self.emulator.gradients(rows)
+        ranges = [
+            np.ptp(t.forward(self.runs.of_output(j)[1])) or 1 for j, t in enumerate(transforms)
+        ]
         return self._squeezed(chained(self.predict_checked(rows), of, slopes, np.array(ranges)))
 
     def leave_one_out(self) -> Prediction:
@@ -323,14 +345,24 @@ class Model:
     def layout(self) -> Layout:
         """The structure of the runs that gave any value."""
         failed = np.isnan(self.runs.y).all(axis=1)
-        return self.recipe.layout(self.runs.take(np.flatnonzero(~failed)) if failed.any() else self.runs)
+        return self.recipe.layout(
+            self.runs.take(np.flatnonzero(~failed)) if failed.any() else self.runs
+        )
 
     @cached_property
     def _range(self) -> TrainingRange:
-        return TrainingRange(self.recipe.encoding, self.runs.x, ~np.isnan(self.runs.y))
+        return TrainingRange(self.recipe.encoding, self.runs.x, self.recipe.succeeded(self.runs))
 
-    def _warn_of(self, marks: Any, stacklevel: int = 3) -> None:
+    @cached_property
+    def _failing(self) -> FailingRegion | None:
+        failed = np.asarray(~self.recipe.succeeded(self.runs).all(axis=1))
+        return failing_region(self.recipe.encoding, self.runs.x, failed)
+
+    def _warn_of(self, marks: Any, failing: int, rows: int, stacklevel: int = 3) -> None:
         """Take the (2, inputs) marks of those far outside, and of those in an unrun combination."""
+        if failing:
+            message = f"Predicting where runs are likely to fail, at {failing:,} of {rows:,} rows."
+            warnings.warn(message, SurrogateWarning, stacklevel)
         if not np.any(marks):
             return
         places = "well outside the range of the training runs in", "at unrun combinations of"
@@ -349,7 +381,8 @@ class Model:
     def _read(self, x: Any) -> FloatArray:
         if not len(rows := self.schema.read(x)):
             raise SurrogateError("x has no rows.")
-        self._warn_of(self._unlike_runs(rows).any(axis=1), stacklevel=4)
+        failing = int(np.count_nonzero(self.in_failing_region(rows)))
+        self._warn_of(self._unlike_runs(rows).any(axis=1), failing, len(rows), stacklevel=4)
         return rows
 
     def _read_in_chunks(self, x: Any) -> tuple[int, Iterator[tuple[slice, FloatArray]]]:

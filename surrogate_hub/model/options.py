@@ -65,6 +65,12 @@ class Options:
         return "choose_log_inputs" in self.stages and not is_stated
 
     @property
+    def suits_a_field(self) -> bool:
+        """Whether nothing is stated in a column's own units, which its components have not."""
+        is_stated = self._kernel_has_units or self.states_noise or self.known_mean is not None
+        return not (is_stated or self.labels)
+
+    @property
     def known_mean(self) -> float | None:
         if self.mean is None or isinstance(self.mean, str):
             return 0.0 if self.mean == "zero" else None

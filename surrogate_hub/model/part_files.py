@@ -72,6 +72,24 @@ def _range(low: float, high: float) -> schema.RangeRecord:
     return {"low": low if low > -np.inf else None, "high": high if high < np.inf else None}
 
 
+def transform_record(outer: Any) -> dict[str, Any]:
+    inner = getattr(outer, "inner", outer)
+    return {
+        "log": record(schema.LogRecord, inner) if isinstance(inner, Log) else None,
+        "censored": _range(outer.low, outer.high) if isinstance(outer, Censored) else None,
+        "is_crossed": isinstance(outer, Censored) and outer.is_crossed,
+        "binary": _range(outer.low, outer.high) if isinstance(outer, Binary) else None,
+    }
+
+
+def read_transform(saved: schema.TransformRecord) -> Transform:
+    inner = Log(**fields(schema.LogRecord, saved["log"])) if saved["log"] else Identity()
+    if not (ends := saved["censored"] or saved["binary"]):
+        return inner
+    low, high = read_range("The bounds", (ends["low"], ends["high"]))
+    return Binary(low, high) if saved["binary"] else Censored(inner, low, high, saved["is_crossed"])
+
+
 def _discrepancy(each: Discrepancy) -> Any:
     name, kind = next(
         (name, kind) for name, (of, kind) in _DISCREPANCIES.items() if type(each) is of
@@ -107,17 +125,12 @@ class PartWriter:
             if isinstance(part.backend, ClassName):
                 _require_restorable(part, state, self._probe)
         backend = (state and state.backend) or part.backend
-        outer: Any = part.transform
-        inner, self.arrays[f"{key}/rows"] = getattr(outer, "inner", outer), part.rows
-        written: schema.ModelRecord = {
+        self.arrays[f"{key}/rows"] = part.rows
+        written: Any = transform_record(part.transform) | {
             "backend": backend,
             "package": _package_of(backend),
             "scaling": record(schema.ScalingRecord, part.scaling),
             "log_warps": [(i, *ends) for i, ends in part.encoding.log_warps.items()],
-            "log": record(schema.LogRecord, inner) if isinstance(inner, Log) else None,
-            "censored": _range(outer.low, outer.high) if isinstance(outer, Censored) else None,
-            "is_crossed": isinstance(outer, Censored) and outer.is_crossed,
-            "binary": _range(outer.low, outer.high) if isinstance(outer, Binary) else None,
             "outliers": part.outliers.tolist(),
             "discrepancies": list(map(_discrepancy, part.discrepancies)),
             "calibration": _calibration(part.calibration) if part.calibration else None,
@@ -202,7 +215,7 @@ class PartReader:
             posterior,
             self._arrays.get(f"{key}/rows", np.empty(0, np.intp)),
             self.part(log_noise, f"{key}/log_noise", PLAIN_GP) if log_noise else None,
-            self._transform(saved),
+            read_transform(saved),
             self._calibration(saved["calibration"]) if saved["calibration"] else None,
             np.array(saved["outliers"], np.intp),
             tuple(self._discrepancy(*each) for each in saved["discrepancies"]),
@@ -210,18 +223,6 @@ class PartReader:
                 Contradiction(**fields(schema.ContradictionRecord, each))
                 for each in saved.get("contradictions", ())
             ),
-        )
-
-    @staticmethod
-    def _transform(saved: schema.ModelRecord) -> Transform:
-        inner = Log(**fields(schema.LogRecord, saved["log"])) if saved["log"] else Identity()
-        if not (ends := saved["censored"] or saved["binary"]):
-            return inner
-        low, high = read_range("The bounds", (ends["low"], ends["high"]))
-        return (
-            Binary(low, high)
-            if saved["binary"]
-            else Censored(inner, low, high, saved["is_crossed"])
         )
 
     @staticmethod

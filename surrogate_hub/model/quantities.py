@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surrogate_hub.arrays import IntArray
+from surrogate_hub.arrays import IntArray, as_index
 from surrogate_hub.model.fields import Field
 
 
@@ -19,8 +19,7 @@ def quantities(outputs: Sequence[str], fields: Sequence[Field]) -> list[Field]:
 
 def index_of(field: Field) -> slice | IntArray:
     """Return its columns, as a slice if they are adjacent, so that indexing makes no copy."""
-    first, last = field.columns[[0, -1]].tolist()
-    return slice(first, last + 1) if (np.diff(field.columns) == 1).all() else field.columns
+    return as_index(field.columns)
 
 
 def described(field: Field) -> str:

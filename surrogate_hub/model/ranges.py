@@ -10,17 +10,11 @@ from surrogate_hub.model.encoding import Encoding
 _MARGIN, _GAPS = 0.1, 3
 
 
-def _distinct_columns(values: np.ndarray) -> np.ndarray:
-    rows = np.ascontiguousarray(values.T)
-    return rows[np.unique(rows.view(f"V{rows.shape[1]}"), return_index=True)[1]].T
-
-
 class TrainingRange:
     def __init__(self, encoding: Encoding, x: FloatArray, succeeded: BoolArray) -> None:
         """Take the checked rows, and which succeeded for each output (n, outputs)."""
         self._encoding, x = encoding, encoding.expand(x)
         self._firsts = np.unique(encoding.inputs, return_index=True)[1]
-        succeeded = np.unpackbits(_distinct_columns(np.packbits(succeeded, axis=0)), 0, len(x)) > 0
         # An output whose runs failed in some region knows nothing there.
         low = np.array([x[rows].min(axis=0) for rows in succeeded.T])
         high = np.array([x[rows].max(axis=0) for rows in succeeded.T])

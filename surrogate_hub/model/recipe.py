@@ -1,12 +1,15 @@
 """What to fit, apart from any runs. Folds, learning curves and the loop fit from it again."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from surrogate_hub.arrays import BoolArray
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.fields import Field, among
 from surrogate_hub.model.options import Options
+from surrogate_hub.model.quantities import index_of, quantities
 from surrogate_hub.model.runs import Columns, Runs, positions
 from surrogate_hub.space.layout import Layout
 
@@ -33,6 +36,16 @@ class Recipe:
     @property
     def is_vector(self) -> bool:
         return not self.shape
+
+    @cached_property
+    def quantities(self) -> list[Field]:
+        """Each field, and each output that is in none."""
+        return quantities(self.outputs, self.fields)
+
+    def succeeded(self, runs: Runs) -> BoolArray:
+        """Return (n, quantities): which runs gave a value. A gap in a field is no failure."""
+        failed = [np.isnan(runs.y[:, index_of(each)]).all(axis=1) for each in self.quantities]
+        return ~np.transpose(failed)
 
     @property
     def backend(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, as_index
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.options import Options, known_variance
@@ -110,9 +110,7 @@ class Runs:
 
     def only(self, columns: Columns) -> "Runs":
         """Return the runs of one output or several, sharing their memory if they are adjacent."""
-        own: Any = positions(columns)
-        if len(own) and own[0] >= 0 and (np.diff(own) == 1).all():
-            own = slice(own[0], own[-1] + 1)
+        own = as_index(positions(columns))
         y, slopes = self.y[:, own], None if self.gradients is None else self.gradients[..., own]
         noise, codes = (unknown(y.shape) if is_unknown(a) else a[:, own] for a in self._beside_y)
         slopes = None if slopes is None or np.isnan(slopes).all() else slopes

@@ -3,12 +3,13 @@
 A field is written only if it stands here. docs/model-files.md says what each means.
 """
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NewType, NotRequired, TypedDict
 
 import numpy as np
 
 FORMAT = "surrogate-hub model"
 FORMAT_VERSION = 3
+Stored = NewType("Stored", str)  # The name of one of the archive's arrays.
 KernelRecord = dict[str, Any]  # As `kernel_to_json` writes it.
 
 
@@ -128,15 +129,18 @@ class ContradictionRecord(TypedDict):
     rows: list[int]
 
 
-class ModelRecord(TypedDict):
-    backend: str
-    package: str | None
-    scaling: ScalingRecord
-    log_warps: list[tuple[int, float, float]]
+class TransformRecord(TypedDict):
     log: LogRecord | None
     censored: RangeRecord | None
     is_crossed: bool
     binary: RangeRecord | None
+
+
+class ModelRecord(TransformRecord):
+    backend: str
+    package: str | None
+    scaling: ScalingRecord
+    log_warps: list[tuple[int, float, float]]
     outliers: list[int]
     discrepancies: list[tuple[str, DiscrepancyRecord]]
     calibration: CalibrationRecord | None
@@ -158,6 +162,50 @@ class CurveRecord(TypedDict):
     shape: list[int]
 
 
+class AlignmentRecord(TypedDict):
+    by: str
+    stretches: bool
+    shape: list[int]
+    frame: list[int]
+    start: Stored
+    step: Stored
+
+
+class DecoderRecord(TypedDict):
+    alignment: AlignmentRecord | None
+    centre: Stored
+    basis: Stored
+    scales: Stored
+
+
+class WidthsRecord(TypedDict):
+    metric: Stored
+    sites: Stored
+    sizes: Stored
+    usual: Stored
+    prior: float
+
+
+class BasisRecord(TypedDict):
+    latent: "FittedRecord"
+    decoder: DecoderRecord
+    transform: "TransformRecord"
+    noise_share: float
+    scatter: Stored
+    widths: WidthsRecord
+    tails: float
+    cells: Stored
+    rows: Stored
+    set_aside: Stored
+    is_whole: bool
+
+
+class BlockRecord(TypedDict):
+    kind: str
+    columns: Stored
+    emulator: Any
+
+
 class InputsRecord(TypedDict):
     names: list[str]
     levels: list[list[str] | None]
@@ -172,7 +220,7 @@ class FittedRecord(TypedDict):
     finds_groups: bool
     outputs: list[OutputRecord]
     fields: list[CurveRecord]
-    blocks: list[dict[str, Any]]
+    blocks: list[BlockRecord]
 
 
 class Header(FittedRecord):
@@ -182,14 +230,14 @@ class Header(FittedRecord):
     backend_is_class: bool
 
 
-def record(kind: type, source: Any, **own: Any) -> Any:
+def record(kind: type, source: Any, /, **own: Any) -> Any:
     """Return the fields of `kind`, from `own` or else from the attributes of `source`."""
     return {
         name: own[name] if name in own else getattr(source, name) for name in kind.__annotations__
     }
 
 
-def fields(kind: type, saved: Any, **own: Any) -> dict[str, Any]:
+def fields(kind: type, saved: Any, /, **own: Any) -> dict[str, Any]:
     """Return the fields of `kind`, from `own` or else from a saved record."""
     return {name: own[name] if name in own else saved[name] for name in kind.__annotations__}
 

@@ -156,7 +156,7 @@ def test_a_region_where_every_run_failed_is_outside_the_range():
     x, y = noisy_runs(80)
     with pytest.warns(sh.SurrogateWarning, match="failed"):
         model = sh.fit(x, np.c_[y, np.where(x[:, 0] > 0.5, np.nan, y)], backend="numpy")
-    with pytest.warns(sh.SurrogateWarning, match="'x1'"):
+    with pytest.warns(sh.SurrogateWarning, match="'x1'"), pytest.warns(match="likely to fail"):
         model.predict([[0.9, 0.5]])
 
 

@@ -34,7 +34,9 @@ def front(x: FloatArray) -> FloatArray:
     """A travelling wave of Burgers' equation at 150 places: a step that moves and steepens."""
     left, right, viscosity = (np.array([1, 0, 0.004]) + x * [0.6, 0.4, 0.008]).T[:, :, None]
     behind = np.linspace(0, 1, 150) - 0.7 * (left + right) / 2
-    return (left + right) / 2 - (left - right) / 2 * np.tanh((left - right) * behind / viscosity / 4)
+    return (left + right) / 2 - (left - right) / 2 * np.tanh(
+        (left - right) * behind / viscosity / 4
+    )
 
 
 def oscillator(x: FloatArray) -> FloatArray:
@@ -47,7 +49,9 @@ def oscillator(x: FloatArray) -> FloatArray:
 
 def plume(x: FloatArray, size: int = 40) -> FloatArray:
     """A puff that the wind has carried and spread, as a (size, size) map."""
-    wind, angle, diffusion = (np.array([0.3, 0.3, 0.002]) + x * [0.4, 0.9, 0.002]).T[..., None, None]
+    wind, angle, diffusion = (np.array([0.3, 0.3, 0.002]) + x * [0.4, 0.9, 0.002]).T[
+        ..., None, None
+    ]
     grid = np.linspace(0, 1, size)
     east, north = grid - 0.1 - wind * np.cos(angle), grid[:, None] - 0.1 - wind * np.sin(angle)
     return np.exp(-(east**2 + north**2) / (4 * diffusion)) / (4 * np.pi * diffusion)

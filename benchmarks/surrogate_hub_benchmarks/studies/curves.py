@@ -72,7 +72,9 @@ def principal_components(split: Split, size: int, seed: int) -> dict[str, float]
 
 
 def _simulated(name: str, description: str, size: int, inputs: int) -> Problem:
-    return Problem(name, description, size, partial(curves.simulated, getattr(curves, name), inputs))
+    return Problem(
+        name, description, size, partial(curves.simulated, getattr(curves, name), inputs)
+    )
 
 
 def _real(name: str, description: str, size: int, inputs: int, file: str) -> Problem:

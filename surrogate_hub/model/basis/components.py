@@ -1,0 +1,117 @@
+"""Principal components of runs that may have gaps, and what a truncated basis misses."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, root_mean_square, spans
+
+MOST_COMPONENTS = 40
+_MOST_ROWS = 1000
+_CELLS = 2**21
+# A column counts as if it varied by at least this share of the usual column.
+_LEAST_SCALE = 0.2
+_FILLING_STEPS = 16
+
+
+@dataclass(frozen=True)
+class Components:
+    """A run is about centre + scores @ (vectors * scales), in order of the scores' variance.
+
+    Attributes:
+        vectors: (r, cells), orthonormal.
+        stds: (r,) of the scores.
+    """
+
+    centre: FloatArray
+    scales: FloatArray
+    vectors: FloatArray
+    stds: FloatArray
+
+    @classmethod
+    def of(
+        cls, values: FloatArray, most: int = MOST_COMPONENTS, scales: FloatArray | None = None
+    ) -> Self:
+        """By the method of snapshots, a few columns at a time, so as to copy no large array."""
+        centre, rows = values.mean(axis=0), values[:: -(-len(values) // _MOST_ROWS)]
+        blocks = spans(0, len(centre), max(_CELLS // len(rows), 1))
+        if scales is None:
+            stds = np.concatenate([root_mean_square(rows[:, own] - centre[own]) for own in blocks])
+            # Rounding is no variation.
+            scales = np.hypot(stds, _LEAST_SCALE * _usual(stds)) + 1e-10 * np.abs(centre) + 1e-150
+
+        def standardised(own: slice) -> FloatArray:
+            return (rows[:, own] - centre[own]) / scales[own]
+
+        gram = np.zeros((len(rows), len(rows)))
+        for part in map(standardised, blocks):
+            gram += part @ part.T
+        sizes, axes = leading(gram, most)
+        vectors = np.hstack([(axes / sizes).T @ standardised(own) for own in blocks])
+        return cls(centre, scales, vectors, sizes / np.sqrt(len(rows)))
+
+    def first(self, count: int) -> Self:
+        return type(self)(self.centre, self.scales, self.vectors[:count], self.stds[:count])
+
+    def standardised(self, values: FloatArray) -> FloatArray:
+        return (values - self.centre) / self.scales
+
+    def scores(self, values: FloatArray) -> FloatArray:
+        chunks = spans(0, len(values), max(_CELLS // len(self.centre), 1))
+        return np.vstack([self.standardised(values[rows]) @ self.vectors.T for rows in chunks])
+
+    def fill(self, values: FloatArray, gaps: BoolArray, noise: float) -> None:
+        """Put in each run's gaps their conditional mean, as in probabilistic PCA."""
+        weighted = self.vectors * self.stds[:, None]
+        whole = np.diag(self.stds**2 + noise)
+        for row in np.flatnonzero(gaps.any(axis=1)):
+            missing = weighted[:, own := gaps[row]]
+            known = weighted @ np.where(own, 0, self.standardised(values[row]))
+            scores = np.linalg.solve(whole - missing @ missing.T, known)
+            values[row, own] = self.centre[own] + self.scales[own] * (scores @ missing)
+
+
+def _usual(stds: FloatArray) -> FloatArray:
+    """Return their root mean square over each stretch between steps, where units may change."""
+    if len(stds) < 8:
+        return np.full(len(stds), root_mean_square(stds))
+    windows = sliding_window_view(np.pad(stds, 2, "reflect"), 5)
+    logs = np.log10((smooth := np.median(windows, axis=1)) + 1e-300)
+    steps = np.abs(np.diff(logs))
+    beside = np.convolve(steps, [1, 1, 1, 0, 1, 1, 1], "same")
+    ends = np.flatnonzero((steps > 1) & (beside < 1) & (np.minimum(logs[1:], logs[:-1]) > -299)) + 1
+    sizes = [root_mean_square(part) or root_mean_square(stds) for part in np.split(smooth, ends)]
+    return np.repeat(sizes, np.diff([0, *ends, len(stds)]))
+
+
+def leading(gram: FloatArray, most: int, least: float = 1e-6) -> tuple[FloatArray, FloatArray]:
+    """Return the largest singular values, and the left vectors, of a matrix A with this A A'."""
+    values, axes = np.linalg.eigh(gram)
+    count = min(most, int(np.count_nonzero(values > max(1e-13 * values[-1], least))))
+    return np.sqrt(values[::-1][:count]), axes[:, ::-1][:, :count]
+
+
+def without_gaps(z: FloatArray) -> FloatArray:
+    """Return z, or a copy with its gaps filled from ever finer bases. An empty column becomes 0."""
+    if not (gaps := np.isnan(z)).any():
+        return z
+    counts = len(z) - gaps.sum(axis=0)
+    filled, gaps = np.where(gaps, np.nansum(z, axis=0) / counts.clip(1), z), gaps & (counts > 0)
+    for step in range(_FILLING_STEPS if gaps.any() else 0):
+        if len((components := Components.of(filled, 2 + 2 * step)).stds):
+            components.fill(filled, gaps, components.stds[0] ** 2 * 0.35 ** (step + 3))
+    return filled
+
+
+def unseen_residuals(standardised: FloatArray, folds: IntArray, count: int) -> FloatArray:
+    """Return what `count` components of the other folds leave of each run."""
+    gram, weights = standardised @ standardised.T, np.eye(len(folds))
+    for fold in np.unique(folds) if folds.any() else ():
+        centring = np.eye(len(folds)) - (others := folds != fold) / others.sum()
+        centred = centring @ gram @ centring.T
+        sizes, axes = leading(centred[np.ix_(others, others)], count)
+        projection = centred[np.ix_(~others, others)] @ (axes / sizes**2) @ axes.T
+        weights[~others] = centring[~others] - projection @ centring[others]
+    return weights @ standardised

@@ -1,0 +1,79 @@
+"""From a field's latent scalars back to its values, with their errors."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from surrogate_hub.arrays import FloatArray
+from surrogate_hub.model.basis.alignment import Alignment, find_landmarks
+
+_NODE = np.sqrt(3)  # The outer nodes of the three-point Gauss-Hermite rule, each of weight 1/6.
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Latents (m, q) are the alignment's landmarks, if any, and then a score for each basis vector.
+
+    The values are centre + scores @ basis, moved by the landmarks. The modelled vectors are
+    orthonormal once they are divided by `scales`.
+    """
+
+    alignment: Alignment | None
+    centre: FloatArray
+    basis: FloatArray
+    scales: FloatArray
+
+    @property
+    def landmarks(self) -> int:
+        return self.alignment.size if self.alignment else 0
+
+    def _moved(self, frames: FloatArray, latents: FloatArray) -> FloatArray:
+        return self.alignment.restored(frames, latents) if self.alignment else frames
+
+    def _frames(self, latents: FloatArray) -> FloatArray:
+        """Scores that are left off count as zero."""
+        scores = latents[:, self.landmarks :]
+        return self.centre + scores @ self.basis[: scores.shape[1]]
+
+    def values(self, latents: FloatArray) -> FloatArray:
+        return self._moved(self._frames(latents), latents)
+
+    def latents(self, values: FloatArray, count: int) -> FloatArray:
+        """Return the first latents of further runs."""
+        landmarks = np.empty((len(values), 0))
+        if alignment := self.alignment:
+            found = find_landmarks(values.reshape(-1, *alignment.shape), alignment.by)
+            values = alignment.aligned(values, landmarks := alignment.own(found))
+        vectors = self.basis[: count - self.landmarks] / self.scales
+        return np.hstack([landmarks, (values - self.centre) / self.scales @ vectors.T])
+
+    def _of_landmarks(self, latents: FloatArray, stds: FloatArray) -> list[FloatArray]:
+        """Return how far each landmark's error moves the values, as a signed root mean square.
+
+        A slope would miss the cells that an uncertain front may reach.
+        """
+        if not self.landmarks:
+            return []
+        frames, found = self._frames(latents), []
+        middle = self._moved(frames, latents)
+        for i in range(self.landmarks):
+            step = _NODE * stds[:, i, None] * (np.arange(latents.shape[1]) == i)
+            up, down = (self._moved(frames, latents + each) - middle for each in (step, -step))
+            found.append(np.copysign(np.hypot(up, down), up - down) / np.sqrt(6))
+        return found
+
+    def stds(self, latents: FloatArray, stds: FloatArray) -> FloatArray:
+        """Return those of the values, given independent errors of the latents."""
+        unit = np.abs(self.basis).max(initial=0) or 1.0  # So that no square overflows.
+        variances = stds[:, self.landmarks :] ** 2 @ (self.basis / unit) ** 2
+        of_scores = unit * np.sqrt(np.abs(self._moved(variances, latents)))
+        return reduce(np.hypot, self._of_landmarks(latents, stds), of_scores)
+
+    def loadings(self, latents: FloatArray, stds: FloatArray) -> FloatArray:
+        """Return (m, values, q): what one standard deviation of each latent does to the values."""
+        of_scores = (
+            self._moved(std[:, None] * vector, latents)
+            for std, vector in zip(stds.T[self.landmarks :], self.basis, strict=True)
+        )
+        return np.stack([*self._of_landmarks(latents, stds), *of_scores], axis=-1)
