@@ -52,7 +52,8 @@ class Study:
 
     @cached_property
     def model(self) -> Model:
-        """A fit to all the runs, with the options that the loop used."""
+        """A fit to all the runs, with the options that the loop used or, if it followed a
+        threshold into the tails, perhaps the default backend."""
         return self._configuration.answering(self._journal, self._configuration.fit(self._journal))
 
     @cached_property

@@ -161,6 +161,13 @@ def test_a_limit_beyond_the_runs_is_announced_and_its_interval_holds():
         assert sh.propagate(model, NORMALS).probability_above(5.1) > 0
 
 
+def test_a_limit_beyond_the_runs_along_a_diagonal_is_covered_too():
+    x = sh.design([norm()] * 6, 40)
+    with pytest.warns(sh.SurrogateWarning, match="No run has reached"):
+        found = sh.reliability(fit(x, steepening(x.sum(1) / 6**0.5, 0)), [norm()] * 6, above=4.2)
+    assert holds(found, ndtr(-3.453))  # Where it passes 4.2.
+
+
 def test_a_second_region_without_runs_is_announced():
     x = sh.design({"a": (-2, 5), "b": (-4, 4)}, 30)
     with pytest.warns(sh.SurrogateWarning, match="No run has reached the limit in region"):

@@ -33,14 +33,13 @@ def test_suggestions_go_as_far_as_the_threshold_and_say_that_no_run_has():
 
 def test_a_loop_finds_a_response_that_steepens_in_the_tail(tmp_path):
     goal = {"goal": "threshold", "threshold": steepening(3.6, 0)}
-    study = sh.loop(steepening, NORMALS, 26, tmp_path / "r.csv", batch=2, **goal)
+    study = sh.loop(steepening, NORMALS, 26, tmp_path / "r.csv", batch=4, **goal)
     assert_allclose(study.reliability.probability, ndtr(-3.6), rtol=0.05)
     assert "The probability that y > 5.1 is" in study.summary()
 
 
-@pytest.mark.slow
 def test_a_loop_stops_at_a_precision_with_every_branch_found(tmp_path):
-    goal = {"goal": "threshold", "threshold": 0, "precision": 0.05}
+    goal = {"goal": "threshold", "threshold": 0, "precision": 0.05, "kernel": "matern52"}
     study = sh.loop(four_branch, NORMALS, 100, tmp_path / "r.csv", batch=6, **goal)
     found = sh.reliability(study.model, NORMALS, below=0)
     assert len(study.runs) <= 60

@@ -16,7 +16,7 @@ from surrogate_hub.space.sequences import unit_chunks
 
 # Heavy tails give the surrogate's errors about this many times the reach of a normal.
 DOUBT = 1.5
-# A run this near a limit, as a share of the runs' spread, has reached it.
+# A run that is short of a limit by this share of the usual margin has reached it.
 _NEAR = 0.02
 # In spreads of the runs: where a limit is put that the output's scale cannot reach.
 _OUT_OF_REACH = 1e6
@@ -143,10 +143,13 @@ class LimitState:
         return self.margins(p.location) + stds * points[:, -1:], factors / self._mean_factor
 
     @cached_property
+    def _usual_margins(self) -> FloatArray:
+        return self.margins(self.emulator.mean(self.space.draw(128, stream(0))))
+
+    @cached_property
     def side(self) -> int:
         """1 if failure is the rarer outcome, and otherwise -1."""
-        margins = self.margins(self.emulator.mean(self.space.draw(128, stream(0))))
-        return -1 if np.mean(margins.max(axis=1) > 0) > 0.5 else 1
+        return -1 if np.mean(self._usual_margins.max(axis=1) > 0) > 0.5 else 1
 
     def proposal(self, doubt: float, rng: np.random.Generator, effort: int) -> Mixture:
         """Return a mixture that covers the rarer outcome."""
@@ -159,4 +162,5 @@ class LimitState:
 
     def reached(self, side: int) -> BoolArray:
         """Say which runs have come to a limit or, if `side` is -1, back within them all."""
-        return side * np.fmax.reduce(self.run_margins, axis=1) > -_NEAR
+        slack = _NEAR * np.abs(np.median(self._usual_margins, axis=0))
+        return side * np.fmax.reduce(self.run_margins + side * slack, axis=1) >= 0

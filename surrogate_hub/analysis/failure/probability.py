@@ -21,6 +21,8 @@ from surrogate_hub.seeds import stream
 from surrogate_hub.threads import serial_blas
 
 _BYTES_PER_LIMIT = 2**20
+# The model's own interval stands for a limit up to this many times rarer than the runs' extreme.
+_TRUSTED_RATIO = 10
 
 
 def reliability(
@@ -71,8 +73,10 @@ def assess(state: LimitState, precision: float, level: float, seed: int) -> Reli
     if ends[1] < LEAST_PROBABILITY:
         ends = np.array([0, LEAST_PROBABILITY])
     outside = support.inputs_outside(state, found.sample)
-    if outside is not None and not state.reached(state.side).any():
-        ends = np.array([0, max(ends[1], support.beyond_the_runs(state, rng))])
+    if not state.reached(state.side).any():
+        bound = support.beyond_the_runs(state, rng)
+        if outside is not None or 0 < _TRUSTED_RATIO * found.probability < bound:
+            ends = np.array([0, max(ends[1], bound)])
     ends[1] = max(ends[1], support.if_flat(state, level))
     ends, probability = support.for_a_table(state, ends, level), found.probability
     if state.side == -1:

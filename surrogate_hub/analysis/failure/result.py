@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from scipy.special import ndtri
 
 from surrogate_hub.analysis.failure.estimate import Sample
@@ -73,7 +74,9 @@ class Reliability(Displayed):
                 f"The reliability index is {self.index:.3g}. Sampling alone leaves a standard "
                 f"error of {share:.1%}, after {self.samples:,} samples."
             )
-        space = self.state.space
+        space, y = self.state.space, self.state.model.runs.y[:, self.state.columns]
+        if empty := np.count_nonzero(np.isnan(y).any(axis=1)):
+            yield f"{empty:,} of the runs gave no value. That does not count as passing a limit."
         if space.assumed:
             yield f"Not stated, so over the training range: {listing(space.assumed)}."
         if relations := space.relations():
