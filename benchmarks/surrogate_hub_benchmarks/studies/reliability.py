@@ -18,8 +18,8 @@ def through_a_loop(problem: LimitState, runs: int, seed: int, **options: Any) ->
     distributions, function, reference = problem
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(), Stopwatch() as clock:
         warnings.simplefilter("ignore", sh.SurrogateWarning)
-        path, goal = Path(folder, "runs.csv"), {"goal": "threshold", "threshold": 0} | options
-        study = sh.loop(lambda x: function(*x), distributions, runs, path, seed=seed, **goal)
+        path, options = Path(folder, "runs.csv"), {"goal": "threshold", "threshold": 0, **options}
+        study = sh.loop(lambda x: function(*x), distributions, runs, path, seed=seed, **options)
         found = sh.reliability(study.model, distributions, below=0, seed=seed)
     lower, upper = found.interval
     return {
