@@ -84,7 +84,7 @@ def match(result: Inference, output: Key = None, *, ax: Axes | None = None) -> F
     if output not in groups:
         j = find_column(output, model.outputs, "The model's y")
         groups[output := model.outputs[j]] = np.array([j])
-    columns = groups[output]  # type: ignore[index]
+    columns = groups[output]
     if not (own := np.flatnonzero(np.isin(cells.output, columns))).size:
         raise SurrogateError(f"{output!r} was not measured.")
     forecast, experiment = result.predict(output=output), cells.experiment[own]
@@ -94,7 +94,7 @@ def match(result: Inference, output: Key = None, *, ax: Axes | None = None) -> F
     parts = forecast.median, *forecast.interval()
     median, lower, upper = (each.reshape(len(each), -1)[picked] for each in parts)
     varied = np.flatnonzero(np.ptp(cells.settings, axis=0))
-    x, x_label, curves = experiment, "Row of the measurements", np.zeros(len(own))
+    x, x_label, curves = experiment, "Row of the measurements", 0 * experiment
     if len(columns) > 1:
         x, x_label, curves = along, "Position in the field", experiment
     elif len(varied) == 1:
@@ -113,7 +113,7 @@ def match(result: Inference, output: Key = None, *, ax: Axes | None = None) -> F
 def _misfits(result: Inference, ax: Axes) -> Figure:
     outputs, x = np.unique(result.likelihood.cells.output, return_inverse=True)
     ax.axhspan(-1.96, 1.96, color=GREY, alpha=0.15, lw=0)
-    canvas.scatter(ax, x, result.fit.misfit)
+    canvas.scatter(ax, 1.0 * x, result.fit.misfit)
     places = range(0, len(outputs), -(-len(outputs) // _MOST_NAMES))
     names = [result.likelihood.model.outputs[outputs[place]] for place in places]
     canvas.name_ticks(ax.xaxis, places, names, 20, rotation=45, ha="right", rotation_mode="anchor")

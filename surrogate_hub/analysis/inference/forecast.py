@@ -93,7 +93,7 @@ def draws_at(
     """Return (samples, settings, outputs): one value for each of the posterior's points."""
     count, k = len(settings) * len(outputs), len(outputs)
     require_memory(24 * len(unit) * count, f"Predicting {count:,} values", "Name fewer outputs.")
-    draws = np.empty((len(unit), count))
+    draws: FloatArray = np.empty((len(unit), count))
     if likelihood.steady is not None:  # At other settings the surrogate may be less sure.
         unit = np.c_[unit, rng.random(len(unit))]
     typical = likelihood.prior.rows(probes(unit, PROBES_OF_SIZE))

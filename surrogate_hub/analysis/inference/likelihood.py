@@ -20,7 +20,7 @@ from surrogate_hub.model.model import Model
 _PROBES, PROBES_OF_SIZE = 8, 64
 # At most this share of the measurements' variance, an error widens the posterior by a tenth.
 _SMALL = 0.2
-_CHUNK = 2**18
+_CHUNK, _HUGE = 2**18, 1e150
 _LEAST_INDEPENDENT = 1e-4
 
 
@@ -60,6 +60,10 @@ class Likelihood:
     correlations: tuple[Correlation, ...] = ()
     widths: Widths | None = None
     steady: FloatArray | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.cells)
 
     @cached_property
     def is_bounded(self) -> BoolArray:
@@ -125,18 +129,16 @@ class Likelihood:
 
     @np.errstate(all="ignore")
     def __call__(self, unit: FloatArray) -> FloatArray:
+        """Return what the sampler asks of a `Density`."""
         rows, log_weights = self.prior.weighted_rows(unit)
-        values = np.full(len(unit), -np.inf)
-        for span in spans(0, len(unit), max(_CHUNK // len(self.cells), 1)):
+        terms = np.array([[0.0], [0.0], [-np.inf]]).repeat(len(unit), axis=1)
+        for span in spans(0, len(unit), max(_CHUNK // self.size, 1)):
             kept = span.start + np.flatnonzero(log_weights[span] > -np.inf)
             centre, stds = parts = self.parts(unit[kept], rows[kept])
-            if not (is_finite := np.isfinite(centre**2 + parts.variance).all(axis=1)).all():
-                parts, kept = (
-                    Parts(centre[is_finite], [s[is_finite] for s in stds]),
-                    kept[is_finite],
-                )
-            values[kept] = log_weights[kept] - np.add(*self.distances(parts)) / 2
-        return np.where(np.isnan(values), -np.inf, values)
+            if not (is_sane := (centre**2 + parts.variance < _HUGE).all(axis=1)).all():
+                parts, kept = Parts(centre[is_sane], [s[is_sane] for s in stds]), kept[is_sane]
+            terms[:, kept] = *self.distances(parts), log_weights[kept]
+        return terms
 
 
 def probes(points: FloatArray, count: int = _PROBES) -> FloatArray:

@@ -58,8 +58,9 @@ class Cells:
 
 def schema_of(model: Model, inputs: Sequence[int]) -> InputSchema:
     """Return the schema of some of the inputs."""
-    names, levels = (tuple(each[i] for i in inputs) for each in (model.inputs, model.schema.levels))
-    return InputSchema(names, levels, model.schema.is_named)
+    names, levels = model.inputs, model.schema.levels
+    own = tuple(names[i] for i in inputs), tuple(levels[i] for i in inputs)
+    return InputSchema(*own, model.schema.is_named)
 
 
 def read_measurements(model: Model, given: Any) -> tuple[Cells, list[int]]:
@@ -82,7 +83,9 @@ def read_measurements(model: Model, given: Any) -> tuple[Cells, list[int]]:
             f"At most {MOST_VALUES:,} measured values can be matched, not {len(column):,}. Average "
             "neighbouring ones, or leave some out as NaN."
         )
-    for j in outputs:
+    for j in np.unique(output := np.array(outputs)[column]):
+        if np.isnan(model.runs.y[:, j]).all():
+            raise SurrogateError(f"{quote(model.outputs[j])} was measured, but no run has a value.")
         if model.emulator.transforms[j].is_two_valued:
             name = quote(model.outputs[j])
             raise SurrogateError(
@@ -91,7 +94,6 @@ def read_measurements(model: Model, given: Any) -> tuple[Cells, list[int]]:
     settings = np.empty((len(table), 0))
     if known:
         settings = schema_of(model, known).read(table.select(places.index(k + i) for i in known))
-    output = np.array(outputs)[column]
     return Cells(known, settings, experiment, output, values[experiment, column]), outputs
 
 

@@ -29,7 +29,7 @@ class Mixture:
 
     @cached_property
     def _whitening(self) -> FloatArray:
-        return np.linalg.inv(self.factors).swapaxes(1, 2)
+        return np.asarray(np.linalg.inv(self.factors), float).swapaxes(1, 2)
 
     @cached_property
     def _log_heights(self) -> FloatArray:

@@ -14,10 +14,10 @@ from surrogate_hub.errors import SurrogateError
 
 # What a stage of tempering keeps of the effective sample size.
 _KEPT = 0.5
-_MOST_STAGES = 150
+_HOTTEST, _BISECTIONS, _MOST_STAGES = 1e40, 16, 200
 # Particles move until they keep this share of where they were, on average, or run out of moves.
 _MEMORY_IN_TEMPERING, _MEMORY_BETWEEN_DRAWS = 0.4, 0.25
-_MOST_MOVES = 12
+_MOST_MOVES, _WIDEST = 12, 500
 _ACCEPTANCE = 0.3
 _LEAST_PARTICLES, _PER_DIMENSION, _MOST_PARTICLES = 400, 80, 10_000
 _LEAST_DRAWS, _USUAL_DRAWS, _GROUPS, _ROUNDS = 4, 10, 4, 3
@@ -26,13 +26,18 @@ _REFITS, _MOST_FITTED = (0, 2), 3000
 GOOD_R_HAT = 1.01
 
 
-class LogLikelihood(Protocol):
+class Density(Protocol):
+    """A normal density of `size` values, whose mean and covariance S depend on the point."""
+
+    @property
+    def size(self) -> int: ...
+
     @property
     def is_bounded(self) -> BoolArray:
         """For each dimension, whether it stands for a uniform prior."""
 
     def __call__(self, unit: FloatArray) -> FloatArray:
-        """Map (m, d) points to (m,), which may be minus infinity."""
+        """Return (3, m): r' S^-1 r, log det S, and a log weight, which may be minus infinity."""
 
 
 class Chains(NamedTuple):
@@ -50,65 +55,72 @@ class Sampler:
         count = max(_PER_DIMENSION * dimensions, samples // _USUAL_DRAWS, _LEAST_PARTICLES)
         self.unit, self._rng = rng.random((min(count, _MOST_PARTICLES), dimensions)), rng
 
-    @property
-    def _is_bounded(self) -> BoolArray:
-        return self._log_likelihood.is_bounded
+    def _log_target(self, terms: FloatArray, heat: float) -> FloatArray:
+        """Add `heat` times the usual variance to each point's own, which is g times the usual.
 
-    def temper(self, log_likelihood: LogLikelihood) -> None:
+        A power of the likelihood would multiply each variance instead. Where the surrogate is
+        vague would then crowd out where it is sure, such as among runs made for this purpose.
+        """
+        squares, log_determinants, log_weights = terms
+        size = self._density.size
+        g = np.exp(((log_determinants - self._usual) / size).clip(-_WIDEST, _WIDEST))
+        return log_weights / (1 + heat) - (squares * (g / (g + heat)) + size * np.log(g + heat)) / 2
+
+    def temper(self, density: Density) -> None:
         """Take new particles from the prior to the posterior."""
-        self._log_likelihood, self._step, self._fresh_share = log_likelihood, 0.5, 0.7
-        self.unit, self._power = self._rng.random((len(self.unit), len(self._is_bounded))), 0.0
-        self._values = log_likelihood(self.unit)
-        if np.isfinite(self._values).sum() <= 2 * self.unit.shape[1] + 2:
+        self._density, self._step, self._fresh_share, self._heat = density, 0.5, 0.7, _HOTTEST
+        self.unit = self._rng.random((len(self.unit), len(density.is_bounded)))
+        self._terms = density(self.unit)
+        if (is_finite := np.isfinite(self._terms[2])).sum() <= 2 * self.unit.shape[1] + 2:
             raise SurrogateError(
                 "Hardly any inputs that the priors allow meet the constraints and have a finite "
                 "prediction. Narrow the priors."
             )
+        self._usual = np.median(self._terms[1, is_finite])
         for _ in range(_MOST_STAGES):
-            self._raise_power()
-            if self._power == 1:
+            self._cool()
+            if not self._heat:
                 return
         raise SurrogateError(
             "No inputs match the measurements, by more than can be sampled. Check the units."
         )
 
-    def reweight(self, log_likelihood: LogLikelihood) -> bool:
+    def _weights(self, terms: FloatArray, heat: float) -> tuple[FloatArray, float]:
+        """Return the particles' weights for another target, and the share that is effective."""
+        is_alive = np.isfinite(self._terms[2])
+        now = np.where(is_alive, self._log_target(self._terms, self._heat), np.inf)
+        weights = np.exp((gains := self._log_target(terms, heat) - now) - gains.max())
+        return weights, weights.sum() ** 2 / (weights @ weights) / is_alive.sum()
+
+    def reweight(self, density: Density) -> bool:
         """Go over to another posterior, if it is near enough. Say whether it was."""
-        unit = self._rng.random((len(self.unit), len(log_likelihood.is_bounded)))
+        unit = self._rng.random((len(self.unit), len(density.is_bounded)))
         shared = min(unit.shape[1], self.unit.shape[1])  # The last dimension may come or go.
         unit[:, :shared] = self.unit[:, :shared]
-        values = log_likelihood(unit)
-        weights = np.exp((gains := values - self._values) - gains.max())
-        if not (kept := weights.sum() ** 2 / (weights @ weights) / len(weights)) > _KEPT / 3:
+        weights, kept = self._weights(terms := density(unit), 0.0)
+        if not kept > _KEPT / 3:
             return False
-        self._log_likelihood, self.unit, self._values = log_likelihood, unit, values
+        self._density, self.unit, self._terms = density, unit, terms
         if kept < 1 - _KEPT / 10:
             self._resample(weights)
         return True
 
-    def _raise_power(self) -> None:
-        is_finite = np.isfinite(self._values)
-        drops = self._values - self._values.max()
-        low = high = 1 - self._power
-
-        def keeps_enough(rise: float) -> bool:
-            weights = np.exp(rise * drops)
-            return bool(weights.sum() ** 2 >= _KEPT * is_finite.sum() * (weights @ weights))
-
-        while not keeps_enough(low):
-            low, high = low / 8, low
-        for _ in range(5 * (low < high)):
-            middle = np.sqrt(low * high)
-            low, high = (middle, high) if keeps_enough(middle) else (low, middle)
-        self._power = 1.0 if low == 1 - self._power else self._power + low
-        self._resample(np.exp(low * drops))
+    def _cool(self) -> None:
+        heat = 0.0
+        if self._weights(self._terms, heat)[1] < _KEPT:
+            heat = self._heat
+            for factor in _HOTTEST ** -(0.5 ** np.arange(_BISECTIONS)):
+                if self._weights(self._terms, heat * factor)[1] >= _KEPT:
+                    heat *= factor
+        weights, self._heat = self._weights(self._terms, heat)[0], heat
+        self._resample(weights)
 
     def _resample(self, weights: FloatArray) -> None:
         count = len(weights)
-        mixture = fit_mixture(self.unit, weights, self._is_bounded)
+        mixture = fit_mixture(self.unit, weights, self._density.is_bounded)
         marks = (np.arange(count) + self._rng.random()) / count  # Systematic resampling.
         parents = np.searchsorted((edges := weights.cumsum()) / edges[-1], marks)
-        self.unit, self._values = self.unit[parents], self._values[parents]
+        self.unit, self._terms = self.unit[parents], self._terms[:, parents]
         self._move(mixture, _MEMORY_IN_TEMPERING, _MOST_MOVES)
 
     def _move(self, mixture: Mixture, memory: float, most: int) -> None:
@@ -118,13 +130,13 @@ class Sampler:
         for _ in range(most):
             is_fresh = rng.permutation(count) < self._fresh_share * count
             new, log_ratio = mixture.propose(self.unit, self._step, is_fresh, rng)
-            values, inside = np.full(count, -np.inf), ((new > 0) & (new < 1)).all(axis=1)
-            if inside.any():
-                values[inside] = self._log_likelihood(new[inside])
-            log_ratio += self._power * (values - self._values)
+            terms, inside = self._terms.copy(), ((new > 0) & (new < 1)).all(axis=1)
+            terms[2], terms[:, inside] = -np.inf, self._density(new[inside])
+            log_ratio += self._log_target(terms, self._heat)
+            log_ratio -= self._log_target(self._terms, self._heat)
             moves = -rng.exponential(size=count) < log_ratio
             self.unit = np.where(moves[:, None], new, self.unit)
-            self._values = np.where(moves, values, self._values)
+            self._terms = np.where(moves, terms, self._terms)
             progress = moves * np.where(is_fresh, 1, 1 - np.sqrt(1 - self._step**2))
             fresh, local = progress[is_fresh].mean(), progress[~is_fresh].mean()
             self._fresh_share = float(np.clip(2 * fresh / (2 * fresh + local + 1e-12), 0.2, 0.85))
@@ -139,7 +151,7 @@ class Sampler:
             for draw in range(length):
                 if draw in _REFITS:
                     pool = np.vstack(states)[-max(_MOST_FITTED, len(self.unit)) :]
-                    mixture = fit_mixture(pool, np.ones(len(pool)), self._is_bounded)
+                    mixture = fit_mixture(pool, np.ones(len(pool)), self._density.is_bounded)
                 self._move(mixture, _MEMORY_BETWEEN_DRAWS**effort, effort * _MOST_MOVES)
                 states.append(self.unit)
             found = diagnosed(states[-length - 1], np.array(states[-length:]))
