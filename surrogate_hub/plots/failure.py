@@ -47,7 +47,7 @@ def reliability(
     ax = canvas.axes(ax, 4.4, 5.6)
     usual = state.space.draw(_POINTS, rng)
     canvas.scatter(ax, *places(usual), color=GREY, alpha=0.25, label="Likely settings")
-    mass = sample.weights * (sample.chance if state.side == 1 else 1 - sample.chance)
+    mass = sample.weights * state.of_rarer(sample.chance)
     if mass.any():
         failures = sample.rows[resampled(mass, _POINTS, rng)]
         canvas.scatter(ax, *places(failures), color=ORANGE, label="Likely failures")

@@ -73,7 +73,7 @@ def test_dependent_inputs(plane, stated, limit, truth):
 def test_a_table_of_samples_gives_its_share_and_admits_what_it_cannot_show(plane):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 2)), columns=["a", "b"])
     found = sh.reliability(plane, table, above=3.5)
-    assert_allclose(found.probability, np.mean(table.a + table.b > 3.5), rtol=CLOSE)
+    assert_allclose(found.probability, np.mean(table.a + table.b > 3.5), rtol=1e-6)
     exact = binomtest(np.sum(table.a + table.b > 3.5), 4000).proportion_ci()
     assert_allclose(found.interval, exact, rtol=2 * CLOSE)
     beyond = sh.reliability(plane, table, above=7)

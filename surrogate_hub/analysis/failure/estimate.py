@@ -8,7 +8,7 @@ from scipy.special import ndtri, stdtrit
 from surrogate_hub.analysis.failure.limit_state import DOUBT, LimitState
 from surrogate_hub.analysis.failure.sampler import LEAST_PROBABILITY, Mixture, resampled
 from surrogate_hub.analysis.sampling import can_draw
-from surrogate_hub.arrays import FloatArray, distinct_rows, spans
+from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, spans
 from surrogate_hub.model.predictive import Predictive
 
 _EFFORT = 3
@@ -62,25 +62,34 @@ def estimate(state: LimitState, precision: float, rng: np.random.Generator) -> E
     stds = p.noise_std, np.hypot(p.noise_std, DOUBT * p.latent_std)
     sample = Sample(u, rows, weights, p, *(_chance(state, p.location, each) for each in stds))
 
-    proposal, totals, by_limit = Mixture.pooled([own, wide], [0.9, 0.1]), [], []
     reach = 8 * state.relative(p.noise_std.max(axis=0))
+    if (table := state.table) is not None:
+        chunks = (table[span] for span in spans(0, len(table), _BATCH))
+        exact = np.sum([_chances(state, c, reach, rng).sum(axis=0) for c in chunks], 0) / len(table)
+        return Estimate(float(np.clip(exact[0], 0, 1)), 0.0, exact[1:], len(table), sample)
+    proposal, batches = Mixture.pooled([own, wide], [0.9, 0.1]), []
     for count in range(1, _MOST_BATCHES + 1):
         _, rows, weights = state.sample(proposal, _BATCH, rng)
-        values = state.emulator.mean(rows)
-        # The noise costs a full prediction, and matters only beside a limit.
-        noise, near = np.zeros(values.shape), (np.abs(state.margins(values)) < reach).any(axis=1)
-        if near.any():
-            noise[near] = state.predict(rows[near]).noise_std
-        failing = state.of_any_correlated(values, noise, rng)
-        totals.append(weights @ (failing if state.side == 1 else 1 - failing))
-        by_limit.append(weights @ state.chances(values, noise))
+        batches.append(weights @ _chances(state, rows, reach, rng))
         if count >= _LEAST_BATCHES:
-            mean = float(np.clip(np.mean(totals), 0, 1))
-            half = float(stdtrit(count - 1, 0.975) * np.std(totals, ddof=1) / count**0.5)
-            if half <= precision * mean or mean < LEAST_PROBABILITY:
+            means, spread = np.mean(batches, axis=0).clip(0, 1), np.std(batches, axis=0, ddof=1)[0]
+            half = stdtrit(count - 1, 0.975) * spread / count**0.5
+            if half <= precision * means[0] or means[0] < LEAST_PROBABILITY:
                 break
-    each_limit = np.mean(by_limit, axis=0).clip(0, 1)
-    return Estimate(mean, half / ndtri(0.975), each_limit, count * _BATCH, sample)
+    return Estimate(float(means[0]), half / ndtri(0.975), means[1:], count * _BATCH, sample)
+
+
+def _chances(
+    state: LimitState, rows: FloatArray, reach: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """Return the (m, 1 + limits) chances of the rarer outcome, then of passing each limit."""
+    values = state.emulator.mean(rows)
+    # The noise costs a full prediction, and matters only within its reach of a limit.
+    noise, near = np.zeros(values.shape), (np.abs(state.margins(values)) < reach).any(axis=1)
+    if near.any():
+        noise[near] = state.predict(rows[near]).noise_std
+    rarer = state.of_rarer(state.of_any_correlated(values, noise, rng))
+    return np.column_stack([rarer, state.chances(values, noise)])
 
 
 def plausible_probabilities(
@@ -108,12 +117,11 @@ def plausible_probabilities(
 
 
 def _chance(state: LimitState, values: FloatArray, stds: FloatArray) -> FloatArray:
-    failing = state.of_any(state.chances(values, stds))
-    return failing if state.side == 1 else 1 - failing
+    return state.of_rarer(state.of_any(state.chances(values, stds)))
 
 
 def _drawn_chances(
-    state: LimitState, sample: Sample, points: np.ndarray, rng: np.random.Generator
+    state: LimitState, sample: Sample, points: IntArray, rng: np.random.Generator
 ) -> FloatArray:
     """Return the (draws, points) chances of the outcome."""
     p, chances = sample.predictive.take(points), np.empty((_DRAWS, len(points)))

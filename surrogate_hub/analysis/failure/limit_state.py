@@ -80,6 +80,16 @@ class LimitState:
         )
         return float(np.mean([each.mean() for each in factors]))
 
+    @cached_property
+    def table(self) -> FloatArray | None:
+        """Every row, if a table of samples gives all that varies."""
+        samples = self.space.samples
+        if samples is None or not {*self.varied} <= {*samples.inputs}:
+            return None
+        rows = self.space.draw(1, stream(0)).repeat(len(samples), axis=0)
+        rows[:, samples.inputs] = samples.values
+        return rows[self.space.is_feasible(rows)]
+
     def predict(self, rows: FloatArray) -> Predictive:
         predictive = self.emulator.predict(rows)
         return predictive if self.has_noise else predictive.without_noise()
@@ -150,6 +160,10 @@ class LimitState:
     def side(self) -> int:
         """1 if failure is the rarer outcome, and otherwise -1."""
         return -1 if np.mean(self._usual_margins.max(axis=1) > 0) > 0.5 else 1
+
+    def of_rarer(self, chance: FloatArray) -> FloatArray:
+        """Turn the chance of failure into that of the rarer outcome, or back."""
+        return chance if self.side == 1 else 1 - chance
 
     def proposal(self, doubt: float, rng: np.random.Generator, effort: int) -> Mixture:
         """Return a mixture that covers the rarer outcome."""

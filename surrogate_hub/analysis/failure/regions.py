@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from surrogate_hub.analysis.failure.estimate import Sample
 from surrogate_hub.analysis.failure.limit_state import LimitState
-from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
 
 _MOST_SEARCHES, _LEAST_SHARE = 12, 0.01
 # In standard deviations: the step of a difference, and how far apart two regions' points lie.
@@ -43,7 +43,7 @@ class FailureRegion:
 
 def find_regions(state: LimitState, sample: Sample) -> list[FailureRegion]:
     """Search from the likeliest failure that no region explains yet. The largest comes first."""
-    chance = sample.chance if state.side == 1 else 1 - sample.chance
+    chance = state.of_rarer(sample.chance)
     mass = sample.weights * chance
     if not mass.any():
         return []
@@ -81,7 +81,7 @@ def find_regions(state: LimitState, sample: Sample) -> list[FailureRegion]:
     ]
 
 
-def _lies_beyond(u: FloatArray, point: FloatArray) -> np.ndarray:
+def _lies_beyond(u: FloatArray, point: FloatArray) -> BoolArray:
     return u @ point >= (1 - _REACH) * point @ point
 
 

@@ -104,8 +104,7 @@ def if_flat(state: LimitState, level: float) -> float:
 
 def for_a_table(state: LimitState, ends: FloatArray, level: float) -> FloatArray:
     """Widen an interval by the Poisson error of a count, if a table gives all that varies."""
-    table = state.space.samples
-    if table is None or not {*state.varied} <= {*table.inputs}:
+    if (table := state.table) is None:
         return ends
     counts = ends * len(table) + [1e-300, 1]
     return np.minimum(gammaincinv(counts, [(1 - level) / 2, (1 + level) / 2]) / len(table), 1)
