@@ -68,7 +68,7 @@ if TYPE_CHECKING:
 def bench(
     suites: Sequence[str], listing: bool, folder: Path, reports: Sequence[Path], **options: Any
 ) -> None:
-    """Measure the accuracy, calibration and speed of backends and other libraries.
+    """Measure the accuracy, intervals and speed of backends and other libraries.
 
     SUITE is a built-in name, such as quick, or a TOML file. A stored cell runs again only if
     its options, data or code have changed. Without a SUITE, --report covers every result file.

@@ -18,7 +18,6 @@ from surrogate_hub.folds import FOLDS, LEAST_SETTINGS
 from surrogate_hub.model.fields import Field
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.prediction import Prediction
-from surrogate_hub.model.quantities import index_of, quantities
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.seeds import stream
 from surrogate_hub.text import significant
@@ -183,10 +182,7 @@ def _order_and_sizes(model: Model, ratio: float) -> tuple[IntArray, list[int]]:
         first, setting = np.arange(groups.size), groups.labels
         least, unit = LEAST_SETTINGS, "groups of runs"
     place = stream(model.seed, len(model.outputs)).permutation(len(first))[setting]
-    succeeded = [
-        np.unique(place[~np.isnan(model.runs.y[:, index_of(each)]).all(axis=1)])
-        for each in quantities(model.outputs, model.recipe.fields)
-    ]
+    succeeded = [np.unique(place[ran]) for ran in model.recipe.succeeded(model.runs).T]
 
     def is_enough(size: int) -> bool:
         ends = (min(np.sum(each < size), np.sum(each >= len(first) - size)) for each in succeeded)

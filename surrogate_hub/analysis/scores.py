@@ -134,8 +134,11 @@ def in_blocks(
     """Measure a few columns at a time, which bounds the memory, and join along the last axis."""
 
     def measured(columns: slice) -> dict[str, Any]:
+        some = prediction.of_outputs(columns)
+        # A map has no prediction where none of the fitted runs had a value.
+        values = np.where(np.isnan(some.modelled.location), np.nan, y[:, columns])
         with np.errstate(all="ignore"):  # Empty cells are worked on too, and then masked.
-            return measure(prediction.of_outputs(columns), y[:, columns])
+            return measure(some, values)
 
     found = parallel_map(measured, spans(0, y.shape[1], max(_BLOCK_CELLS // len(y), 1)))
     return {name: np.concatenate([each[name] for each in found], axis=-1) for name in found[0]}

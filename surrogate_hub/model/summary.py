@@ -15,7 +15,7 @@ from surrogate_hub.kernels.base import Composite
 from surrogate_hub.model.bounds import Binary, Censored
 from surrogate_hub.model.emulator import Emulator
 from surrogate_hub.model.output import OutputModel
-from surrogate_hub.model.quantities import described, index_of, quantities
+from surrogate_hub.model.quantities import described, index_of
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs, is_unknown
 from surrogate_hub.model.transforms import Log
@@ -113,10 +113,16 @@ def summary_columns(
     recipe: Recipe, runs: Runs, emulator: Emulator, *, tuning: bool = True
 ) -> dict[str, dict[str, Any]]:
     """Return what the summary says of each output, and of each field as a whole."""
-    outputs, every = quantities(recipe.outputs, recipe.fields), emulator.summary()
-    columns = []
+    outputs, every = recipe.quantities, emulator.summary()
+    columns, leaders = [], []
     for output in outputs:
-        options, choices = recipe.options[j := output.columns[0]], dict(every[j])
+        # The columns that are modelled together share one entry.
+        shared = Counter(id(every[j]) for j in output.columns).most_common(1)[0][0]
+        apart = [recipe.outputs[j] for j in output.columns if id(every[j]) != shared]
+        leaders.append(j := next(j for j in output.columns if id(every[j]) == shared))
+        options, choices = recipe.options[j], dict(every[j])
+        if apart:
+            choices["modelled alone"] = _few(apart)
         if options.log is None and choices.get("scale", "").startswith("log"):
             choices["scale"] += " (chosen)"
         if options.labels:
@@ -125,8 +131,9 @@ def summary_columns(
         columns.append(_counts(runs, index_of(output)) | choices | (details if tuning else {}))
     if tuning and Capability.HYPERPARAMETERS in emulator.capabilities:
         learned = emulator.hyperparameters()
-        for column, output in zip(columns, outputs, strict=True):
-            for key, value in learned[output.columns[0]].items():
+        for column, j, output in zip(columns, leaders, outputs, strict=True):
+            column |= {"below are those of": "component 1"} if output.shape else {}
+            for key, value in learned[j].items():
                 name = key.replace("_", " ")
                 each = value.items() if isinstance(value, dict) else [("", value)]
                 column |= {f"{name} {label}".rstrip(): number for label, number in each}

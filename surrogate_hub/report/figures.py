@@ -73,8 +73,8 @@ def diagnostic_images(findings: Findings, held: Diagnostics, j: int) -> list[Ima
     kinds = plots.error_histogram, plots.qq, plots.calibration
     panels: list[Panel] = [partial(plot, held, output.name) for plot in kinds]
     caption = (
-        "The standardised errors' histogram and QQ plot, and calibration. Each should follow its "
-        "grey line. A calibration curve below it means narrow intervals."
+        "The standardised errors' histogram and QQ plot, and the intervals' coverage. Each should "
+        "follow its grey line. Coverage below it means narrow intervals."
     )
     if findings.curve is not None:
         panels.append(partial(_learning_curve, findings.curve, j))

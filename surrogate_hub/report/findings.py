@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from surrogate_hub.analysis.sobol import SobolIndices, affordable, estimate
 from surrogate_hub.errors import BackendError, SurrogateError
 from surrogate_hub.model.fields import Field
 from surrogate_hub.model.model import Model
-from surrogate_hub.model.quantities import quantities
 from surrogate_hub.space.inputs import InputSpace
 
 # Predictions times training runs, for each output's Sobol indices.
@@ -53,10 +51,10 @@ class Findings:
     indices: SobolIndices | None
     gaps: list[str]
 
-    @cached_property
+    @property
     def outputs(self) -> list[Field]:
         """What the report counts as one: each field, and each other output."""
-        return quantities(self.model.outputs, self.model.recipe.fields)
+        return self.model.recipe.quantities
 
 
 def investigate(

@@ -131,7 +131,7 @@ def _pooled(tried: Any, view: View) -> Table:
         "cell last. The best is in bold."
     )
     header = ["group", "size", "method", "cells finished", *(COLUMNS[name] for name in columns)]
-    return Table("Accuracy and calibration", note, header, rows, 3, headings=2)
+    return Table("Accuracy and intervals", note, header, rows, 3, headings=2)
 
 
 def _by_problem(cells: Any, score: str) -> Table:

@@ -133,7 +133,11 @@ def _calibration(panel: Axes, cells: Any, styles: Styles) -> None:
     for method, own in cells.groupby("method", sort=False):
         coverage = 100 * np.mean(own["calibration_curve"].tolist(), axis=0)
         panel.plot(levels, coverage - levels, markevery=3, **styles[method])
-    panel.set(title="Calibration", xlabel="nominal level (%)", ylabel="coverage − nominal (points)")
+    panel.set(
+        title="Interval calibration",
+        xlabel="nominal level (%)",
+        ylabel="coverage − nominal (points)",
+    )
     panel.grid(color="0.92")
 
 
