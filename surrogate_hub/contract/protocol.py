@@ -138,7 +138,7 @@ class CapablePosterior(Posterior, Protocol):
     def held_out(self) -> tuple[IntArray, Moments]:
         """HELD_OUT: some or all training rows, predicted as if neither fitted nor tuned on.
 
-        Calibration uses these in place of five further fits.
+        Interval calibration uses these in place of five further fits.
         """
 
     def gradients(self, x: FloatArray) -> Moments:

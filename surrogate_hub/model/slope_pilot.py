@@ -8,6 +8,7 @@ from surrogate_hub.arrays import FloatArray, nonzero_ranges, root_mean_square
 from surrogate_hub.contract import Moments
 from surrogate_hub.gp import TrainingData
 from surrogate_hub.gp.enhanced import EnhancedPosterior, Observations
+from surrogate_hub.gp.enhanced.additive import additive_component
 from surrogate_hub.gp.enhanced.regularised import most_probable, radial_component
 from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.encoding import Encoding
@@ -17,7 +18,6 @@ from surrogate_hub.model.slopes import chain_factors
 from surrogate_hub.model.transforms import Log, Transform
 
 _LEAST_GAIN = 2.0  # In log likelihood. The choices that rest on a pilot need far more.
-_CLEARLY_LOWER = 0.8
 _DIGITS = 11  # The search amplifies the last bits, in which the same table differs between units.
 
 
@@ -50,10 +50,12 @@ class SlopePilot(EnhancedPosterior):
         self._encoding, self._transform, self._table = encoding, transform, (x, y, gradients)
         seen, _ = self._observed(transform)
         if start is None or tunes:
-            radial = radial_component(seen, "RBF" if smooth else "Matern52", 0)
+            components = [radial_component(seen, "RBF" if smooth else "Matern52", 0)]
+            if smooth:  # A logarithm would hide a sum over the inputs, which is easy to fit.
+                components.append(additive_component(seen.x, seen))
             values, noise = start and start.kernel.values, Parameter(bounds=(None, most_noise))
             kernel, _ = most_probable(
-                seen, [radial], noise, 1, values, tolerance=lambda _: _LEAST_GAIN
+                seen, components, noise, 1, values, tolerance=lambda _: _LEAST_GAIN
             )
         else:
             kernel = start.kernel
@@ -124,12 +126,6 @@ class SlopeScaleSearch(ScaleSearch):
         table = self._x, self._y, self._gradients
         pilot = SlopePilot(encoding, transform, *table, start and start.pilot, **how)
         return Scales(encoding, transform, pilot, pilot.evidence)
-
-    def _beats(self, ours: Scales, theirs: Scales) -> bool:
-        """A logarithm that gains little here can hide a sum that the backend would fit exactly."""
-        if not super()._beats(ours, theirs):
-            return False
-        return self._for_median or self._loss(ours) < _CLEARLY_LOWER * self._loss(theirs)
 
     def _likelihoods(self, scales: Scales, logs: list[Log]) -> FloatArray:
         return np.array([scales.pilot.evidence_under(log) for log in logs])

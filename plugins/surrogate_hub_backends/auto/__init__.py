@@ -12,7 +12,7 @@ def register_surrogates(register: Callable[..., None]) -> None:
     register(
         "auto",
         "surrogate_hub_backends.auto.backend:Auto",
-        description="Calibrated ensemble of GPs on learned features; the default",
+        description="Ensemble of GPs on learned features, with interval calibration; the default",
         capabilities=[
             Capability.CONSTANT_NOISE,
             Capability.KNOWN_NOISE,

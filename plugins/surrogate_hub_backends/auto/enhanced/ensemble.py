@@ -9,8 +9,8 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.contract import Moments, State
 from surrogate_hub.gp.data import exact_state, read_exact_state
 from surrogate_hub.gp.enhanced import EnhancedKernel, EnhancedPosterior, Observations
+from surrogate_hub.gp.enhanced.additive import AdditiveTerm
 from surrogate_hub.gp.enhanced.radial import RadialTerm
-from surrogate_hub_backends.auto.enhanced.additive import AdditiveTerm
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.members import Member
 

@@ -10,6 +10,7 @@ from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.contract import Hyperparameters, Moments, mean_terms
 from surrogate_hub.folds import LEAST_SETTINGS, clusters_of_near_duplicates, split_into_folds
 from surrogate_hub.gp.enhanced import EnhancedKernel, EnhancedPosterior, Observations, fit_enhanced
+from surrogate_hub.gp.enhanced.additive import additive_component
 from surrogate_hub.gp.enhanced.radial import RadialTerm
 from surrogate_hub.gp.enhanced.regularised import (
     LEAST_GAIN,
@@ -18,7 +19,6 @@ from surrogate_hub.gp.enhanced.regularised import (
     radial_component,
 )
 from surrogate_hub.kernels import RBF, Kernel, Matern52, Parameter
-from surrogate_hub_backends.auto.enhanced.additive import additive_component
 from surrogate_hub_backends.auto.enhanced.ensemble import EnhancedEnsemble
 from surrogate_hub_backends.auto.ensemble import Ensemble
 from surrogate_hub_backends.auto.members import Candidate, Member

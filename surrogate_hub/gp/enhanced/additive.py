@@ -1,4 +1,4 @@
-"""The additive kernel of `auto`, a cosine series in each input, on values and derivatives."""
+"""An additive kernel, a cosine series in each input, on values and derivatives."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray, nonzero_ranges
-from surrogate_hub.gp.enhanced import Observations
+from surrogate_hub.gp.enhanced.observations import Observations
 from surrogate_hub.gp.enhanced.regularised import Belief, Component
 
 _ORDERS = np.arange(1.0, 15)
