@@ -31,7 +31,7 @@ _LABELS = {"Matern52": "Matern52 on gradients", "RBF": "RBF + additive on gradie
 # whole's lengthscales along its own directions. That halves the time, for 2 points of coverage.
 _SMALL, _PATIENCE, _FOLD_STEPS = 400, 8, 2
 _MOST_DIRECTIONS, _RUNS_PER_DIRECTION = 8, 3
-_LARGE = 6000  # From so many observations, only the more probable of the two GPs is solved.
+_LARGE = 6000  # From so many observations, only the GP that predicts a sample better is solved.
 # With fewer runs for each input, the values alone are tried only if the held-out error over the
 # spread is poor.
 _RUNS_PER_INPUT, _POOR_FIT = 2, 0.4
@@ -115,7 +115,8 @@ class EnhancedBuilder:
 
     def _learned(self) -> Iterator[Candidate]:
         given, is_small = (self.noise, self.mean_terms), len(self.seen) < _SMALL
-        sample, tuned, lead = self.seen.for_tuning(self.rng), {}, np.inf
+        sample, lead = self.seen.for_tuning(self.rng), np.inf
+        tuned: dict[str, EnhancedKernel] = {}
 
         def tolerance(value: float) -> float:
             return LEAST_GAIN if is_small else max(LEAST_GAIN, (value - lead) / _PATIENCE)
@@ -124,15 +125,17 @@ class EnhancedBuilder:
             steps = _FOLD_STEPS if is_small else 0
             return most_probable(seen, self._components(profile, seen), *given, start, steps)[0]
 
+        def error_on_sample(profile: str) -> float:
+            left_out = EnhancedPosterior(sample, tuned[profile], self.mean_terms).leave_one_out()
+            return float(np.abs(left_out.mean - sample.runs.y).mean())
+
         for profile in _LABELS:
             components = self._components(profile, self.seen)
-            tuned[profile] = most_probable(sample, components, *given, tolerance=tolerance)
-            lead = min(lead, tuned[profile][1])
-        for profile, (kernel, value) in tuned.items():
-            if len(self.seen) < _LARGE or value == lead:
-                whole = EnhancedPosterior(self.seen, kernel, self.mean_terms)
-                held_out = self._held_out(whole, partial(retune, profile, kernel.values))
-                yield Candidate(Member(_LABELS[profile], _by_input(kernel), None), whole, held_out)
+            tuned[profile], lead = most_probable(sample, components, *given, tolerance=tolerance)
+        for profile in tuned if len(self.seen) < _LARGE else [min(tuned, key=error_on_sample)]:
+            whole = EnhancedPosterior(self.seen, kernel := tuned[profile], self.mean_terms)
+            held_out = self._held_out(whole, partial(retune, profile, kernel.values))
+            yield Candidate(Member(_LABELS[profile], _by_input(kernel), None), whole, held_out)
 
     def _held_out(
         self, whole: EnhancedPosterior, tune: Callable[[Observations], EnhancedKernel]
