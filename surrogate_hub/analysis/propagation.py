@@ -130,6 +130,7 @@ class Propagation(Displayed):
         if len(limits) != values.shape[1]:
             raise SurrogateError(f"There are {len(limits)} limits for {values.shape[1]} outputs.")
         chances = beyond(values, [*map(checked, self.outputs, limits)]).mean(axis=0)
+        chances[np.isnan(values[0])] = np.nan
         for each in quantities(self.outputs, model.recipe.fields):
             if not each.shape:
                 chances[each.columns] = chance(int(each.columns[0]), limits[each.columns[0]])
@@ -159,7 +160,7 @@ class Propagation(Displayed):
     def _blocks(self) -> Iterator[Block]:
         columns, rows = self._columns(), []
         for each in quantities(self.outputs, self.model.recipe.fields):
-            j = each.columns[columns["std"][each.columns].argmax()]
+            j = each.columns[np.nan_to_num(columns["std"][each.columns]).argmax()]
             name = f"{each.name}, at {self.outputs[j]}" if each.shape else each.name
             rows.append([name, *(column[j] for column in columns.values())])
         yield f"A new run, over {self.samples:,} samples" + bool(self.model.fields) * (

@@ -41,6 +41,7 @@ class Response(NamedTuple):
                     "Fit that output with the log, or analyse it without."
                 )
         values[:, self.logs] = np.log(values[:, self.logs])
+        values[:, np.isnan(values[0])] = 0  # A map's cell may be empty in every run.
         return values.reshape(*blocks.shape[:2], -1)
 
 
@@ -102,6 +103,7 @@ def drawn_changes(
     drawn = response.medians.drawn(rows, draws, rng).reshape(draws, *median.shape)
     # A draw may dip below zero.
     drawn[..., logs] = np.log(np.maximum(drawn[..., logs], 1e-3 * np.exp(median[..., logs])))
+    drawn[..., np.isnan(drawn[0, 0, 0])] = 0
     centre, scale = median.mean(axis=(0, 1)), np.ptp(drawn[0]) or 1.0
     sums = np.stack([design.sums((each - centre) / scale) for each in (median, *drawn)], axis=1)
     found = shares(design.variances(sums), weights)

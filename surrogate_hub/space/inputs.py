@@ -118,7 +118,10 @@ class InputSpace:
             for each in find_mixtures(x, numeric)
             if {*each.inputs} not in stated and not {*each.inputs} <= sampled
         ]
-        return replace(self, constraints=(*self.constraints, *found))._checked() if found else self
+        return self.within(*found) if found else self
+
+    def within(self, *constraints: Constraint) -> "InputSpace":
+        return replace(self, constraints=(*self.constraints, *constraints))._checked()
 
     def _checked(self) -> "InputSpace":
         others = {each.text: each.inputs for each in linear(self.constraints, "==")}

@@ -1,4 +1,5 @@
 import io
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -154,10 +155,19 @@ def test_an_optimum_where_there_are_no_runs_says_so(square):
     y, is_inner = np.sum(x**2, axis=1), np.hypot(*x.T) < 0.5
     with pytest.warns(sh.SurrogateWarning, match="region with no runs"):
         sh.optimize(sh.fit(x[~is_inner], y[~is_inner], backend="numpy"))
-    with pytest.warns(sh.SurrogateWarning):
-        failing = sh.fit(x, np.where(np.hypot(*x.T) < 0.2, np.nan, y), backend="numpy")
-    with pytest.warns(sh.SurrogateWarning, match="a run that failed"):
-        sh.optimize(failing)
+
+
+@pytest.mark.filterwarnings("ignore:.*no runs")
+def test_the_search_keeps_out_of_a_region_where_runs_fail():
+    x = sh.design([(0, 1)] * 2, 60)
+    y = np.sum((x - 0.9) ** 2, axis=1)
+    with warnings.catch_warnings(action="ignore"):
+        model = sh.fit(x, np.where(x.sum(axis=1) > 1.3, np.nan, y), backend="numpy")
+    with pytest.warns(sh.SurrogateWarning, match="kept out of a region where runs fail"):
+        found = sh.optimize(model)
+    assert found.x1[0] + found.x2[0] == pytest.approx(1.3, abs=0.08)
+    with pytest.warns(sh.SurrogateWarning, match="no runs: .* where runs fail"):
+        assert sh.optimize(model, [(0.8, 0.9)] * 2).extrapolates[0]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`optimize`: the best settings, with their predictions and the reasons to doubt them."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from surrogate_hub.analysis.optimum.front import best_of_front, find_front
 from surrogate_hub.analysis.optimum.limits import chances
 from surrogate_hub.analysis.optimum.problem import TAIL, Problem
 from surrogate_hub.analysis.optimum.search import search
-from surrogate_hub.analysis.optimum.support import unsupported
+from surrogate_hub.analysis.optimum.support import Succeeds, unsupported
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arguments import check_probability, read_count, read_seed
 from surrogate_hub.arrays import FloatArray
@@ -60,8 +61,11 @@ def optimize(
     """
     space = read_space(model, bounds, constraints, correlation, mixture=mixture)
     objectives = read_objectives(model.outputs, goal, output, limits)
+    for j in objectives.outputs:
+        if np.isnan(model.runs.y[:, j]).all():
+            raise SurrogateError(f"{quote(model.outputs[j])} is empty in every run.")
     is_front, rng = len(objectives.targets) > 1, stream(read_seed(seed))
-    count = (
+    size = (
         read_count("count", FRONT if count is None else count, 1, _MOST_ROWS)
         if is_front
         else _one(count)
@@ -72,22 +76,29 @@ def optimize(
         check_probability("chance", chance)
         if not objectives.limits:
             raise SurrogateError("chance is that of keeping the limits, but there are none.")
-    with serial_blas():
+
+    def solved(space: InputSpace) -> tuple[Problem, FloatArray]:
         rows, is_complete = _first_rows(model, space, objectives, starts, rng)
-        problem = Problem(model, space, objectives, chance, rows)
-        if is_front:
-            best = (
-                best_of_front(problem, count)
-                if is_complete
-                else find_front(problem, count, starts, rng)
-            )
+        problem, origin = Problem(model, space, objectives, chance, rows), np.zeros((1, 1))
+        if is_front and not is_complete:
+            best = find_front(problem, size, starts, rng)
+        elif is_front:
+            best = best_of_front(problem, size)
         else:
             if not is_complete:
-                search(problem, np.zeros((1, 1)), starts, _TOLERANCE, rng)
-            best = problem.levels(np.zeros((1, 1))).argmin(axis=1)
+                search(problem, origin, starts, _TOLERANCE, rng)
+            best = problem.levels(origin).argmin(axis=1)
         if problem.excess.min() > 0:
             _refuse(model, objectives, chance, problem.rows[problem.excess.argmin()])
-        rows = problem.rows[best[np.argsort(problem.goals[best, 0])]]
+        return problem, problem.rows[best[np.argsort(problem.goals[best, 0])]]
+
+    with serial_blas():
+        (problem, rows), succeeds = solved(space), Succeeds.of(model, objectives.outputs)
+        if not succeeds.holds(rows).all():
+            with suppress(SurrogateError):  # If nothing else will do, the first stands, flagged.
+                problem, rows = solved(space.within(succeeds))
+                message = "The search kept out of a region where runs fail, and which looks better."
+                warnings.warn(message, SurrogateWarning, stacklevel=2)
         return _frame(model, problem, objectives, rows, level, rng)
 
 

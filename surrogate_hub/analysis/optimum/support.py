@@ -1,5 +1,7 @@
 """Whether runs stand behind the predictions at some settings."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from surrogate_hub.arrays import BoolArray, FloatArray, distinct_rows, nonzero_ranges
@@ -11,6 +13,25 @@ from surrogate_hub.space.spacing import distance_from
 # or where lack of data leaves this share of the output's standard deviation.
 _WIDE_GAP, _UNKNOWN = 2.0, 0.5
 _MOST_GAPS = 256
+
+
+class Succeeds(NamedTuple):
+    """The `Constraint` that a setting lies outside the region where runs fail."""
+
+    model: Model
+    inputs: tuple[int, ...]
+    text: str = "that runs succeed"
+
+    @classmethod
+    def of(cls, model: Model, outputs: list[int]) -> "Succeeds":
+        """Only the failures of these outputs count."""
+        is_missing = np.isnan(model.runs.y)
+        if (is_missing.any(axis=1) != is_missing[:, outputs].any(axis=1)).any():
+            model = model.only(np.array(outputs))
+        return cls(model, tuple(range(len(model.inputs))))
+
+    def holds(self, rows: FloatArray) -> BoolArray:
+        return ~self.model.in_failing_region(rows)
 
 
 def unsupported(
@@ -29,7 +50,7 @@ def unsupported(
     is_unknown = (modelled.latent_std > _UNKNOWN * np.array(spreads)) & np.greater(spreads, 0)
     is_unknown &= [not transforms[j].is_two_valued for j in outputs]  # In doubt at every edge.
     reasons = {
-        "outside the runs' ranges, or in a combination unlike any run": model.extrapolates(
+        "outside the runs' ranges, in a combination unlike any run, or where runs fail": model.extrapolates(
             model.schema.decode(rows) if any(model.schema.levels) else rows
         ),
         "nearer to a run that failed than to one that succeeded": (
