@@ -223,3 +223,13 @@ def test_suggested_runs_are_at_measured_settings_and_follow_the_prior_past_the_r
     runs = sh.suggest(line, count=3, goal=found)
     assert set(runs.t) <= {0.5, 1} and runs.slope.min() > 5.5
     assert sh.suggest(line, {"slope": (0, 4)}, 3, goal=found).slope.max() <= 4
+
+
+def test_noise_that_moves_a_whole_curve_does_not_average_out_along_it():
+    rng, t = np.random.default_rng(0), np.linspace(0, 1, 30)
+    x = np.linspace(1, 2, 20).repeat(4)[:, None]
+    model = sh.fit(
+        x, (x + 0.1 * rng.standard_normal(x.shape)) * (1 + t) + 0.01 * rng.random((80, 30))
+    )
+    found = sh.infer(model, 1.5 * (1 + t), 0.01, samples=1000)
+    assert 0.07 < found.samples.x1.std() < 0.16

@@ -65,6 +65,10 @@ def schema_of(model: Model, inputs: Sequence[int]) -> InputSchema:
 
 def read_measurements(model: Model, given: Any) -> tuple[Cells, list[int]]:
     """Return the values, experiment by experiment, and the outputs in the order they were given."""
+    if isinstance(given, str):
+        raise SurrogateError(
+            f"measurements is the text {quote(given)}. For a file, use read_table."
+        )
     table = output_table(model, given, "measurements")
     places = positions(table, (*model.outputs, *model.inputs), "an output or input")
     k = len(model.outputs)

@@ -109,8 +109,25 @@ class Surrogate:
         latent /= len(rows)
         noise = latent * self._noise_across_experiments(points[0])
         noise *= self._is_scalar[:, None] & self._is_scalar
+        if (in_field := np.flatnonzero(~self._is_scalar)).size:
+            outputs, own = np.unique(j[in_field], return_inverse=True)
+            along = self._noise_along_fields(rows[:1], outputs)[np.ix_(own, own)]
+            experiment = self._cells.experiment[in_field]
+            noise[np.ix_(in_field, in_field)] = along * (experiment[:, None] == experiment)
         np.fill_diagonal(noise, 1)
         return latent, noise, alone / len(rows)
+
+    def _noise_along_fields(self, x: FloatArray, outputs: IntArray) -> FloatArray:
+        """Estimate correlations from draws, less what chance gives (Marchenko and Pastur)."""
+        count = 8 * _DRAWS + 4 * len(outputs)
+        draws = self._emulator.only(outputs).standard_noise(x, count, np.random.default_rng(0))[
+            :, 0
+        ]
+        draws /= np.linalg.norm(draws, axis=0) + _TINY
+        values, vectors = np.linalg.eigh(draws.T @ draws)
+        white = np.median(values[: len(values) // 2 + 1])
+        kept = values > white * ((1 + (ratio := (len(outputs) / count) ** 0.5)) / (1 - ratio)) ** 2
+        return vectors[:, kept] * (values[kept] - white) @ vectors[:, kept].T
 
     def _noise_across_experiments(self, x: FloatArray) -> FloatArray:
         """Return (N, N) correlations, given a row for each setting.

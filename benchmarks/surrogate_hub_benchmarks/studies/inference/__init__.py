@@ -80,7 +80,9 @@ def coverage(toy: Toy, size: int, seed: int) -> Any:
 def matched(real: measured.Real, size: int, seed: int, discrepancy: bool) -> Any:
     model = sh.fit(real.x, real.y, seed=seed)
     with Stopwatch() as clock, warnings.catch_warnings(action="ignore"):
-        found = sh.infer(model, real.measurements, real.error, discrepancy=discrepancy, seed=seed)
+        found = sh.infer(
+            model, *real[2:5], constraints=real.constraints, discrepancy=discrepancy, seed=seed
+        )
     residuals = found.residuals
     return {
         "chi_square": found.fit.chi_square / len(residuals),

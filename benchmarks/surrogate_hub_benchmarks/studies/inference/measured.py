@@ -15,6 +15,8 @@ class Real(NamedTuple):
     y: Any
     measurements: Any
     error: Any
+    priors: Any = None
+    constraints: Any = None
 
 
 def _read(*paths: Path) -> list[Any]:
@@ -49,9 +51,10 @@ def cu_flyer(size: int, seed: int, *paths: Path) -> Real:
     nearest = np.abs(measured.time_us.to_numpy()[:, None] - times).argmin(axis=1)
     values = measured.velocity_m_s.groupby(nearest).mean()
     errors = np.hypot(3, 0.0034 * np.gradient(values, times[values.index]))
-    return Real(
-        runs.iloc[:, :12], y, dict(zip(y.columns[values.index], values, strict=True)), errors
-    )
+    measurements = dict(zip(y.columns[values.index], values, strict=True))
+    priors = {"gamma": sh.Range(1e-6, 0.1, log=True)}  # These and the order are as in the runs.
+    order = ["yinf <= sinf", "sinf <= s0", "yinf <= y0", "y0 <= s0", "s0 <= y1"]
+    return Real(runs.iloc[:, :12], y, measurements, errors, priors, order)
 
 
 def jetscape_raa(size: int, seed: int, *paths: Path) -> Real:
