@@ -5,12 +5,15 @@ from typing import Any
 from surrogate_hub.arrays import spans
 from surrogate_hub.export import c_code
 from surrogate_hub.export.description import Description
+from surrogate_hub.export.graph import require_size, schedule
 from surrogate_hub.export.templates import rendered
 
+_MOST_NUMBERS = 25_000_000  # They make 600 MB of text.
 _STATEMENTS = 150  # For each function: compilers take more than linear time over a long one.
 
 
 def c_source(description: Description, name: str, uncertainty: bool) -> bytes:
+    require_size(schedule(description.offered(uncertainty).values()), _MOST_NUMBERS, "C")
     tables, inputs = c_code.Tables(), len(description.inputs)
     functions: dict[str, Any] = {}
     for function in ("predict", "uncertainty")[: 1 + uncertainty]:

@@ -72,6 +72,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "cos": lambda a: np.sin(a + np.pi / 2),
     "floor": lambda a: np.rint(a) - (a < np.rint(a)),
     "sign": lambda a: (a > 0) - (a < 0),
+    "copysign": lambda a, b: np.where(b < 0, -abs(a), abs(a)),
     "expm1": lambda a: np.tanh(a / 2) * (np.exp(a) + 1),
     "log1p": _log1p,
     "hypot": _hypot,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
 
 # Each is the NumPy function of its name.
 ELEMENTWISE = frozenset(
@@ -165,6 +166,14 @@ def schedule(results: Iterable[Step]) -> list[Step]:
         else:
             done[pending.pop()] = None
     return [*done]
+
+
+def require_size(steps: Iterable[Step], most: int, kind: str) -> None:
+    if (size := sum(step.data.size for step in steps if step.data is not None)) > most:
+        raise SurrogateError(
+            f"The export needs {size:,} numbers, and {kind} may hold {most:,}. Export fewer "
+            "outputs with model.only, or the medians alone (uncertainty=False, --no-uncertainty)."
+        )
 
 
 def evaluate(results: Sequence[Step], x: FloatArray) -> list[FloatArray]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.export.description import Description
-from surrogate_hub.export.graph import Step, schedule
+from surrogate_hub.export.graph import Step, require_size, schedule
 
 _OPSET, _IR_VERSION = 17, 8  # Old enough for any runtime in use.
-_MOST_BYTES = 2**31 - 2**26  # Protocol buffers end at 2 GiB.
+_MOST_NUMBERS = 250_000_000  # Protocol buffers end at 2 GiB.
 _SAME = {
     "add": "Add",
     "subtract": "Sub",
@@ -97,12 +97,7 @@ def onnx_model(description: Description, name: str, uncertainty: bool) -> bytes:
             'Writing ONNX needs the package onnx: pip install "surrogate-hub[onnx]".'
         ) from None
     results, printer, helper = description.offered(uncertainty), _Printer(onnx), onnx.helper
-    steps = schedule(results.values())
-    if (size := sum(step.data.nbytes for step in steps if step.data is not None)) > _MOST_BYTES:
-        raise SurrogateError(
-            f"The model needs {size / 1e9:.1f} GB, and ONNX holds at most 2. Export fewer outputs, "
-            "or the medians alone with uncertainty=False (--no-uncertainty)."
-        )
+    require_size(steps := schedule(results.values()), _MOST_NUMBERS, "ONNX")
     for step in steps:
         printer.add(step)
     for result, step in results.items():

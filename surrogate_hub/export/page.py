@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from surrogate_hub.export.description import Description
-from surrogate_hub.export.graph import Step, schedule
+from surrogate_hub.export.graph import Step, require_size, schedule
 from surrogate_hub.export.templates import rendered
+
+_MOST_NUMBERS = 25_000_000  # They make 270 MB of text.
 
 
 def page(description: Description, name: str, uncertainty: bool) -> bytes:
@@ -25,6 +27,7 @@ def page(description: Description, name: str, uncertainty: bool) -> bytes:
     results = description.graph.substituted(exact, forms)
     wanted = [results[first : first + parts] for first in range(0, len(results), parts)]
     steps = schedule([description.status, *results])
+    require_size(steps, _MOST_NUMBERS, "a page")
     places = {step: place for place, step in enumerate(steps)}
     # Each matrix is stored by column, which is the order that a product reads it in.
     arrays = [np.ravel([] if step.data is None else step.data.T).astype("<f8") for step in steps]

@@ -107,10 +107,12 @@ def _require_columns(axis: int) -> None:
 
 
 def _columns(index: Any) -> Any:
-    rows, columns = index if isinstance(index, tuple) and len(index) == 2 else (0, 0)
-    if rows is not ... and not (isinstance(rows, slice) and rows == slice(None)):
+    """Return the index over the columns, or None for all. A new axis changes nothing."""
+    rows, *rest = index if isinstance(index, tuple) else (index,)
+    rest = [each for each in rest if each is not None]
+    if len(rest) > 1 or not (rows is ... or (isinstance(rows, slice) and range(1)[rows])):
         raise TypeError("a description indexes only columns, as in x[:, columns]")
-    return list(columns) if isinstance(columns, tuple) else columns
+    return (list(rest[0]) if isinstance(rest[0], tuple) else rest[0]) if rest else None
 
 
 def inputs(count: int) -> Any:

@@ -1,13 +1,19 @@
 """Each kind of emulator's prediction, for a traced row."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import singledispatch
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from surrogate_hub.arrays import FloatArray
 from surrogate_hub.errors import SurrogateError
+from surrogate_hub.export.formulas import lookup
 from surrogate_hub.export.tracing import Traced
+from surrogate_hub.model.basis.alignment import TAPS, Alignment
+from surrogate_hub.model.basis.emulator import ReducedBasis
 from surrogate_hub.model.independent import IndependentOutputs
 from surrogate_hub.model.joined import Joined
 from surrogate_hub.model.predictive import Predictive
@@ -45,3 +51,31 @@ def _(emulator: Joined, x: Traced) -> Predictive:
     columns = [block.columns for block in emulator.blocks]
     parts = [describe(block.emulator, x) for block in emulator.blocks]
     return of_columns(_joined(parts, [*map(len, columns)], x), np.concatenate(columns).argsort())
+
+
+class _TracedAlignment(Alignment):
+    """A traced row has one axis, so each of the field's is interpolated by flat indices."""
+
+    def restored(self, frames: FloatArray, landmarks: FloatArray) -> FloatArray:
+        for axis, (count, size) in enumerate(zip(self.shape, self.frame, strict=True)):
+            centre, width = self._centre_and_width(landmarks, axis)
+            places = ((np.arange(count) - centre) / width - self.start[axis]) / self.step[axis]
+            taps, places = min(TAPS, size), places.clip(0, size - 1)
+            first = (np.floor(places) - (taps // 2 - 1)).clip(0, size - taps)
+            stride, total = prod(self.frame[axis + 1 :]), np.zeros(())
+            before, own, after = np.indices((prod(self.shape[:axis]), count, stride)).reshape(3, -1)
+            index = first[:, own] * stride + (before * size * stride + after)
+            for tap in range(taps):
+                weight = prod((places - first - k) / (tap - k) for k in range(taps) if k != tap)
+                total = total + weight[:, own] * lookup(frames, index + tap * stride)
+            frames = total
+        return frames
+
+
+@describe.register
+def _(emulator: ReducedBasis, x: Traced) -> Predictive:
+    if (alignment := emulator.decoder.alignment) is not None:
+        decoder = replace(emulator.decoder, alignment=_TracedAlignment(**vars(alignment)))
+        emulator = replace(emulator, decoder=decoder)
+    decoded = emulator.predictive(describe(emulator.latent.emulator, x))
+    return _joined([decoded], [len(emulator.cells)], x)

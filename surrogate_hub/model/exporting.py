@@ -7,25 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray, IntArray, root_mean_square
+from surrogate_hub.arrays import FloatArray, IntArray
 from surrogate_hub.atomic import refuse_protected, replacing
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.export import tracing
 from surrogate_hub.export.description import Description, Input, Results
 from surrogate_hub.export.formats import format_of, identifier
-from surrogate_hub.export.graph import evaluate
+from surrogate_hub.model.agreement import require_agreement
 from surrogate_hub.model.description import describe, of_columns, side_by_side
 from surrogate_hub.model.emulator import Fitted
 from surrogate_hub.model.encoding import Encoding
-from surrogate_hub.model.prediction import Prediction, distinct_transforms
+from surrogate_hub.model.prediction import distinct_transforms
 from surrogate_hub.model.ranges import TrainingRange
-from surrogate_hub.seeds import stream
 from surrogate_hub.space.layout import Layout
-from surrogate_hub.text import quote
 from surrogate_hub.threads import serial_blas
-
-_TOLERANCE = 1e-6  # Of the output's spread.
-_COMPARED_ROWS, _COMPARED_CELLS = 240, 2_000_000
 
 
 def export(
@@ -42,7 +37,7 @@ def export(
     refuse_protected(path)
     with serial_blas():
         description = _described(fitted, ranges, layout)
-        _compare(description, fitted, layout, uncertainty)
+        require_agreement(description.offered(uncertainty), fitted, layout)
         content = printed(description, identifier(path), uncertainty)
     with replacing(path) as file:
         file.write(content)
@@ -102,36 +97,3 @@ def _described(fitted: Fitted, ranges: TrainingRange, layout: Layout) -> Descrip
         results,
         given.step_of(np.where(is_valid, unlike > 0, -1.0)),
     )
-
-
-def _probes(layout: Layout, count: int) -> FloatArray:
-    """Return rows of four kinds: runs, between two, anywhere in their ranges, and beyond."""
-    rng, runs = stream(0), layout.x
-    first, second = runs[rng.integers(len(runs), size=(2, count // 4))]
-    anywhere = rng.uniform(runs.min(axis=0), runs.max(axis=0), first.shape)
-    beyond = first + 0.3 * (first - second)
-    beyond = np.where(beyond * first > 0, beyond, first)  # A logged input must stay positive.
-    kinds = [first, (first + second) / 2, anywhere, beyond]
-    return np.concatenate(np.where(layout.is_category, first, kinds))
-
-
-def _compare(description: Description, fitted: Fitted, layout: Layout, uncertainty: bool) -> None:
-    recipe, runs, emulator = fitted
-    x = _probes(layout, np.clip(_COMPARED_CELLS // len(recipe.outputs), 12, _COMPARED_ROWS))
-    expected = Prediction(emulator.predict(x), recipe.outputs, emulator.transforms, False)
-    centre = np.nanmedian(runs.y, axis=0)
-    spread = root_mean_square(np.nan_to_num(runs.y - centre))
-    results = description.offered(uncertainty)
-    for name, actual in zip(results, evaluate([*results.values()], x), strict=True):
-        with np.errstate(invalid="ignore"):
-            # Far from the runs a prediction can be so large that its own rounding counts.
-            own = getattr(expected, name)
-            scale = np.maximum(spread, np.abs(own if name == "std" else own - centre))
-            gaps = np.abs(actual - own) - 1e-12 * np.abs(expected.median)
-            wrong = np.isfinite(own) & ~(gaps <= _TOLERANCE * scale)
-        for row, j in np.argwhere(wrong)[:1]:
-            raise SurrogateError(
-                f"Nothing was exported: the {name} of {quote(recipe.outputs[j])} would be "
-                f"{actual[row, j]:.9g} where the model gives {own[row, j]:.9g}. Either the backend "
-                "describes itself wrongly, or the fit is ruled by rounding and needs some noise."
-            )

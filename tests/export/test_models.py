@@ -65,6 +65,30 @@ def adjoint(**options):
     return sh.fit(x, smooth(x), gradients=slopes, **options)
 
 
+def curves():
+    """A decay on the log scale with noise, beside a scalar."""
+    noise = 0.02 * np.random.default_rng(2).standard_normal((30, 20))
+    decay = np.exp(-np.linspace(0, 5, 20) * (1 + X[:30, :1]) + 3 * X[:30, 1:] + noise)
+    return sh.fit(X[:30], {"decay": decay, "peak": Y[:30] + 3}, backend="numpy", log=True)
+
+
+def moving_front():
+    t = np.linspace(0, 1, 80)
+    place = 0.5 + 0.25 * np.sin(6 * X[:30, :1] + 2 * X[:30, 1:]) + 0.005 * Y[:30, None]
+    front = np.tanh((t - place) / (0.015 + 0.02 * X[:30, 1:]))
+    return sh.fit(X[:30], {"front": front}, backend="numpy")
+
+
+def moving_spot():
+    down, across = np.meshgrid(np.linspace(0, 1, 26), np.linspace(0, 1, 22), indexing="ij")
+    a, b = 0.2 + 0.6 * X[:30].T[:, :, None, None]
+    return sh.fit(X[:30], np.exp(-((down - a) ** 2 + (across - b) ** 2) / 0.01), backend="numpy")
+
+
+def alignment(model):
+    return model.only([0, 1]).emulator.blocks[0].emulator.decoder.alignment
+
+
 def part(model):
     return model.parts[0]
 
@@ -113,6 +137,10 @@ CASES = {
         lambda: adjoint(backend="numpy", kernel=k.Matern32() + k.RBF(), mean="linear", starts=1),
         None,
     ),
+    "curves": (curves, lambda m: m.fields and m.logged[0]),
+    "moving front": (moving_front, alignment),
+    "moving spot": (moving_spot, alignment),
+    "part of a field": (lambda: case("moving front")[0].only([50, 30]), None),
     "grid": (grid, lambda m: "BetweenLevels" in doubts(m)),
     "operating line": (operating_line, lambda m: "InHole" in doubts(m)),
     "time courses": (time_courses, lambda m: part(m).calibration.seen),
@@ -136,7 +164,8 @@ def case(name):
 
 
 def require_same(actual, expected, model):
-    scale = np.maximum(np.ptp(model.runs.y, axis=0) / 4, np.abs(expected))
+    spread = np.ptp(model.runs.y, axis=0) / 4
+    scale = np.maximum(spread.max() if model.fields else spread, np.abs(expected))
     assert np.shape(actual) == expected.shape
     assert (np.abs(actual - expected) <= 1e-6 * scale).all()
 
@@ -166,6 +195,14 @@ def test_another_backends_exact_gp(backend, in_onnx):
     p = model.predict(X[::-1] * [0.9, 0.8] + 0.05)
     actual = in_onnx(model).run(None, {"x": X[::-1] * [0.9, 0.8] + 0.05})
     require_same(actual, np.array([p.median, p.mean, p.std])[..., None], model)
+
+
+def test_a_fit_that_is_ruled_by_its_own_rounding_is_still_exported(in_onnx):
+    """The front's place is linear, so its GP is nearly singular, and the front is steep."""
+    front = np.tanh((np.linspace(0, 1, 80) - 0.2 - 0.6 * X[:30, :1]) / (0.015 + 0.02 * X[:30, 1:]))
+    model = sh.fit(X[:30], {"front": front}, backend="numpy")
+    assert alignment(model).stretches
+    np.testing.assert_allclose(in_onnx(model).run(None, {"x": X})[0], model(X), atol=1e-4)
 
 
 class Line:

@@ -97,3 +97,18 @@ def test_the_page_of_many_runs_is_small_and_still_has_their_intervals(visit):
     assert page["bytes"] < 2e5  # The factor alone would take 2.6 MB.
     ours = np.squeeze([each["exact"] for each in page["seen"]])
     assert_allclose(ours, expected(model, rows), atol=1e-5)
+
+
+@pytest.mark.slow
+def test_curves_and_maps_are_drawn_whole(visit):
+    x, y = noisy_runs(25)
+    t = np.linspace(0, 1, 60)
+    front = np.tanh((t - 0.3 - 0.2 * np.sin(5 * x[:, :1]) - 0.1 * y[:, None]) / 0.03)
+    plate = np.sin(t[:6, None] * 20 * x[:, :1, None] + t[:5] * 9 * x[:, 1:, None])
+    model = sh.fit(x, {"front": front, "<i>plate</i>": plate}, backend="numpy")
+    page = visit(model, rows := [[0.3, 0.4], [0.7, 0.6]], 340)
+    assert (page["overflow"], page["injected"]) == (0, 0) and "<i>plate</i>" in page["text"]
+    ours = [np.hstack(each["exact"]).T for each in page["seen"]]
+    assert_allclose(ours, expected(model, rows), atol=1e-5)
+    first, second = (np.array(each["pictures"][:2]) for each in page["seen"])
+    assert (first != second).all()

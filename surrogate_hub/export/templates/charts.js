@@ -13,12 +13,14 @@ function digitsFor(value, gap, least) {
   return Number.isFinite(more) ? Math.min(Math.max(more, least), 9) : least;
 }
 
-function extent(values) {
+function range(values) {
   const finite = values.filter(Number.isFinite);
-  const low = finite.reduce((a, b) => Math.min(a, b), Infinity);
-  const high = finite.reduce((a, b) => Math.max(a, b), -Infinity);
-  const pad = (high - low) * 0.05 || Math.abs(high) * 0.05 || 1;
-  return finite.length ? [low - pad, high + pad] : [0, 1];
+  return finite.length ? [Math.min, Math.max].map(end => finite.reduce((a, b) => end(a, b))) : [0, 1];
+}
+
+function extent(values) {
+  const [low, high] = range(values), pad = (high - low) * 0.05 || Math.abs(high) * 0.05 || 1;
+  return [low - pad, high + pad];
 }
 
 function cleared(canvas) {
@@ -33,7 +35,7 @@ function cleared(canvas) {
 // The points are evenly spaced. `ticks` are [share of the width, label]; `dot` is [share, value].
 function drawCurve(canvas, series, [low, high], { ticks, marks = [], dot, isDiscrete }) {
   const { pen, width, height } = cleared(canvas), [medians, lower, upper] = series;
-  const bottom = height - 18, span = width - LEFT - EDGE, last = Math.max(medians.length - 1, 1);
+  const bottom = height - 20, span = width - LEFT - EDGE, last = Math.max(medians.length - 1, 1);
   const across = share => LEFT + share * span, step = span / last;
   const up = value => bottom - (bottom - EDGE) * Math.min(Math.max((value - low) / (high - low), -1), 2);
   const points = values => values.map((value, i) => [across(i / last), up(value)]);
@@ -50,7 +52,7 @@ function drawCurve(canvas, series, [low, high], { ticks, marks = [], dot, isDisc
   for (const [share, label] of ticks) {
     pen.textAlign = share === 0 ? "left" : share === 1 ? "right" : "center";
     pen.fillRect(across(share) - 0.5, bottom, 1, 4);
-    pen.fillText(label, across(share), height - 2, span / Math.max(ticks.length, 2));
+    pen.fillText(label, across(share), height - 4, span / Math.max(ticks.length, 2));
   }
   pen.beginPath();
   pen.rect(LEFT - 5, 0, span + 10, bottom);
@@ -88,15 +90,15 @@ function drawMap(canvas, [medians, lower, upper], columns) {
   const image = new ImageData(columns, medians.length / columns), own = width / panels.length;
   const cells = Object.assign(document.createElement("canvas"), { width: columns, height: image.height });
   panels.forEach(([title, values], panel) => {
-    const low = values.reduce((a, b) => Math.min(a, b)), high = values.reduce((a, b) => Math.max(a, b));
+    const [low, high] = range(values);
     values.forEach((value, i) => {
       const share = (value - low) / (high - low || 1);
-      image.data.set([240 - 232 * share, 246 - 198 * share, 252 - 145 * share, 255], 4 * i);
+      image.data.set([240 - 232 * share, 246 - 198 * share, 252 - 145 * share, Number.isFinite(value) ? 255 : 0], 4 * i);
     });
     cells.getContext("2d").putImageData(image, 0, 0);
     pen.imageSmoothingEnabled = false;
     pen.drawImage(cells, panel * own, 0, own - EDGE, height - 18);
     pen.fillStyle = GREY;
-    pen.fillText(`${title}: ${rounded(low, 3)} (light) to ${rounded(high, 3)}`, panel * own, height - 2, own - EDGE);
+    pen.fillText(`${title}: ${rounded(low, 3)} (light) to ${rounded(high, 3)}`, panel * own, height - 4, own - EDGE);
   });
 }
