@@ -62,8 +62,8 @@ class ColumnRoles:
         categories = [f"{name} ({listing(labels)})" for name, labels in levels if labels]
         logged = {*self.log, *self.log_inputs}
         inputs, outputs = (
-            [f"{name} (logged)" if name in logged else name for name in table.names]
-            for table in (self.x, self.y)
+            [f"{name} (logged)" if name in logged else name for name in names]
+            for names in (self.schema.names, self.y.names)
         )
         roles = {"Inputs": inputs, "Categories": categories or ["none"], "Outputs": outputs}
         for role, names in roles.items():
@@ -85,6 +85,7 @@ class RunOptions:
     no_groups: bool
     field: Sequence[str]
     no_fields: bool
+    fidelity: str | None
     gradient: Sequence[str]
     output_bounds: Ranges
     no_output_bounds: bool
@@ -111,12 +112,14 @@ class RunOptions:
             noise_column = _noise_column(table, self.noise, outputs)
         group = self.group and table.names[table.find(self.group)]
         left_out = {*self._ignored(table), noise_column or "", "" if self.inputs else group or ""}
-        left_out.update(*slopes.values())
+        levels = _read_fidelity(table, self.fidelity, outputs)
+        left_out.update(*slopes.values(), levels)
         saved = FileRoles.load(self.table, table.names)
         table = replace(table, categorical=table.categorical.union(saved.categories))
         loop_inputs, others = ((), []) if self.inputs else loop_columns(table, saved, outputs)
         known = [*known_inputs, *loop_inputs]
         inputs = choose_inputs(table, self.inputs, outputs, {*left_out, *others}, known)
+        inputs = [name for name in inputs if name not in levels]
         x, y = table.select(inputs), table.select(outputs)
         choices = self._choices()
         if fields or self.no_fields:
@@ -132,10 +135,12 @@ class RunOptions:
         log_inputs = _among(resolve(table, self.log_input), x, "--log-input", "inputs")
         categories = _among(resolve(table, self.category), x, "--category", "inputs")
         variances = noise if noise_column is None else read_variances(table, noise_column, y)
-        used = {*x.names, *y.names, noise_column, group}.union(*slopes.values())
+        used = {*x.names, *y.names, noise_column, group}.union(*slopes.values(), levels)
         unused = tuple(name for name in table.names if name not in used)
         schema = InputSchema.infer(x, categories)
         require_positive(x, log_inputs)
+        if levels:
+            x, choices["fidelity"] = table.select([*x.names, *levels]), levels
         return ColumnRoles(
             x, y, log, log_inputs, categories, variances, noise_column, schema, unused, choices
         )
@@ -177,6 +182,23 @@ def _columns_by_name(table: Table, typed: Sequence[str], option: str) -> dict[st
             raise click.UsageError(f"{option} takes NAME=FIRST:LAST, not {text!r}.")
         found.setdefault(name.strip(), []).extend(resolve(table, [columns]))
     return found
+
+
+def _read_fidelity(table: Table, typed: str | None, outputs: Sequence[str]) -> dict[str, Any]:
+    """Read NAME=LEVEL,LEVEL or NAME=LEVEL:COST,LEVEL:COST, as `fit` takes it."""
+    if typed is None:
+        return {}
+    column, mark, listed = typed.partition("=")
+    pairs = [each.rpartition(":") for each in listed.split(",")]
+    wrong = f"--fidelity takes NAME=LEVEL,LEVEL or NAME=LEVEL:COST,LEVEL:COST, not {typed!r}."
+    if not (column and mark) or len({each[1] for each in pairs}) > 1:
+        raise click.UsageError(wrong)
+    if (name := table.names[table.find(column.strip())]) in outputs:
+        raise SurrogateError(f"{name!r} cannot be both an output (-y) and the --fidelity.")
+    try:
+        return {name: {a: float(b) for a, _, b in pairs} if pairs[0][1] else listed.split(",")}
+    except ValueError:
+        raise click.UsageError(wrong) from None
 
 
 def _among(names: Sequence[str], allowed: Table, option: str, role: str) -> tuple[str, ...]:
@@ -237,9 +259,12 @@ def read_test_runs(
     path: str, sheet: str | None, decimal: str | None, training: ColumnRoles
 ) -> ColumnRoles:
     """Read and check a table of further runs with the same columns as `training`."""
-    expected = (*training.x.names, *training.y.names)
+    expected = (*training.schema.names, *training.y.names)
     table = read_table(path, sheet=sheet, decimal=decimal, expected=expected)
-    x, y = table.select(training.x.names), table.select(training.y.names)
+    levels = [
+        name for name in training.choices.get("fidelity", ()) if matching_columns(name, table.names)
+    ]
+    x, y = table.select([*training.schema.names, *levels]), table.select(training.y.names)
     training.schema.read(x)
     require_positive(x, training.log_inputs)
     read_outputs(as_numbers(y, y.names, find_labels(training.y)))
@@ -280,6 +305,11 @@ def run_options(command: Command) -> Command:
         click.option("--no-groups", is_flag=True, help="Hold out each setting alone."),
         _ranges("--field", "NAME", help="The columns of a curve, which are outputs. Repeatable."),
         click.option("--no-fields", is_flag=True, help="Model each column alone."),
+        click.option(
+            "--fidelity",
+            metavar="NAME=LEVEL,LEVEL",
+            help="A column of levels, the cheapest first. LEVEL:COST gives the cost of a run.",
+        ),
         _ranges("--gradient", "OUTPUT", help="The columns of an output's slopes. Repeatable."),
         click.option(
             "--output-bounds",

@@ -7,8 +7,9 @@ import numpy as np
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.basis.fitting import fit_field
 from surrogate_hub.model.emulator import Emulator
+from surrogate_hub.model.fidelity.fitting import LevelFitter
 from surrogate_hub.model.independent import IndependentOutputs
-from surrogate_hub.model.joined import Block, joined
+from surrogate_hub.model.joined import Block, Joined, joined
 from surrogate_hub.model.parallel import map_fits
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.recognition import unrelated_columns
@@ -16,8 +17,12 @@ from surrogate_hub.model.runs import Runs
 from surrogate_hub.model.stages import fit_output
 
 
-def fit_emulator(recipe: Recipe, runs: Runs, advance: Callable[[], object]) -> Emulator:
+def fit_emulator(
+    recipe: Recipe, runs: Runs, advance: Callable[[], object] = lambda: None
+) -> Emulator:
     """Call `advance` after each output or field."""
+    if runs.coarser is not None:
+        return _fit_levels(recipe, runs, advance)
     counts, alone = (~np.isnan(runs.y)).sum(axis=0), np.ones(len(recipe.outputs), dtype=bool)
     blocks = []
     for field in recipe.fields:
@@ -34,3 +39,26 @@ def fit_emulator(recipe: Recipe, runs: Runs, advance: Callable[[], object]) -> E
     own = np.flatnonzero(alone)
     parts = map_fits(recipe, runs, lambda i: fit_output(recipe, runs, own[i]), len(own), advance)
     return joined([Block(own, IndependentOutputs(tuple(parts))), *blocks], recipe, runs)
+
+
+fit_level = LevelFitter(fit_emulator)
+
+
+def _fit_levels(recipe: Recipe, runs: Runs, advance: Callable[[], object]) -> Emulator:
+    """Link each output or field to its own model of the coarser levels."""
+    members = [each.columns for each in recipe.quantities]
+
+    def fit_member(i: int) -> Emulator:
+        return fit_level(recipe.only(members[i]), runs.only(members[i]))
+
+    blocks: list[Block] = []
+    for own, found in zip(
+        members, map_fits(recipe, runs, fit_member, len(members), advance), strict=True
+    ):
+        parts = (
+            found.blocks
+            if isinstance(found, Joined)
+            else [Block(np.arange(len(own)), found, len(own) > 1)]
+        )
+        blocks += [part._replace(columns=own[part.columns]) for part in parts]
+    return joined(blocks, recipe, runs)

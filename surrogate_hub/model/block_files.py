@@ -1,15 +1,19 @@
 """The records of emulators that are built from others, in a model file."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from surrogate_hub.model import schema
+from surrogate_hub.model.assembly import fit_level
 from surrogate_hub.model.basis.alignment import Alignment
 from surrogate_hub.model.basis.decoder import Decoder
 from surrogate_hub.model.basis.emulator import ReducedBasis
 from surrogate_hub.model.basis.fitting import fit_field
 from surrogate_hub.model.basis.widths import Widths
 from surrogate_hub.model.emulator import Emulator, Fitted
+from surrogate_hub.model.fidelity.emulator import Linked
+from surrogate_hub.model.fidelity.records import read_linked, write_linked
 from surrogate_hub.model.part_files import read_transform, transform_record
 
 
@@ -66,4 +70,7 @@ class Kind(NamedTuple):
     is_joint: bool
 
 
-KINDS = {"basis": Kind(ReducedBasis, _write_basis, _read_basis, is_joint=True)}
+KINDS = {
+    "basis": Kind(ReducedBasis, _write_basis, _read_basis, is_joint=True),
+    "linked": Kind(Linked, write_linked, partial(read_linked, refit=fit_level), is_joint=True),
+}

@@ -19,6 +19,7 @@ from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.fields import Field
 from surrogate_hub.model.independent import IndependentOutputs
 from surrogate_hub.model.joined import Block, Joined, joined
+from surrogate_hub.model.levels import Fidelity
 from surrogate_hub.model.options import Options
 from surrogate_hub.model.part_files import PartReader, PartWriter, options_record
 from surrogate_hub.model.recipe import Recipe
@@ -89,6 +90,7 @@ class _Writer:
             outputs=outputs,
             fields=[record(schema.CurveRecord, field) for field in recipe.fields],
             blocks=blocks,
+            fidelity=recipe.fidelity and record(schema.FidelityRecord, recipe.fidelity),
         )
 
     def _block(self, block: Block, prefix: str) -> schema.BlockRecord:
@@ -108,6 +110,8 @@ class _Writer:
         for name in ("x", "y", "noise", "codes", "groups", "gradients"):
             if (values := getattr(runs, name)) is not None and not is_unknown(values):
                 self.arrays[prefix + name] = values
+        if runs.coarser is not None:
+            self._runs(runs.coarser, f"{prefix}coarser/")
 
 
 @dataclass(frozen=True)
@@ -131,9 +135,8 @@ class _Reader:
         blocks = [Block(np.array([*parts], np.intp), IndependentOutputs(tuple(parts.values())))]
         for index, block in enumerate(saved["blocks"]):
             emulator = KINDS[block["kind"]].read(block["emulator"], self, f"{prefix}block{index}/")
-            blocks.append(
-                Block(self.arrays[block["columns"]], emulator, KINDS[block["kind"]].is_joint)
-            )
+            own = self.arrays[block["columns"]]
+            blocks.append(Block(own, emulator, KINDS[block["kind"]].is_joint and len(own) > 1))
         modelled = np.sort(np.concatenate([block.columns for block in blocks]))
         if not np.array_equal(modelled, np.arange(shape[1])) or np.prod(recipe.shape) != shape[1]:
             raise ValueError("its models are not those of its outputs")
@@ -153,6 +156,11 @@ class _Reader:
             Field(str(each["name"]), np.array(each["columns"], np.intp), tuple(each["shape"]))
             for each in saved["fields"]
         )
+        fidelity = None
+        if stated := saved.get("fidelity"):
+            levels, costs = tuple(map(str, stated["levels"])), stated["costs"]
+            costs_of = tuple(map(float, costs)) if costs else None
+            fidelity = Fidelity(str(stated["name"]), int(stated["position"]), levels, costs_of)
         return Recipe(
             encoding,
             tuple(str(output["name"]) for output in saved["outputs"]),
@@ -161,10 +169,12 @@ class _Reader:
             int(saved["seed"]),
             bool(saved["finds_groups"]),
             tuple(curves),
+            fidelity,
         )
 
     def _runs(self, prefix: str) -> Runs:
         x, y = self.arrays[f"{prefix}x"], self.arrays[f"{prefix}y"]
         noise, codes = (self.arrays.get(prefix + n, unknown(y.shape)) for n in ("noise", "codes"))
         groups, slopes = (self.arrays.get(prefix + name) for name in ("groups", "gradients"))
-        return Runs(x, y, noise, codes, groups, None, slopes)
+        coarser = self._runs(below) if (below := f"{prefix}coarser/") + "x" in self.arrays else None
+        return Runs(x, y, noise, codes, groups, None, slopes, coarser)

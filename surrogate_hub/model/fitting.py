@@ -19,9 +19,11 @@ from surrogate_hub.kernels import Kernel
 from surrogate_hub.model.adjoints import read_gradients, warn_of_contradictions
 from surrogate_hub.model.assembly import fit_emulator
 from surrogate_hub.model.encoding import Encoding
+from surrogate_hub.model.fidelity.emulator import links_below
 from surrogate_hub.model.fields import check_fields, flattened, read_fields
 from surrogate_hub.model.groups import read_groups, split_off_groups
 from surrogate_hub.model.labels import as_numbers, find_labels
+from surrogate_hub.model.levels import split_off_fidelity
 from surrogate_hub.model.model import Model
 from surrogate_hub.model.options import (
     Options,
@@ -58,6 +60,7 @@ def fit(
     outliers: bool | str | None = None,
     groups: Any = None,
     fields: Any = None,
+    fidelity: Any = None,
     gradients: Any = None,
     calibrate: bool | None = None,
     categories: Iterable[str | int] | None = None,
@@ -88,6 +91,8 @@ def fit(
             are found from the layout; False holds out each setting alone.
         fields: The columns of each curve by its name, as "FIRST:LAST" or a list; False to model
             each column alone. By default `auto` recognises many related columns.
+        fidelity: A column of x with its levels, the cheapest first: {"mesh": ["coarse", "fine"]}
+            or, with the cost of a run, {"mesh": {"coarse": 1, "fine": 20}}. It predicts the last.
         gradients: The simulator's slopes, (n, inputs) or (n, inputs, outputs), or a dict of tables
             by output; NaN where unknown.
         calibrate: Whether to set the intervals by held-out errors. The `auto` backend does this,
@@ -113,6 +118,9 @@ def fit(
     y, arrays = flattened(y)
     if isinstance(groups, str | Integral) and not isinstance(groups, bool):
         x, stated_groups = split_off_groups(x, groups)  # type: ignore[arg-type]
+    stated_levels, levels = None, None
+    if fidelity is not None:
+        x, stated_levels, levels = split_off_fidelity(x, fidelity)
     encoding = Encoding(InputSchema.infer(x, categories), _stated(log_inputs))
     is_map = isinstance(y, np.ndarray) and bool(arrays)
     rows, y = encoding.schema.read(x), whole_table(y, "y")
@@ -164,6 +172,9 @@ def fit(
     recipe = Recipe(
         encoding, names, shape, options, read_seed(seed), groups is not False, tuple(stated_fields)
     )
+    if stated_levels is not None and levels is not None:
+        recipe = replace(recipe, fidelity=stated_levels)
+        runs = runs.by_level(levels, len(stated_levels.levels))
     _require_runs_for_linear_mean(recipe, runs)
     with progress_bar("Fitting outputs", len(recipe.quantities), progress) as advance:
         model = fit_recipe(recipe, runs, advance)
@@ -214,11 +225,16 @@ def _left_out(model: Model, outputs: Outputs) -> Iterator[str]:
             f"{abridged(failed)}."
         )
     for name, own in members.items():
-        codes = np.flatnonzero(~np.isnan(model.runs.codes[:, own]).all(axis=1))
-        wild = np.unique(np.concatenate([outliers[j] for j in np.arange(len(outliers))[own]]))
-        for rows, what in ((codes, "failure codes"), (wild, "outliers")):
-            if len(rows):
-                which = row_listing(model.runs.names[rows].tolist())
+        columns = np.arange(len(outliers))[own]
+        codes = [
+            runs.names[~np.isnan(runs.codes[:, own]).all(axis=1)] for runs in model.runs.levels
+        ]
+        wild = [model.runs.names[np.unique(np.concatenate([outliers[j] for j in columns]))]]
+        for link in links_below(model.emulator.only(columns[0])) if model.recipe.fidelity else ():
+            wild.insert(0, link.frame.coarse.runs.names[link.frame.coarse.emulator.outliers()[0]])
+        for found, what in ((codes, "failure codes"), (wild, "outliers")):
+            if len(rows := np.concatenate(found)):
+                which = row_listing(rows.tolist())
                 yield (
                     f"Left out of the fit of {name!r} as {what}: {which}. "
                     "To keep every run, fit with outliers=False (--keep-outliers)."

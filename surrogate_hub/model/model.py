@@ -171,7 +171,7 @@ class Model:
 
     def __call__(self, x: Any) -> FloatArray:
         """Return the medians of `predict` alone. It is the quickest call, and gives no warning."""
-        rows = self.schema.read(x)
+        rows = self.schema.read(self.without_fidelity(x))
         if len(rows) <= _CHUNK_ROWS:
             values = self.emulator.mean(rows)
         else:
@@ -326,16 +326,31 @@ class Model:
         if gradients is not None and self.runs.gradients is None:
             raise SurrogateError("New runs can take gradients= only if the fit had them.")
         x, y = paired(x, y, is_fitted=True)
-        rows, outputs = self.schema.read(x), self.read_outputs(y)
+        rows, outputs = self.schema.read(self.without_fidelity(x)), self.read_outputs(y)
         is_code = self.runs.is_known_code(outputs.values)
         new = Runs.checked(rows, outputs, self.recipe.options, given, is_code)
         if groups is not None:
             new = replace(new, groups=read_groups(groups, len(rows)))
         slopes = read_gradients(gradients, self.schema, self.outputs, len(rows))
-        model = Model(*self._fitted.conditioned(replace(new, gradients=slopes)))
+        new = replace(new, gradients=slopes)
+        if fidelity := self.recipe.fidelity:
+            levels = fidelity.levels_in(x, len(self.inputs), len(rows))
+            new = new.by_level(levels, len(fidelity.levels))
+        model = Model(*self._fitted.conditioned(new))
         if slopes is not None:
             warn_of_contradictions(model.recipe, model.runs, model.emulator)
         return model
+
+    def without_fidelity(self, x: Any) -> Any:
+        """Return x without the fidelity's column, if it is an array that has one."""
+        fidelity = self.recipe.fidelity
+        return x if fidelity is None else fidelity.without_column(x, len(self.inputs))
+
+    def is_best_level(self, x: Any, rows: int) -> BoolArray:
+        """Mark the rows of x that are of the level that it predicts: all, unless a column says."""
+        if (fidelity := self.recipe.fidelity) is None:
+            return np.ones(rows, dtype=bool)
+        return fidelity.levels_in(x, len(self.inputs), rows) == len(fidelity.levels) - 1
 
     def read_outputs(self, y: Any) -> Outputs:
         labels = [options.labels for options in self.recipe.options]
@@ -344,14 +359,13 @@ class Model:
     @cached_property
     def layout(self) -> Layout:
         """The structure of the runs that gave any value."""
-        failed = np.isnan(self.runs.y).all(axis=1)
-        return self.recipe.layout(
-            self.runs.take(np.flatnonzero(~failed)) if failed.any() else self.runs
-        )
+        failed = np.isnan((runs := self.runs.pooled).y).all(axis=1)
+        return self.recipe.layout(runs.take(np.flatnonzero(~failed)) if failed.any() else runs)
 
     @cached_property
     def _range(self) -> TrainingRange:
-        return TrainingRange(self.recipe.encoding, self.runs.x, self.recipe.succeeded(self.runs))
+        runs = self.runs.pooled
+        return TrainingRange(self.recipe.encoding, runs.x, self.recipe.succeeded(runs))
 
     @cached_property
     def _failing(self) -> FailingRegion | None:
@@ -379,7 +393,7 @@ class Model:
         return np.array([far, self.layout.in_holes(x) & ~far])
 
     def _read(self, x: Any) -> FloatArray:
-        if not len(rows := self.schema.read(x)):
+        if not len(rows := self.schema.read(self.without_fidelity(x))):
             raise SurrogateError("x has no rows.")
         failing = int(np.count_nonzero(self.in_failing_region(rows)))
         self._warn_of(self._unlike_runs(rows).any(axis=1), failing, len(rows), stacklevel=4)
@@ -387,6 +401,7 @@ class Model:
 
     def _read_in_chunks(self, x: Any) -> tuple[int, Iterator[tuple[slice, FloatArray]]]:
         """Return the number of rows, and the checked rows a bounded number at a time."""
+        x = self.without_fidelity(x)
         if hasattr(x, "shape") and x.shape and x.shape[0] <= _CHUNK_ROWS:
             rows = self.schema.read(x)
             return len(rows), iter([(slice(None), rows)])

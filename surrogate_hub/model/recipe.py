@@ -8,6 +8,7 @@ import numpy as np
 from surrogate_hub.arrays import BoolArray
 from surrogate_hub.model.encoding import Encoding
 from surrogate_hub.model.fields import Field, among
+from surrogate_hub.model.levels import Fidelity
 from surrogate_hub.model.options import Options
 from surrogate_hub.model.quantities import index_of, quantities
 from surrogate_hub.model.runs import Columns, Runs, positions
@@ -32,6 +33,7 @@ class Recipe:
     seed: int
     finds_groups: bool
     fields: tuple[Field, ...] = ()
+    fidelity: Fidelity | None = None
 
     @property
     def is_vector(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, as_index
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, as_index, nearly_distinct_rows
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.kernels import Parameter
 from surrogate_hub.model.options import Options, known_variance
@@ -28,6 +28,7 @@ class Runs:
         groups: (n,) the groups that the user stated, as numbers.
         given_names: (n,) what the user's table calls each run. A model file does not keep them.
         gradients: (n, inputs, outputs) the slopes that the simulator gave, NaN where unknown.
+        coarser: With several fidelities, these are one level's runs, and those the next one down.
     """
 
     x: FloatArray
@@ -37,6 +38,7 @@ class Runs:
     groups: IntArray | None = None
     given_names: np.ndarray | None = None
     gradients: FloatArray | None = None
+    coarser: "Runs | None" = None
 
     @property
     def names(self) -> np.ndarray:
@@ -79,7 +81,43 @@ class Runs:
         """Return runs of which nothing more is known."""
         return cls(x, y, unknown(y.shape), unknown(y.shape), groups)
 
+    @property
+    def levels(self) -> list["Runs"]:
+        """The runs of each fidelity, the cheapest first."""
+        return [*self.coarser.levels, self] if self.coarser else [self]
+
+    def by_level(self, levels: IntArray, count: int) -> "Runs":
+        """Part the runs by each one's level, and return the best level's."""
+        parted = None
+        for rows in levels == np.arange(count)[:, None]:
+            parted = replace(self.take(rows), given_names=self.names[rows], coarser=parted)
+        return parted or self
+
+    @property
+    def pooled(self) -> "Runs":
+        """The settings and results of all levels together, which show where a model is informed."""
+        if self.coarser is None:
+            return self
+        x, y, groups = zip(*((each.x, each.y, each.groups) for each in self.levels), strict=True)
+        return Runs.of(
+            np.vstack(x), np.vstack(y), None if self.groups is None else np.hstack(groups)
+        )
+
     def take(self, rows: BoolArray | IntArray) -> "Runs":
+        """A setting or group that is left out leaves the coarser levels too, as a new one would."""
+        taken = self._own(rows)
+        if self.coarser is None:
+            return taken
+        levels, coarser = self.levels, None
+        every = self.pooled
+        labels = nearly_distinct_rows(every.x)[1] if every.groups is None else every.groups
+        *below, own = np.split(labels, np.cumsum([len(each.x) for each in levels[:-1]]))
+        for each, theirs in zip(levels, below, strict=False):
+            kept = ~np.isin(theirs, np.setdiff1d(own, own[rows]))
+            coarser = replace(each._own(kept), coarser=coarser)
+        return replace(taken, coarser=coarser)
+
+    def _own(self, rows: BoolArray | IntArray) -> "Runs":
         y = self.y[rows]
         noise, codes = (unknown(y.shape) if is_unknown(a) else a[rows] for a in self._beside_y)
         groups = None if self.groups is None else self.groups[rows]
@@ -99,10 +137,13 @@ class Runs:
         )
         if self.groups is not None:
             new = np.zeros(len(other.x), int) if other.groups is None else other.groups
-            groups = np.r_[self.groups, new + self.groups.max() + 1]
+            groups = np.r_[self.groups, new + self.groups.max(initial=0) + 1]
         if self.gradients is not None or other.gradients is not None:
             slopes = np.vstack([self._slopes(), other._slopes()])
-        return Runs(np.vstack([self.x, other.x]), y, noise, codes, groups, None, slopes)
+        coarser = (
+            self.coarser.joined(other.coarser) if self.coarser and other.coarser else self.coarser
+        )
+        return Runs(np.vstack([self.x, other.x]), y, noise, codes, groups, None, slopes, coarser)
 
     def _slopes(self) -> FloatArray:
         shape = (*self.x.shape, self.y.shape[1])
@@ -114,14 +155,15 @@ class Runs:
         y, slopes = self.y[:, own], None if self.gradients is None else self.gradients[..., own]
         noise, codes = (unknown(y.shape) if is_unknown(a) else a[:, own] for a in self._beside_y)
         slopes = None if slopes is None or np.isnan(slopes).all() else slopes
-        return replace(self, y=y, noise=noise, codes=codes, gradients=slopes)
+        coarser = self.coarser and self.coarser.only(columns)
+        return replace(self, y=y, noise=noise, codes=codes, gradients=slopes, coarser=coarser)
 
     def is_known_code(self, y: FloatArray) -> BoolArray:
         """Mark the cells of further results (m, outputs) that hold one of these runs' codes."""
         marks = np.zeros(y.shape, dtype=bool)
         for code in np.unique([] if is_unknown(self.codes) else self.codes[~np.isnan(self.codes)]):
             marks |= (y == code) & (self.codes == code).any(axis=0)
-        return marks
+        return marks | self.coarser.is_known_code(y) if self.coarser else marks
 
     def of_output(self, j: int) -> tuple[FloatArray, FloatArray, FloatArray | None]:
         """Return x, y and any known noise, for the runs that succeeded."""

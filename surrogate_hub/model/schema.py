@@ -206,6 +206,13 @@ class BlockRecord(TypedDict):
     emulator: Any
 
 
+class FidelityRecord(TypedDict):
+    name: str
+    position: int
+    levels: list[str]
+    costs: list[float] | None
+
+
 class InputsRecord(TypedDict):
     names: list[str]
     levels: list[list[str] | None]
@@ -221,6 +228,7 @@ class FittedRecord(TypedDict):
     outputs: list[OutputRecord]
     fields: list[CurveRecord]
     blocks: list[BlockRecord]
+    fidelity: NotRequired[FidelityRecord | None]
 
 
 class Header(FittedRecord):

@@ -1,0 +1,1 @@
+"""Several fidelities: each level is modelled from the one below it, and its own runs."""

@@ -1,0 +1,164 @@
+"""Co-kriging as an even mixture of small exact GPs: fine = rho x coarse + a discrepancy.
+
+All is in the units of a `Frame`. A field's columns share each kernel, and have a rho each.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import softmax
+
+from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.model.fidelity.kernel import LinkKernel, Sites
+from surrogate_hub.model.predictive import Predictive
+
+_JITTER = 1e-12  # Of the largest variance.
+_MOST_DIRECTIONS = 24
+
+
+class Estimate(NamedTuple):
+    """(m, p) means, and the variances that come from this level, the coarse one, and noise."""
+
+    location: FloatArray
+    own: FloatArray
+    inherited: FloatArray
+    noise: FloatArray
+
+
+def covariances(kernel: LinkKernel, sites: Sites, known_noise: FloatArray) -> FloatArray:
+    """Return the (kernels, n, n) covariances of the runs."""
+    matrices = kernel(sites, sites)
+    diagonal = np.einsum("kii->ki", matrices)
+    diagonal += kernel.noise(sites.noise)[..., 0] + known_noise
+    diagonal += _JITTER * diagonal.max(axis=1, keepdims=True)
+    return matrices
+
+
+class _Gp(NamedTuple):
+    """One member, solved.
+
+    Attributes:
+        whitener: (n, n) the inverse of the Cholesky factor L, transposed.
+        coarse, rest: (n, p) L⁻¹ times the coarse values, and times the fine less rho times those.
+        rho, rho_variance: (p,) its posterior.
+    """
+
+    kernel: LinkKernel
+    whitener: FloatArray
+    coarse: FloatArray
+    rest: FloatArray
+    rho: FloatArray
+    rho_variance: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Draws from the posterior of the kernel, with the runs that they are conditioned on.
+
+    Attributes:
+        rho_priors: (kernels, 2) the mean and variance of rho.
+        sites, coarse, fine: Those of its n runs; the last two are (n, p).
+        known_noise: (n,) variances.
+    """
+
+    kernels: LinkKernel
+    rho_priors: FloatArray
+    sites: Sites
+    coarse: FloatArray
+    fine: FloatArray
+    known_noise: FloatArray
+
+    def only(self, columns: IntArray) -> "Mixture":
+        return replace(self, coarse=self.coarse[:, columns], fine=self.fine[:, columns])
+
+    def thinned(self, count: int) -> "Mixture":
+        kept = slice(None, None, max(len(self.rho_priors) // count, 1))
+        return replace(self, kernels=self.kernels.take(kept), rho_priors=self.rho_priors[kept])
+
+    @cached_property
+    def _gps(self) -> list[_Gp]:
+        factors = np.linalg.cholesky(covariances(self.kernels, self.sites, self.known_noise))
+        gps = []
+        for index, factor in enumerate(factors):
+            inverse = lapack.dtrtri(factor, lower=1)[0]
+            coarse, fine = inverse @ self.coarse, inverse @ self.fine
+            mean, variance = self.rho_priors[index]
+            variance = 1 / ((coarse**2).sum(axis=0) + 1 / variance)
+            rho = mean + variance * (coarse * (fine - mean * coarse)).sum(axis=0)
+            kernel = self.kernels.take(index)
+            gps.append(_Gp(kernel, inverse.T, coarse, fine - rho * coarse, rho, variance))
+        return gps
+
+    @property
+    def rho(self) -> FloatArray:
+        return np.mean([gp.rho for gp in self._gps], axis=0)
+
+    def _members(
+        self, sites: Sites, coarse: FloatArray
+    ) -> Iterator[tuple[_Gp, FloatArray, FloatArray, FloatArray]]:
+        """Yield each with its whitened covariances to the runs, its mean, and the slope by rho."""
+        for gp in self._gps:
+            cross = gp.kernel(sites, self.sites) @ gp.whitener
+            yield gp, cross, gp.rho * coarse + cross @ gp.rest, coarse - cross @ gp.coarse
+
+    def estimate(self, sites: Sites, coarse: Predictive) -> Estimate:
+        first: Any = None  # The means are summed about the first, so that their variance is exact.
+        shift = squares = shared = gain = np.zeros(())
+        for gp, cross, mean, slope in self._members(sites, coarse.location):
+            first = mean if first is None else first
+            shift = shift + (change := mean - first)
+            squares = squares + change**2 + gp.rho_variance * slope**2
+            left = np.maximum(gp.kernel.diagonal(sites) - (cross**2).sum(axis=1, keepdims=True), 0)
+            inherited = np.minimum(left, gp.kernel.gain * sites.error**2)
+            shared, gain = shared + left - inherited, gain + inherited
+        count, kernels = len(self._gps), self.kernels
+        return Estimate(
+            first + shift / count,
+            np.maximum((squares + shared) / count - (shift / count) ** 2, 0),
+            gain / count * (coarse.latent_std / (sites.error + 1e-100)) ** 2,
+            kernels.nugget.mean()
+            + self.known_noise.mean()
+            + kernels.noise_gain.mean() * coarse.noise_std**2,
+        )
+
+    def covariance(self, sites: Sites, coarse: FloatArray) -> FloatArray:
+        """Return the (m, m) covariance of its errors, averaged over the columns."""
+        total, means = np.zeros((len(coarse),) * 2), []
+        for gp, cross, mean, slope in self._members(sites, coarse):
+            total += gp.kernel(sites, sites) - cross @ cross.T
+            total += gp.rho_variance * slope @ slope.T / coarse.shape[1]
+            means.append(mean)
+        apart = np.hstack(list(means - np.mean(means, axis=0)))
+        return total / len(means) + apart @ apart.T / apart.shape[1]
+
+    @cached_property
+    def directions(self) -> FloatArray:
+        """(p, r), with rows of unit length: the columns err together as their discrepancies vary.
+
+        Few runs show few directions, so one more run is imagined, in which all columns move alike.
+        """
+        rest = self.fine - self.rho * self.coarse
+        rest = (rest - rest.mean(axis=0))[:_MOST_DIRECTIONS]
+        rest *= np.sqrt(len(rest) - 1) / (np.linalg.norm(rest, axis=0) + 1e-100)
+        rest = np.vstack([rest, np.ones(rest.shape[1])])
+        return (rest / np.linalg.norm(rest, axis=0)).T
+
+    def left_out(self) -> tuple[FloatArray, FloatArray]:
+        """Return the (n, p) errors and variances of each run, predicted from the others.
+
+        The members are weighted as they would be without that run.
+        """
+        errors, variances = np.empty((2, len(self._gps), *self.fine.shape))
+        for gp, error, variance in zip(self._gps, errors, variances, strict=True):
+            precision = (gp.whitener**2).sum(axis=1, keepdims=True)
+            through_rho = gp.rho_variance * (gp.whitener @ gp.coarse) ** 2
+            variance[:] = 1 / np.maximum(precision - through_rho, 1e-12 * precision)
+            error[:] = gp.whitener @ gp.rest * variance
+        surprise = (errors**2 / variances + np.log(variances)).mean(axis=2, keepdims=True) / 2
+        weights = softmax(surprise, axis=0)
+        mean = (weights * errors).sum(axis=0)
+        return mean, (weights * (variances + (errors - mean) ** 2)).sum(axis=0)
