@@ -177,6 +177,9 @@ def _of_field(held: Diagnostics, field: Field) -> FieldDiagnostics:
     rmse, spread, r2 = (each[columns] for each in (scores.rmse, scores.spread, scores.r2))
     lowest, largest = int(np.argmin(np.nan_to_num(r2, nan=1))), int(np.nanargmax(rmse))
     names = [quote(prediction.outputs[place]) for place in (lowest, largest)]
+    if len(field.shape) > 1:
+        cells = np.transpose(np.unravel_index([lowest, largest], field.shape)).tolist()
+        names = [f"{name} at {cell}" for name, cell in zip(names, cells, strict=True)]
     sentence = (
         f"Its worst column is {names[0]}, with an R² of {significant(r2[lowest], 5)} and an error "
         f"of {significant(rmse[lowest], 3)}"

@@ -59,11 +59,14 @@ def refit_and_predict(
     # Each fit chooses its own scales.
     transforms, kinds = distinct_transforms([each for _, chosen in found for each in chosen])
     which = np.empty(shape, np.min_scalar_type(len(transforms)))
-    parts = np.empty((3 + any(part.tails.any() for part, _ in found), *shape))
+    is_uniform = not any(np.ptp(part.tails) for part, _ in found)
+    parts, tails = np.empty((3, *shape)), np.empty((len(points), 1 if is_uniform else shape[1]))
     for refit, kind in zip(refits, kinds.reshape(len(refits), -1), strict=True):
-        which[refit.predicted] = kind
-        for whole, part in zip(parts, found.pop(0)[0], strict=False):  # Freed as it is copied.
-            whole[refit.predicted] = part
+        rows, (part, _) = refit.predicted, found.pop(0)  # Freed as it is copied.
+        which[rows], tails[rows] = kind, part.tails.max() if is_uniform else part.tails
+        for whole, own in zip(parts, part[:3], strict=True):
+            whole[rows] = own
     if noise is not None and not is_unknown(noise):
         np.sqrt(noise, out=parts[2], where=~np.isnan(noise))
-    return Prediction(Predictive(*parts), recipe.outputs, transforms, recipe.is_vector, None, which)
+    modelled = Predictive(parts[0], parts[1], parts[2], tails)
+    return Prediction(modelled, recipe.outputs, transforms, recipe.is_vector, None, which)

@@ -137,3 +137,13 @@ def test_a_map_is_validated_and_drawn_in_its_shape(tmp_path):
     assert sh.validate(model, x, y).pooled["y"]["r2"] > 0.999
     sh.write_report(found, tmp_path / "r.html")
     assert "Error of y" in figure_texts((tmp_path / "r.html").read_text(encoding="utf-8"))
+
+
+def test_a_cell_that_only_the_held_out_run_has_spoils_no_score():
+    x = np.random.default_rng(0).random((16, 2))
+    y = np.sin(np.arange(12).reshape(3, 4) / 6 + 2 * x[:, :1, None]) + x[:, 1:, None]
+    y[1:, 0, 0] = y[:, 1, 1] = np.nan
+    found = sh.diagnose(sh.fit(x, y, backend="numpy"))
+    assert np.isnan(found.scores.rmse).nonzero()[0].tolist() == [0, 5]
+    assert found["y"].r2 > 0.99 and np.isfinite(found["y"].errors).all()
+    assert re.search(r"worst column is 'y\d+' at \[\d, \d\]", str(found["y"].verdict))

@@ -15,6 +15,7 @@ import pytest
 from click.testing import CliRunner
 
 import surrogate_hub as sh
+from surrogate_hub.analysis.validation import assign_folds
 from surrogate_hub.cli import main
 
 COST = "cost $a_$ & <i>"
@@ -170,3 +171,16 @@ def test_a_mixture_is_judged_but_gets_no_indices(tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "There are no Sobol indices" in page and 'class="verdict good"' in page
     assert "(orange)" not in page
+
+
+def test_a_held_out_run_takes_its_gradients_with_it_and_the_report_says_so(tmp_path):
+    x = np.random.default_rng(0).random((12, 2))
+    y, slopes = np.sin(3 * x).sum(axis=1), 3 * np.cos(3 * x)
+    slopes[:2] = np.nan
+    found = sh.diagnose(sh.fit(x, y, gradients=slopes, backend="numpy"))
+    held = assign_folds(x, y, seed=0) == 0
+    alone = sh.fit(x[~held], y[~held], gradients=slopes[~held], backend="numpy")
+    np.testing.assert_allclose(found.scores.prediction.mean[held], alone(x[held]))
+    sh.write_report(found, tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "from 10 of the 12 runs" in page and "no learning curve" not in page
