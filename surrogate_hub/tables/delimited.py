@@ -3,47 +3,32 @@
 import csv
 import io
 import math
-import re
 from array import array
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
 
+from surrogate_hub.arrays import IntArray
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.tables import layout, separators
 from surrogate_hub.tables.cells import is_blank
+from surrogate_hub.tables.dialects import as_plain_table
 from surrogate_hub.tables.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_size
 from surrogate_hub.tables.notation import Notation, pack
 from surrogate_hub.tables.table import Table
 
 _CHUNK_ROWS = 4096
-_TECPLOT_NAMES = re.compile(rb'^ *VARIABLES *=((?:[\s,]*"[^"]*")+|.*)', re.I | re.M)
-_NUMBERS_THEN_COMMENT = re.compile(rb"(?m)^([-+.,;\t \deEdD]*\d) +[#!][ A-Za-z][^\r\n]*")
-_NUMBERS_THEN_LABEL = re.compile(rb"(?m)^[-+.,;\t]*\d[-+.,;\t\deE]*[,;\t][^-+.,;\s\d*nNiI]")
-_R_HEADER = re.compile(rb'((?:"[^"\r\n]{,99}"[ \t,;]?)+)\r?\n("\d{,9}"([ \t,;])[^\r\n]{,9999})')
 
 
 class DelimitedText:
     """A file's text, with its separator and its header found. `head` ends with the header."""
 
     def __init__(self, data: bytes, source: str, expected: Sequence[str]) -> None:
-        self.source, (self.data, self.encoding) = source, as_utf8(data, source)
-        count = max(self.data.count(b"\n"), self.data.count(b"\r") if b"\r" in data else 0)
+        data, self.encoding = as_utf8(data, source)
+        count = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)
         check_size(source, count, MAX_ROWS, "rows")
-        if names := _TECPLOT_NAMES.search(self.data, 0, 1 << 16):
-            if re.search(rb"(?i)= *(FE)?BLOCK", self.data):
-                raise SurrogateError(f"{source} is in Tecplot's BLOCK order. Export it as POINT.")
-            one_line = b" ".join(names[1].split()) + b"\n" * names[1].count(b"\n")
-            self.data = self.data.replace(names[0], one_line, 1)
-        if b" #" in self.data or b" !" in self.data:
-            bare = _NUMBERS_THEN_COMMENT.sub(rb"\1", self.data)
-            # Where other runs end in a label, "1 #a" is one too.
-            self.data = self.data if _NUMBERS_THEN_LABEL.search(bare) else bare
-        if start := _R_HEADER.match(self.data):  # write.table has no cell above its row names.
-            *texts, separator = map(bytes.decode, start.groups())
-            header, row = csv.reader(texts, delimiter=separator)
-            self.data = b'""' + start[3] + self.data if len(row) == len(header) + 1 else self.data
+        self.source, self.data = source, as_plain_table(data, source)
         text = self._text()
         lines = [text.readline(100 * MAX_COLUMNS) for _ in range(layout.HEAD_ROWS)]
         for line in lines:
@@ -56,8 +41,19 @@ class DelimitedText:
         check_size(source, count * len(self.head[-1]), MAX_CELLS, "cells")  # Short rows are padded.
 
     def read(self, decimal: str | None) -> Table:
-        width = len(self.head[-1])
         named = max(j for j, name in enumerate(self.head[-1]) if name.strip()) + 1
+        packs, numbers, ragged = self._packed_columns(named)
+        notation = Notation.of([*chain(*packs)], decimal, self.separator == ";")
+        # Each column's text is freed as soon as it is parsed.
+        columns = [np.concatenate([[], *map(notation.parse, packs.pop(0))]) for _ in self.head[-1]]
+        table = layout.build_table(self.head, columns, numbers, self.source)
+        self._refuse_ragged_rows(table, ragged, named)
+        notation.refuse_doubtful_cells(table)
+        return table
+
+    def _packed_columns(self, named: int) -> tuple[list[list[str]], IntArray, dict[int, int]]:
+        """Return each column's cells in packs, the rows' numbers, and the ragged rows' lengths."""
+        width = len(self.head[-1])
         packs: list[list[str]] = [[] for _ in range(width)]
         numbers, ragged, records = array("q"), {}, self._records(len(self.head))
         for first in records:
@@ -73,9 +69,9 @@ class DelimitedText:
                 numbers.append(number)
             for position, column in enumerate(packs if cells else ()):
                 column.append(pack(cells[position::width]))
-        notation = Notation.of([*chain(*packs)], decimal, self.separator == ";")
-        columns = [np.concatenate([[], *map(notation.parse, packs.pop(0))]) for _ in range(width)]
-        table = layout.build_table(self.head, columns, np.array(numbers, np.intp), self.source)
+        return packs, np.array(numbers, np.intp), ragged
+
+    def _refuse_ragged_rows(self, table: Table, ragged: dict[int, int], named: int) -> None:
         kept = np.asarray(table.row_numbers)  # Comments, units and footers may have any length.
         for number in kept[np.isin(kept, list(ragged))][:1]:
             raise SurrogateError(
@@ -83,8 +79,6 @@ class DelimitedText:
                 f"cell{'s' * (ragged[number] > 1)}, but the header (row {len(self.head)}) has "
                 f"{named}. Look for a missing or a stray separator."
             )
-        notation.refuse_doubtful_cells(table)
-        return table
 
     def _text(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="")

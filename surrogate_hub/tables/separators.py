@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from surrogate_hub.tables.names import COMMENT_MARK
 from surrogate_hub.tables.notation import is_numeric
@@ -10,6 +11,7 @@ from surrogate_hub.tables.notation import is_numeric
 ALL = "\t;,|"
 _QUOTED = re.compile('"([^"]*)"')
 _QUOTED_CELL = re.compile(r'(?<![^\t;,|\r\n])"(?:[^"]|"")*+"(?![^\t;,|\r\n])')
+_LETTER_OF_NO_NUMBER = re.compile(r"[^\W\deEdD]")
 _WORD = re.compile(r'"[^"]*"|\S+')
 _NAME_AND_UNIT = re.compile(r'"[^"]*"|\S+(?: (?:\([^()]*\)|\[[^][]*\]))?')
 # Other ways to find a line's cells, for when it has not one word for each column.
@@ -26,28 +28,57 @@ _CELL_PATTERNS = (
 
 def find(lines: Sequence[str]) -> str:
     """Return what splits most of the first lines' text into numbers: " " for runs of spaces."""
-    joined = _QUOTED_CELL.sub(lambda m: re.sub("[\r\n]", " ", m[0]), "".join(lines))
-    lines = re.findall("[^\r\n]+", joined)
-    lines = [_QUOTED.sub(lambda m: "0" if is_numeric(m[1]) else "text", each) for each in lines]
-    plain = [each for each in lines if each.strip() and not COMMENT_MARK.match(each)]
-    if plain and not set(plain[0]) & set(ALL) and len(_NAME_AND_UNIT.findall(plain[0])) == 1:
-        is_header = not is_numeric(plain[0]) or not set("".join(lines)) & set(ALL)
-        if is_header and all(map(is_numeric, plain[1:])):
-            return ";"  # One column, in which a comma is a decimal mark.
-
-    def score(separator: str | None) -> tuple[int, int]:
-        rows = [row for line in lines if len(row := line.split(separator)) > 1]
-        return sum(len(cell.strip()) for row in rows for cell in row if is_numeric(cell)), len(rows)
-
-    best = max(ALL, key=score)
-    by_tab, by_space = ({len(line.split(each)) for line in plain} for each in ("\t", None))
-    if best == "\t" and len(by_space) == 1 < len(by_tab):  # Tabs that only line the cells up.
+    lines = _without_quotes(lines)
+    plain = [line for line in lines if line.strip() and not COMMENT_MARK.match(line)]
+    if _is_one_column(lines, plain):
+        return ";"  # So that a comma is a decimal mark.
+    best = max(ALL, key=lambda separator: _evidence(lines, separator))
+    if best == "\t" and _tabs_only_align(plain):
         return " "
-    worded = [line for line in lines if re.search(r"[^\W\deEdD]", line)] or lines
-    has_it = [best in line for line in plain if best in line or re.search(r"\d", line)]
-    if 2 * sum(has_it) >= len(has_it) and any(best in line for line in worded):
+    if _is_in_header_and_runs(best, lines, plain):
         return best
-    return " " if score(None)[0] >= max(1, score(best)[0]) else best
+    by_spaces, by_best = _evidence(lines, None).characters, _evidence(lines, best).characters
+    return " " if by_spaces >= max(1, by_best) else best
+
+
+class _Evidence(NamedTuple):
+    """How many characters a separator puts into numbers, and how many lines it splits."""
+
+    characters: int
+    lines: int
+
+
+def _evidence(lines: Sequence[str], separator: str | None) -> _Evidence:
+    rows = [row for line in lines if len(row := line.split(separator)) > 1]
+    numbers = (cell.strip() for row in rows for cell in row if is_numeric(cell))
+    return _Evidence(sum(map(len, numbers)), len(rows))
+
+
+def _without_quotes(lines: Sequence[str]) -> list[str]:
+    """Return whole rows, with a plain number or word in the place of each quoted cell."""
+    joined = _QUOTED_CELL.sub(lambda cell: re.sub("[\r\n]", " ", cell[0]), "".join(lines))
+    rows = re.findall("[^\r\n]+", joined)
+    return [_QUOTED.sub(lambda cell: "0" if is_numeric(cell[1]) else "text", row) for row in rows]
+
+
+def _is_one_column(lines: Sequence[str], plain: Sequence[str]) -> bool:
+    if not plain or set(plain[0]) & set(ALL) or len(_NAME_AND_UNIT.findall(plain[0])) != 1:
+        return False
+    is_header = not is_numeric(plain[0]) or not set("".join(lines)) & set(ALL)
+    return is_header and all(map(is_numeric, plain[1:]))
+
+
+def _tabs_only_align(plain: Sequence[str]) -> bool:
+    """Whether the lines agree in their number of words, but not in their number of tabs."""
+    by_tab, by_space = ({len(line.split(each)) for line in plain} for each in ("\t", None))
+    return len(by_space) == 1 and len(by_tab) > 1
+
+
+def _is_in_header_and_runs(separator: str, lines: Sequence[str], plain: Sequence[str]) -> bool:
+    """Whether some line of words has it, and at least half of the lines that could be runs."""
+    worded = [line for line in lines if _LETTER_OF_NO_NUMBER.search(line)] or lines
+    has_it = [separator in line for line in plain if separator in line or re.search(r"\d", line)]
+    return 2 * sum(has_it) >= len(has_it) and any(separator in line for line in worded)
 
 
 def count_columns(lines: Sequence[str]) -> int:
