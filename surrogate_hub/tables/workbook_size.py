@@ -14,8 +14,8 @@ from surrogate_hub.errors import SurrogateError
 from surrogate_hub.memory import require_memory
 from surrogate_hub.tables.limits import MAX_BYTES, MAX_SHEET_CELLS, check_size
 
-# The address of a cell that has content, not just a style.
-_ADDRESS = re.compile(rb"""r=(?<=\sr=)["']([A-Za-z]{1,9}\d{1,12})[^<>]*+(?<!/)>""")
+# The address of a cell that has content, not just a style: neither <c .../> nor <c ...></c>.
+_ADDRESS = re.compile(rb"""r=(?<=\sr=)["']([A-Za-z]{1,9}\d{1,12})[^<>]*+(?<!/)>(?!</c>)""")
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b")
 _USE_OF_SHARED_TEXT = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w+:)?v>(\d{1,12})<""")
 
