@@ -30,9 +30,9 @@ from surrogate_hub.tables import find_column
 from surrogate_hub.text import listing, quote
 
 MOST_KEPT = 2**20
-_SAMPLES, _LEAST_SAMPLES = 16_384, 256
+_SAMPLES, _FIELD_SAMPLES, _LEAST_SAMPLES = 16_384, 4096, 256
 _MOST_CELLS, _CHUNK_CELLS, _MOST_EVEN = 2**24, 2**22, 48
-_FEW_DRAWS, _NOTABLE_SHARE = 100, 0.05
+_FEW_DRAWS, _MOST_LIMITS, _NOTABLE_SHARE = 100, 1000, 0.05
 SOURCES = ("inputs", "lack of data", "noise")
 
 
@@ -119,6 +119,13 @@ class Propagation(Displayed):
             count = np.count_nonzero(beyond(values[:, own], each).any(axis=1))
             if count >= min(_FEW_DRAWS, len(values)) or math.isinf(each):
                 return float(count / len(values))
+            if len(own) > _MOST_LIMITS:
+                message = (
+                    f"The chance for {quote(str(key))} rests on {count} of {len(values):,} draws. "
+                    "For a rare event, fit the field's extreme value as an output."
+                )
+                warnings.warn(message, SurrogateWarning, stacklevel=5)
+                return float(count / len(values))
             stated: dict[str, Any] = {side: {key: each}}
             return reliability(
                 model, self.space, mixture=False, seed=self.seed, **stated
@@ -137,7 +144,7 @@ class Propagation(Displayed):
             elif zeros := np.count_nonzero(chances[each.columns] == 0):
                 message = (
                     f"No draw passed the limit at {zeros:,} values of {quote(each.name)}, so their "
-                    f"0 means less than about {3 / len(values):.1g}. A limit by name goes further."
+                    f"0 means less than about {3 / len(values):.1g}. Ask for one by name."
                 )
                 warnings.warn(message, SurrogateWarning, stacklevel=3)
         return (
@@ -191,12 +198,12 @@ def propagate(
             by name; or a table of samples. An input that is left out ranges as the runs do.
         correlation, constraints: As for `design`. The distributions are conditioned on the latter.
         mixture: Whether inputs that have a constant sum in every run keep it.
-        samples: By default 16,384, and down to 256 for a field of many thousands of values.
+        samples: By default 16,384. With a field 4,096, and down to 256 if it is very large.
     """
     space = sampling.read_space(model, distributions, constraints, correlation, mixture=mixture)
     d, k, root = len(model.inputs), len(model.outputs), read_seed(seed)
-    most = max(_MOST_CELLS // k, _LEAST_SAMPLES)
-    samples = read_count("samples", min(_SAMPLES, most) if samples is None else samples, 2)
+    usual = min(_FIELD_SAMPLES if model.fields else _SAMPLES, max(_MOST_CELLS // k, _LEAST_SAMPLES))
+    samples = read_count("samples", usual if samples is None else samples, 2)
     kept, rng = min(samples, MOST_KEPT), stream(root)
     require_memory(8 * kept * k, f"Keeping {kept:,} draws of {k:,} outputs", "Take fewer samples.")
     for note in [*sampling.extrapolation_notes(model, space), *_unrun_notes(model, space)]:

@@ -38,7 +38,7 @@ from surrogate_hub.threads import parallel_map
 
 _LEAST_JOINT_ROWS = 16
 SAMPLES, _LEAST_SAMPLES = 8192, 256
-_MOST_CELLS = 2**28  # The values that are predicted in all, by default.
+_MOST_CELLS = 2**30  # The values that are predicted in all, by default.
 
 
 def sobol(

@@ -228,6 +228,8 @@ def test_a_field_has_indices_along_it_and_overall(shape, monkeypatch):
     x, t = sh.design([(0, 1)] * 2, 30), np.linspace(0, 1, np.prod(shape))
     slopes = np.array([t, 2 * t * (1 - t)])
     y = {"wave": (5 + x @ slopes).reshape(-1, *shape), "mass": x[:, 0]}
+    if len(shape) > 1:
+        y["wave"][:, 0, 0] = np.nan  # A hole in the map.
     found = sh.sobol(sh.fit(x, y, backend="numpy"), [(0, 1)] * 2, samples=1024, joint_points=200)
     parts = slopes[:, 1:] ** 2
     assert_allclose(found.total[:, 1:-1], parts / parts.sum(axis=0), atol=0.02)
