@@ -196,3 +196,24 @@ def test_the_command_writes_the_frame_and_a_plot(mixed, tmp_path):
         pd.read_csv(io.StringIO(result.stdout)), expected, check_dtype=False
     )
     assert "The least cost is" in result.stderr and "Optimum" in (tmp_path / "best.svg").read_text()
+
+
+class Stairs:
+    """A backend with no slopes: the least-squares quadratic, of inputs rounded to a fine grid."""
+
+    def fit(self, x, y, *, rng, noise_variance=None):
+        self.weights = np.linalg.lstsq(self.terms(x), y)[0]
+        return self
+
+    def terms(self, x):
+        x = x.round(2)
+        return np.c_[np.ones(len(x)), x, x**2]
+
+    def predict(self, x):
+        return sh.Moments(self.terms(x) @ self.weights, *np.full((2, len(x)), 1e-6))
+
+
+def test_a_model_without_slopes_is_searched_by_steps():
+    x = sh.design([(0, 1)] * 4, 40)
+    found = sh.optimize(sh.fit(x, np.sum((x - 0.3) ** 2, axis=1), backend=Stairs))
+    assert_allclose(found.iloc[0, :4].astype(float), 0.3, atol=0.015)

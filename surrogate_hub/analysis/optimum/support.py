@@ -50,7 +50,7 @@ def unsupported(
     is_unknown = (modelled.latent_std > _UNKNOWN * np.array(spreads)) & np.greater(spreads, 0)
     is_unknown &= [not transforms[j].is_two_valued for j in outputs]  # In doubt at every edge.
     reasons = {
-        "outside the runs' ranges, in a combination unlike any run, or where runs fail": model.extrapolates(
+        "outside the runs' ranges, in an unrun combination, or where runs fail": model.extrapolates(
             model.schema.decode(rows) if any(model.schema.levels) else rows
         ),
         "nearer to a run that failed than to one that succeeded": (
