@@ -35,7 +35,8 @@ class Dependence(NamedTuple):
 
 def dependent_inputs(model: "Model") -> list[str]:
     """Name the inputs that the others largely explain. Sobol indices assume that there are none."""
-    x = model.recipe.encoding.expand(model.runs.x[sample_rows(model.runs.x)])
+    x = model.runs.pooled.x
+    x = model.recipe.encoding.expand(x[sample_rows(x)])
     owners = model.recipe.encoding.inputs
     inputs = [x[:, owners == i] for i in range(len(model.inputs))]
     return [

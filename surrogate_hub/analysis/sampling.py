@@ -29,7 +29,8 @@ def read_space(
     If `mixture`, inputs that have a constant sum in those runs keep it.
     """
     require_result(model, Model, "fit")
-    x = model.runs.x[~np.isnan(model.runs.y).all(axis=1)]
+    runs = model.runs.pooled
+    x = runs.x[~np.isnan(runs.y).all(axis=1)]
     space = InputSpace.around(model.schema, x, stated, model.recipe.log_inputs)
     space = space.related(constraints, correlation)
     return space.with_mixtures(x) if mixture else space

@@ -160,7 +160,9 @@ def relevance(model: Model, output: Key = None, *, top: int = 15, ax: Axes | Non
     """Each input's range over its lengthscale: how quickly the output changes along it."""
     require_result(model, Model, "fit")
     name = model.outputs[canvas.position(output, model.outputs, "output")]
-    spans = {label: np.ptp(column) for label, column in model.coordinates(model.runs.x).items()}
+    spans = {
+        label: np.ptp(column) for label, column in model.coordinates(model.runs.pooled.x).items()
+    }
     found: dict[str, float] = {}
     for key, lengths in model.hyperparameters[name].items():
         if key.endswith("lengthscale") and isinstance(lengths, dict):

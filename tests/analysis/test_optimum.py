@@ -217,3 +217,11 @@ def test_a_model_without_slopes_is_searched_by_steps():
     x = sh.design([(0, 1)] * 4, 40)
     found = sh.optimize(sh.fit(x, np.sum((x - 0.3) ** 2, axis=1), backend=Stairs))
     assert_allclose(found.iloc[0, :4].astype(float), 0.3, atol=0.015)
+
+
+def test_coarse_runs_count_towards_the_bounds_and_the_support():
+    a = np.r_[np.linspace(0, 1, 21), 0.3, 0.45, 0.6, 0.75]
+    x = pd.DataFrame({"a": a, "mesh": ["coarse"] * 21 + ["fine"] * 4})
+    y = (a - 0.1) ** 2 + 0.05 * (x.mesh == "coarse").to_numpy()
+    found = sh.optimize(sh.fit(x, y, fidelity={"mesh": ["coarse", "fine"]}))
+    assert found.a[0] == pytest.approx(0.1, abs=0.03) and not found.extrapolates[0]

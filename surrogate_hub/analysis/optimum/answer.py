@@ -114,13 +114,13 @@ def _first_rows(
     """Return the settings to screen, and whether there are no others."""
     if (unit := space.grid()) is not None:
         return space.joint.at(unit), True
-    width, x = len(space.marginals), model.runs.x
+    width, x = len(space.marginals), model.runs.pooled.x
     size = _SCREENED_PER_START * max(starts, STARTS) * (1 + width // 4)
     rows = space.draw(size, rng)
     if space.samples:
         return _within_tails(space, rows), False
     # A model's optima lie beside its best runs. Those outside the bounds are moved into them.
-    ranks = model.runs.y[:, objectives.targets] * objectives.signs
+    ranks = model.runs.pooled.y[:, objectives.targets] * objectives.signs
     best = np.unique(np.argsort(ranks, axis=0)[:_BEST_RUNS])
     runs = space.joint.at(space.positions(x[best]).clip(0, 1))
     return _within_tails(space, np.vstack([rows, runs])), False

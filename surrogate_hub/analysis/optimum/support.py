@@ -38,9 +38,11 @@ def unsupported(
     model: Model, rows: FloatArray, outputs: list[int], modelled: Predictive
 ) -> tuple[BoolArray, list[str]]:
     """Mark the rows that lie in a region with no runs, and say why."""
-    y, transforms = model.runs.y[:, outputs], model.emulator.transforms
+    y, transforms = model.runs.pooled.y[:, outputs], model.emulator.transforms
     succeeded = ~np.isnan(y).any(axis=1)
-    runs, points = (np.column_stack([*model.coordinates(x).values()]) for x in (model.runs.x, rows))
+    runs, points = (
+        np.column_stack([*model.coordinates(x).values()]) for x in (model.runs.pooled.x, rows)
+    )
     ranges = nonzero_ranges(runs)
     known, points = runs[succeeded] / ranges, points / ranges
     known = known[distinct_rows(known)[0]]
