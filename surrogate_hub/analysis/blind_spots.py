@@ -47,7 +47,8 @@ def blind_spots(model: Model, judged: FloatArray, rows: np.ndarray) -> BlindSpot
 
 
 def _unrun(model: Model, judged: FloatArray) -> tuple[list[str], list[str], float]:
-    layout = model.recipe.layout(model.runs.take(~np.isnan(model.runs.y[:, 0])))
+    runs = model.runs.pooled
+    layout = model.recipe.layout(runs.take(~np.isnan(runs.y[:, 0])))
     if not layout.coarse_inputs and not layout.holes:
         return [], [], 0.0
     new = layout.new_points(_POINTS, between_levels=True)

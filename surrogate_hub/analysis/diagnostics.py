@@ -128,7 +128,7 @@ def diagnose(
             or else the position from 0.
     """
     require_result(model, Model, "fit")
-    points = model.runs.x if x is None else model.schema.read(x)
+    points = model.runs.x if x is None else model.schema.read(model.without_fidelity(x))
     labels = (
         np.asarray(rows)
         if rows is not None
@@ -202,7 +202,11 @@ def _evidence(held: Diagnostics, scores: dict[str, Any], j: int, x: FloatArray) 
     model, options = held.model, held.model.recipe.options[j]
     trained_x, trained_y, _ = model.runs.of_output(j)
     settings, groups = len(distinct_rows(x)[0]), None if held.is_test else model.layout.groups
-    places = (np.column_stack([*model.coordinates(rows).values()]) for rows in (trained_x, x))
+    single = model.only(j)
+    informed = single.runs.pooled.of_output(0)[
+        0
+    ]  # A cheaper run at its setting flatters a test too.
+    places = (np.column_stack([*model.coordinates(rows).values()]) for rows in (informed, x))
     return Evidence(
         *(scores[name] for name in ("r2", "rmse", "coverage", "coverage_50")),
         runs=len(x),
@@ -210,8 +214,8 @@ def _evidence(held: Diagnostics, scores: dict[str, Any], j: int, x: FloatArray) 
         seen=count_seen(*places) if held.is_test else 0,
         is_deterministic=repeats_agree(trained_x, trained_y),
         is_calibrated=options.calibrate,
-        groups=groups.size if groups else settings,
-        blind_spots=blind_spots(model.only(j), x, held.training_rows),
+        groups=min(groups.size, settings) if groups else settings,
+        blind_spots=blind_spots(single, x, held.training_rows),
     )
 
 

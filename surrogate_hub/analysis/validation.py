@@ -45,6 +45,10 @@ def validate(
             values = np.where(is_code, np.nan, values)
         if len(prediction := model.predict(x, noise=noise)) != len(values):
             raise SurrogateError(f"x has {len(prediction)} rows, but y has {len(values)}.")
+        if not (is_best := model.is_best_level(x, len(values))).all():
+            if not is_best.any():
+                raise SurrogateError("Only the best level is scored, and no test run is of it.")
+            values = np.where(is_best[:, None], values, np.nan)
         return score(prediction, values, "on the test runs", fields)
     if not (x is None and y is None and noise is None):
         raise SurrogateError("A test set needs both x and y, and takes no method.")

@@ -14,6 +14,7 @@ from surrogate_hub.kernels import Kernel, Leaf, Sum
 from surrogate_hub.kernels.base import Composite
 from surrogate_hub.model.bounds import Binary, Censored
 from surrogate_hub.model.emulator import Emulator
+from surrogate_hub.model.fidelity.summary import level_sentences
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.quantities import described, index_of
 from surrogate_hub.model.recipe import Recipe
@@ -170,9 +171,9 @@ def summary_rows(columns: Sequence[dict[str, Any]]) -> list[list[Any]]:
     return [[name, *(column.get(name, "-") for column in columns)] for name in names]
 
 
-def other_evidence(recipe: Recipe, runs: Runs) -> list[str]:
-    """Say what the fit used besides the runs' values."""
-    sentences = []
+def other_evidence(recipe: Recipe, runs: Runs, emulator: Emulator) -> list[str]:
+    """Say what the fit used besides the values of the runs that are scored."""
+    sentences = level_sentences(recipe, runs, emulator)
     if runs.gradients is not None:
         known = ~np.isnan(runs.gradients)
         names = [recipe.outputs[j] for j in np.flatnonzero(known.any(axis=(0, 1)))]
@@ -193,7 +194,7 @@ def summary_blocks(
         yield Grid(["", *columns], summary_rows([*columns.values()]))
     else:
         yield from _in_words(columns)
-    yield from other_evidence(recipe, runs)
+    yield from other_evidence(recipe, runs, emulator)
     inputs, used = recipe.encoding.schema.names, emulator.used_inputs()
     if unused := [name for i, name in enumerate(inputs) if i not in used]:
         yield f"Constant, and so not used: {', '.join(unused)}"

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,8 @@ def write_report(
         raise SurrogateError("Diagnostics bring their own held-out runs, so give no test set.")
     diagnostics, fitted = (model, model.model) if isinstance(model, Diagnostics) else (None, model)
     space, origin = read_space(fitted, bounds, mixture=True), origin or Origin()
+    if fitted.recipe.fidelity is not None:  # Those number the runs of every level.
+        origin = replace(origin, rows=None)
     with replacing(path) as file:  # Opened first, so that a bad path is refused before the work.
         if has_test:
             diagnostics = diagnose(fitted, x, y, noise=noise)
@@ -73,7 +76,7 @@ def _render(findings: Findings, origin: Origin, progress: bool | None) -> str:
         diagnostics=findings.diagnostics,
         indices=findings.indices,
         gaps=findings.gaps,
-        other_evidence=other_evidence(model.recipe, model.runs),
+        other_evidence=other_evidence(model.recipe, model.runs, model.emulator),
         origin=origin,
         outputs=outputs,
         grades=Counter(each["verdict"].grade for each in outputs),

@@ -53,7 +53,7 @@ def inputs(findings: Findings) -> Grid:
     for name, levels, column, space in zip(
         model.inputs,
         model.schema.levels,
-        model.runs.x.T,
+        model.runs.pooled.x.T,
         findings.space.marginals,
         strict=True,
     ):
@@ -89,7 +89,8 @@ def left_out(findings: Findings, origin: Origin) -> list[str]:
     if held is not None and held.is_test:
         for each in held:
             if count := len(held.x) - len(each.x):
-                sentences.append(f"Test runs with no value of {each.name}: {count:,}.")
+                cheaper = ", or of a cheaper level" if model.recipe.fidelity else ""
+                sentences.append(f"Test runs with no value of {each.name}{cheaper}: {count:,}.")
     return sentences
 
 
