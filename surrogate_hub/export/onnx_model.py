@@ -46,12 +46,13 @@ class _Printer:
         self.constants.append(self.onnx.numpy_helper.from_array(np.asarray(values, dtype), name))
         return name
 
+    def _expanded(self, vector: str, width: int) -> str:
+        shape = self.node("Shape", "x", end=1), self.constant([width], np.int64)
+        return self.node("Expand", vector, self.node("Concat", *shape, axis=0))
+
     def by_row(self, step: Step) -> str:
-        if step.operation != "constant":
-            return self.names[step]
-        rows = self.node("Shape", "x", end=1)
-        shape = self.node("Concat", rows, self.constant([step.width], np.int64), axis=0)
-        return self.node("Expand", self.names[step], shape)
+        name = self.names[step]
+        return self._expanded(name, step.width) if step.operation == "constant" else name
 
     def add(self, step: Step) -> None:
         self.names[step] = self._printed(step, [self.names[each] for each in step.arguments])
@@ -62,7 +63,10 @@ class _Printer:
             case "input":
                 return "x"
             case "constant":
-                return self.constant(step.data)
+                # onnxruntime drops a term or factor that is 0 or 1 in float32, if it can see it.
+                first, name = step.data[0], self.constant(step.data)
+                is_lost = step.width == 1 and (0 < abs(first) < 1e-37 or 0 < abs(first - 1) < 2e-7)
+                return self._expanded(name, 1) if is_lost else name
             case "square":
                 return self.node("Mul", *given, *given)
             case "less" | "equal":

@@ -1,10 +1,10 @@
 """Each kind of emulator's prediction, for a traced row."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import singledispatch
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from surrogate_hub.export.formulas import lookup
 from surrogate_hub.export.tracing import Traced
 from surrogate_hub.model.basis.alignment import TAPS, Alignment
 from surrogate_hub.model.basis.emulator import ReducedBasis
+from surrogate_hub.model.emulator import Emulator, Fitted
+from surrogate_hub.model.fidelity.emulator import Linked
+from surrogate_hub.model.fidelity.members import BackendFit
 from surrogate_hub.model.independent import IndependentOutputs
 from surrogate_hub.model.joined import Joined
 from surrogate_hub.model.predictive import Predictive
@@ -79,3 +82,31 @@ def _(emulator: ReducedBasis, x: Traced) -> Predictive:
         emulator = replace(emulator, decoder=decoder)
     decoded = emulator.predictive(describe(emulator.latent.emulator, x))
     return _joined([decoded], [len(emulator.cells)], x)
+
+
+@dataclass(frozen=True)
+class _Describing:
+    """An emulator whose `predict` also takes a traced row."""
+
+    emulator: Emulator
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.emulator, name)
+
+    def predict(self, x: Any) -> Predictive:
+        return describe(self.emulator, x) if isinstance(x, Traced) else self.emulator.predict(x)
+
+
+def _describing(fitted: Fitted) -> Fitted:
+    return fitted._replace(emulator=cast(Emulator, _Describing(fitted.emulator)))
+
+
+@describe.register
+def _(emulator: Linked, x: Any) -> Predictive:
+    frame = replace(emulator.frame, coarse=_describing(emulator.frame.coarse))
+    members = tuple(
+        replace(each, fitted=_describing(each.fitted)) if isinstance(each, BackendFit) else each
+        for each in emulator.members
+    )
+    blended, _ = replace(emulator, frame=frame, members=members).at(x)
+    return _joined([blended], [len(emulator.cells)], x)

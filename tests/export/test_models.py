@@ -85,6 +85,23 @@ def moving_spot():
     return sh.fit(X[:30], np.exp(-((down - a) ** 2 + (across - b) ** 2) / 0.01), backend="numpy")
 
 
+def meshes(counts, y, **options):
+    """Nested runs at each level, whose bias falls as the mesh is refined."""
+    x = np.vstack([X[:count] for count in counts])
+    level = np.repeat(range(len(counts)), counts)
+    bias = (len(counts) - 1 - level) * 0.2 * (x[:, 0] - x[:, 1] ** 2)
+    runs = pd.DataFrame(x, columns=["a", "b"]).assign(mesh=[f"m{each}" for each in level])
+    return sh.fit(runs, y(x, bias), fidelity={"mesh": list(runs.mesh.unique())}, **options)
+
+
+def rough(x, bias):
+    return np.exp(smooth(x) + bias + 0.05 * np.sin(900 * x[:, 0]))
+
+
+def waves(x, bias):
+    return {"wave": np.sin(np.linspace(0, 3, 12) * (1 + x[:, :1]) + x[:, 1:]) + bias[:, None]}
+
+
 def alignment(model):
     return model.only([0, 1]).emulator.blocks[0].emulator.decoder.alignment
 
@@ -122,6 +139,7 @@ CASES = {
     ),
     "only constant": (lambda: exact(np.full(50, 3.0)), None),
     "huge units": (lambda: exact(1e180 * Y), None),
+    "tiny units": (lambda: exact(1e-60 * Y), None),
     "floor": (
         lambda: sh.fit(X, np.maximum(smooth(X), 0.2)),
         lambda m: part(m).transform.low == 0.2,
@@ -141,6 +159,8 @@ CASES = {
     "moving front": (moving_front, alignment),
     "moving spot": (moving_spot, alignment),
     "part of a field": (lambda: case("moving front")[0].only([50, 30]), None),
+    "three fidelities": (lambda: meshes([50, 30, 8], rough, backend="numpy", log=True), None),
+    "fidelities of a curve": (lambda: meshes([30, 8], waves, backend="numpy"), lambda m: m.fields),
     "grid": (grid, lambda m: "BetweenLevels" in doubts(m)),
     "operating line": (operating_line, lambda m: "InHole" in doubts(m)),
     "time courses": (time_courses, lambda m: part(m).calibration.seen),
