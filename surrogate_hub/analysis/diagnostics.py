@@ -104,7 +104,7 @@ class Diagnostics(Displayed):
             if names
         ]
         if len(parts) == 1:
-            parts = [f"{shown[0].verdict.grade} for all {len(self.outputs):,} outputs"]
+            parts = [f"{shown[0].verdict.grade} for every output"]
         yield from (f"Verdict: {'; '.join(parts)}.", *self.scores._blocks(), *verdicts)
         if len(shown) < len(self.outputs):
             yield f"Those are the {len(shown)} worst. The report has a verdict on every output."
