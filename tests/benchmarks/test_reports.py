@@ -189,7 +189,7 @@ def test_the_page_is_self_contained_and_names_stay_text_in_it_and_its_plots(repo
     (image,) = (source for source in page.sources if not source.startswith("#"))
     svg = ElementTree.fromstring(base64.b64decode(image.removeprefix("data:image/svg+xml;base64,")))
     texts = {text.strip() for text in svg.itertext()}
-    assert {HOSTILE, "Error against time", "Calibration", "Scaling of time"} <= texts
+    assert {HOSTILE, "Error against time", "Interval calibration", "Scaling of time"} <= texts
 
 
 def test_names_stay_text_in_markdown(report):
