@@ -101,7 +101,7 @@ def _gekpls(drawn: Drawn, size: int, seed: int, *, extra: int, step: float) -> d
     from smt.surrogate_models import GEKPLS
 
     runs, inputs = _standardised(drawn, size), drawn.x.shape[1]
-    limits, components = np.transpose([runs.x.min(axis=0), runs.x.max(axis=0)]), min(inputs, 3)
+    limits, components = np.transpose([runs.x.min(axis=0), runs.x.max(axis=0)]), min(inputs - 1, 3)
     with Stopwatch() as fitting:
         model = GEKPLS(
             theta0=[1e-2] * components,
