@@ -13,6 +13,7 @@ from surrogate_hub.model.joined import Block, Joined, joined
 from surrogate_hub.model.parallel import map_fits
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.recognition import unrelated_columns
+from surrogate_hub.model.related.fitting import relate
 from surrogate_hub.model.runs import Runs
 from surrogate_hub.model.stages import fit_output
 
@@ -38,7 +39,8 @@ def fit_emulator(
         )
     own = np.flatnonzero(alone)
     parts = map_fits(recipe, runs, lambda i: fit_output(recipe, runs, own[i]), len(own), advance)
-    return joined([Block(own, IndependentOutputs(tuple(parts))), *blocks], recipe, runs)
+    scalars = relate(recipe.only(own), runs.only(own), IndependentOutputs(tuple(parts)))
+    return joined([Block(own, scalars), *blocks], recipe, runs)
 
 
 fit_level = LevelFitter(fit_emulator)

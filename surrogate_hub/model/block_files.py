@@ -14,7 +14,9 @@ from surrogate_hub.model.basis.widths import Widths
 from surrogate_hub.model.emulator import Emulator, Fitted
 from surrogate_hub.model.fidelity.emulator import Linked
 from surrogate_hub.model.fidelity.records import read_linked, write_linked
+from surrogate_hub.model.joined import Joined
 from surrogate_hub.model.part_files import read_transform, transform_record
+from surrogate_hub.model.related.emulator import Link, RelatedOutputs
 
 
 class Writer(Protocol):
@@ -51,7 +53,7 @@ def _read_basis(saved: schema.BasisRecord, reader: Reader, prefix: str) -> Reduc
     parts = reader.stored(
         schema.BasisRecord,
         saved,
-        latent=reader.fitted(saved["latent"], f"{prefix}latent/"),
+        latent=_independent(reader.fitted(saved["latent"], f"{prefix}latent/")),
         decoder=Decoder(
             **reader.stored(schema.DecoderRecord, saved["decoder"], alignment=alignment)
         ),
@@ -59,6 +61,35 @@ def _read_basis(saved: schema.BasisRecord, reader: Reader, prefix: str) -> Reduc
         widths=Widths(**reader.stored(schema.WidthsRecord, saved["widths"])),
     )
     return ReducedBasis(**parts, refit=fit_field)
+
+
+def _write_related(related: RelatedOutputs, writer: Writer, prefix: str) -> schema.RelatedRecord:
+    links = [
+        writer.stored(schema.LinkRecord, link, own, model=writer.fitted(link.model, own))
+        for i, link in enumerate(related.links)
+        for own in [f"{prefix}link{i}/"]
+    ]
+    alone = writer.fitted(related.alone, f"{prefix}alone/")
+    return writer.stored(schema.RelatedRecord, related, prefix, alone=alone, links=links)
+
+
+def _read_related(saved: schema.RelatedRecord, reader: Reader, prefix: str) -> RelatedOutputs:
+    links = tuple(
+        Link(
+            **reader.stored(
+                schema.LinkRecord, link, model=reader.fitted(link["model"], f"{prefix}link{i}/")
+            )
+        )
+        for i, link in enumerate(saved["links"])
+    )
+    alone = _independent(reader.fitted(saved["alone"], f"{prefix}alone/"))
+    return RelatedOutputs(**reader.stored(schema.RelatedRecord, saved, alone=alone, links=links))
+
+
+def _independent(fitted: Fitted) -> Fitted:
+    """Return scalars' models without the correlation of their errors."""
+    own = fitted.emulator
+    return fitted._replace(emulator=own.blocks[0].emulator) if isinstance(own, Joined) else fitted
 
 
 class Kind(NamedTuple):
@@ -73,4 +104,5 @@ class Kind(NamedTuple):
 KINDS = {
     "basis": Kind(ReducedBasis, _write_basis, _read_basis, is_joint=True),
     "linked": Kind(Linked, write_linked, partial(read_linked, refit=fit_level), is_joint=True),
+    "related": Kind(RelatedOutputs, _write_related, _read_related, is_joint=False),
 }

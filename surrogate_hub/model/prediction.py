@@ -1,6 +1,6 @@
 """Predictive distributions in the user's units."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from surrogate_hub.arguments import check_probability
 from surrogate_hub.arrays import FloatArray, IntArray, spans
+from surrogate_hub.display import Block, Displayed, Grid
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.fields import flattened
 from surrogate_hub.model.predictive import Predictive
@@ -16,6 +17,7 @@ from surrogate_hub.tables import find_column, read_outputs
 from surrogate_hub.text import abridged
 
 _CELLS = 2**16
+_SHOWN = 10
 
 
 def distinct_transforms(transforms: Sequence[Transform]) -> tuple[list[Transform], IntArray]:
@@ -25,7 +27,7 @@ def distinct_transforms(transforms: Sequence[Transform]) -> tuple[list[Transform
     return [*kinds], np.array(kind)
 
 
-class Prediction:
+class Prediction(Displayed):
     """The distribution of a new run at each of m rows.
 
     Arrays have the shape of the model's y: (m,), (m, outputs) or (m, h, w).
@@ -75,8 +77,12 @@ class Prediction:
         which = self._which[:, columns][rows]
         return Prediction(modelled, names, self._transforms, is_vector, None, which)
 
-    def __repr__(self) -> str:
-        return f"<Prediction of {abridged(self.outputs)} at {len(self)} rows>"
+    def _blocks(self) -> Iterator[Block]:
+        yield f"Prediction of {abridged(self.outputs)} at {len(self):,} rows"
+        first = self.of_outputs(slice(_SHOWN), slice(max(_SHOWN // len(self.outputs), 1)))
+        cells = np.stack([first.median, *first.interval()], axis=-1)
+        rows = [[i, first.outputs[j], *cells[i, j]] for i, j in np.ndindex(cells.shape[:2])]
+        yield Grid(["row", "output", "median", "95% from", "to"], rows)
 
     def transformed(self, work: Callable[..., FloatArray], *arrays: FloatArray) -> FloatArray:
         """Return work(transform, distribution, *arrays), for the cells of each transform."""

@@ -14,7 +14,8 @@ from surrogate_hub.model.runs import Runs
 from surrogate_hub.seeds import stream
 from surrogate_hub.threads import serial_blas
 
-_LEAST_COLUMNS = 16
+_LEAST_COLUMNS, _LEAST_IN_ANY_ORDER = 16, 64
+_ADJACENT = 0.6  # The most of the usual column's variance that the next one may leave.
 # The usual column's nearest one leaves at most this share of what a chance match would leave.
 _RELATED = 0.3
 _BLOCK, _ROWS = 256, 128
@@ -39,16 +40,23 @@ def recognise_fields(
         # Ranks, since a failure code in every column of a run would relate them all.
         if len(rows) < 4:
             continue
-        left = _unexplained(rankdata(rows, axis=0, nan_policy="omit"))
-        if len(left := left[np.isfinite(left)]) >= _LEAST_COLUMNS:
-            chance = min(len(left), _BLOCK) ** (-2 / (len(rows) - 2))
-            if np.median(left) < _RELATED * chance:
-                is_taken = name in [field.name for field in (*taken, *found)]
-                label = f"{names[columns[0]]}:{names[columns[-1]]}"
-                found.append(
-                    Field(name if name and not is_taken else label, columns, columns.shape)
-                )
+        if _are_related(rankdata(rows, axis=0, nan_policy="omit")):
+            is_taken = name in (*names, *(field.name for field in (*taken, *found)))
+            label = f"{names[columns[0]]}:{names[columns[-1]]}"
+            found.append(Field(name if name and not is_taken else label, columns, columns.shape))
     return found
+
+
+def _are_related(ranks: FloatArray) -> bool:
+    left = _unexplained(ranks)
+    if len(left := left[np.isfinite(left)]) < _LEAST_COLUMNS:
+        return False
+    # A few results of several kinds, such as V1 to V10 of three shots, do better alone.
+    if len(left) < _LEAST_IN_ANY_ORDER:
+        pairs = [_unexplained(ranks[:, j : j + 2])[0] for j in range(ranks.shape[1] - 1)]
+        if np.median(np.nan_to_num(pairs)) > _ADJACENT:
+            return False
+    return bool(np.median(left) < _RELATED * min(len(left), _BLOCK) ** (-2 / (len(ranks) - 2)))
 
 
 def _some(count: int) -> IntArray:
@@ -70,10 +78,15 @@ def _series(
             short = by_stem.pop((stem, own))
             by_stem.setdefault(("", own), []).extend(short)
     return [
-        (stem.replace("\0", "").strip(" _-=@[]().,"), np.sort(columns))
+        (_shared_start(names[min(columns)], names[max(columns)]) if stem else "", np.sort(columns))
         for (stem, _), columns in by_stem.items()
         if len(columns) >= _LEAST_COLUMNS
     ]
+
+
+def _shared_start(first: str, last: str) -> str:
+    end = next((i for i, pair in enumerate(zip(first, last, strict=False)) if len({*pair}) > 1), 0)
+    return first[:end].rstrip("0123456789 _-+=@[(.,")
 
 
 def _unexplained(y: FloatArray) -> FloatArray:

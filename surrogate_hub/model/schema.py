@@ -200,6 +200,19 @@ class BasisRecord(TypedDict):
     is_whole: bool
 
 
+class LinkRecord(TypedDict):
+    receiver: int
+    donors: Stored
+    model: "FittedRecord"
+    factor: float
+
+
+class RelatedRecord(TypedDict):
+    alone: "FittedRecord"
+    links: list[LinkRecord]
+    shown: Stored
+
+
 class BlockRecord(TypedDict):
     kind: str
     columns: Stored

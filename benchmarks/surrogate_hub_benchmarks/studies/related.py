@@ -58,7 +58,7 @@ def ours(drawn: Named, size: int, seed: int) -> dict[str, FloatArray | float]:
 
 
 def best_plain_gp(drawn: Named, size: int, seed: int) -> dict[str, FloatArray | float]:
-    """For each output, the best on the test runs of RBF and Matern 5/2, with and without the log."""
+    """For each output, the best on the test runs of RBF and Matern 5/2, with or without the log."""
     split, best = drawn[0], []
     x, new = ((u - split.x.mean(axis=0)) / split.x.std(axis=0) for u in (split.x, split.x_test))
     with Stopwatch() as fitting:
@@ -67,12 +67,18 @@ def best_plain_gp(drawn: Named, size: int, seed: int) -> dict[str, FloatArray | 
             for sign in [0, *(sign for sign in (1, -1) if (sign * y > 0).all())]:
                 z = sign * np.log(sign * y) if sign else y
                 for kernel in ("rbf", "matern52"):
-                    mean, variance = likeliest_gp(kernel, x, (z - z.mean()) / z.std(), seed).predict(new)
-                    at = z.mean() + z.std() * (mean + ndtri(_LEVELS)[:, None] * variance.clip(0) ** 0.5)
+                    mean, variance = likeliest_gp(
+                        kernel, x, (z - z.mean()) / z.std(), seed
+                    ).predict(new)
+                    at = z.mean() + z.std() * (
+                        mean + ndtri(_LEVELS)[:, None] * variance.clip(0) ** 0.5
+                    )
                     at = sign * np.exp(sign * at) if sign else at
                     found.append(_scores(at[..., None], truth[:, None]))
             best.append(min(found, key=lambda scores: scores["crps"].item()))
-    return {name: np.hstack([each[name] for each in best]) for name in best[0]} | {"fit_s": fitting.seconds}
+    return {name: np.hstack([each[name] for each in best]) for name in best[0]} | {
+        "fit_s": fitting.seconds
+    }
 
 
 STUDY = Study(

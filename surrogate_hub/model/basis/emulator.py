@@ -19,16 +19,17 @@ from surrogate_hub.contract import Capability, Moments
 from surrogate_hub.model.basis.decoder import Decoder
 from surrogate_hub.model.basis.widths import Widths
 from surrogate_hub.model.emulator import Columns, Emulator, Fitted, positions
+from surrogate_hub.model.gradients import differenced, through
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
+from surrogate_hub.model.summary import TUNING
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.space.layout import Layout
 from surrogate_hub.threads import serial_blas
 
 _CELLS = 2**19
 _MOST_MISSED = 4.0  # Of a further run, in usual truncation errors.
-_STEP = 1e-6  # Of an input's range, for slopes through the decoder.
 
 
 class _Latents(NamedTuple):
@@ -162,29 +163,12 @@ class ReducedBasis:
 
     def mean_with_gradient(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         mean, slopes = self.latent.emulator.mean_with_gradient(x)
-        return self._values(mean.copy()), self._slopes(self._values, mean, slopes)
-
-    def _slopes(
-        self, decode: Callable[[FloatArray], FloatArray], at: FloatArray, slopes: FloatArray
-    ) -> FloatArray:
-        """Chain the latents' slopes (..., m, inputs, q) through the decoder, by differences."""
-        found = np.full((*slopes.shape[:-1], len(self.cells)), np.nan)
-        for i, step in enumerate(_STEP * nonzero_ranges(self.latent.runs.x)):
-            if not np.isnan(move := step * slopes[..., i, :]).any():
-                found[..., i, :] = (decode(at + move) - decode(at - move)) / (2 * step)
-        return found
+        ranges = nonzero_ranges(self.latent.runs.x)
+        return self._values(mean.copy()), differenced(self._values, mean, slopes, ranges)
 
     def gradients(self, x: FloatArray) -> Moments:
         at, slopes = self.latent.emulator.predict(x), np.array(self.latent.emulator.gradients(x))
-        moments = np.array([at.location, at.latent_std**2, at.noise_std**2])
-
-        def decoded(moved: FloatArray) -> FloatArray:
-            mean, latent, noise, _ = self.predictive(
-                Predictive(moved[0], *np.abs(moved[1:]) ** 0.5)
-            )
-            return np.array([mean, latent**2, noise**2])
-
-        return Moments(*self._slopes(decoded, moments, slopes))
+        return through(self.predictive, at, slopes, nonzero_ranges(self.latent.runs.x))
 
     def _loadings(self, latents: _Latents) -> FloatArray:
         stds = np.hypot(latents.smooth, self._misfit(latents))
@@ -302,9 +286,11 @@ class ReducedBasis:
             rows["aligned"] = "shift, stretch" if alignment.stretches else "shift"
         if len(self.set_aside):
             rows["outliers left out"] = len(self.set_aside)
-        rows["intervals scaled by"] = float(np.median(self.widths.usual))
-        rows["scaled locally"] = "yes" if len(self.widths.sites) else "no"
-        rows["tails (0 is normal)"] = self.tails
+        rows[TUNING] = {
+            "intervals scaled by": float(np.median(self.widths.usual)),
+            "scaled locally": "yes" if len(self.widths.sites) else "no",
+            "tails (0 is normal)": self.tails,
+        }
         return [rows] * len(self.cells)
 
     def used_inputs(self) -> set[int]:

@@ -17,6 +17,7 @@ _MOST_CELLS_COMPARED = 1600
 _CELLS = 2**20
 # A less plain form must bring the held-out error down to this share.
 _TO_LOG, _TO_ALIGN, _TO_SPLIT = 0.95, 0.8, 0.92
+_IN_STEPS = 0.25  # Regions need this share of the error to lie in columns that jump.
 _LEAST_RUNS = 8
 _REGIONS, _SHARPENINGS = 3, 5
 _NEGLIGIBLE = 0.003  # Of a region's held-out variance.
@@ -151,11 +152,13 @@ def choose_form(
         return best
     smoothers.add_interpolator()
     table = smoothers.losses(z := modelled[best.transform]) / Components.of(z, 0).scales
-    sets = combinations(range(len(smoothers)), min(_REGIONS, len(smoothers)))
+    rough = len(smoothers) - 1
+    sets = ((*own, rough) for own in combinations(range(rough), min(_REGIONS - 1, rough)))
     regions = min(sets, key=lambda own: np.sqrt(table[[*own]].min(axis=0)).sum())
-    split = misses(
-        best, z - smoothers.errors(z, np.take(regions, table[[*regions]].argmin(axis=0)))
-    )
+    which = np.take(regions, table[[*regions]].argmin(axis=0))
+    if table[rough, which == rough].sum() < _IN_STEPS * table[[*regions]].min(axis=0).sum():
+        return best
+    split = misses(best, z - smoothers.errors(z, which))
     # The root rewards errors that are confined to few cells, as the intervals can then be too.
     gain = (np.sqrt(split).mean() / (np.sqrt(errors[best]).mean() + 1e-150)) ** 2
     return best._replace(regions=regions) if 0 < gain < _TO_SPLIT else best

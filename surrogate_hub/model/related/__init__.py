@@ -1,0 +1,1 @@
+"""Outputs that borrow strength from others that are predicted better."""
