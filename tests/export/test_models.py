@@ -98,6 +98,10 @@ def rough(x, bias):
     return np.exp(smooth(x) + bias + 0.05 * np.sin(900 * x[:, 0]))
 
 
+def unrelated(x, bias):
+    return np.where(bias == 0, np.abs(x[:, 0] - x[:, 1]) + (x[:, 0] > 0.5), np.sin(9 * x[:, 1]))
+
+
 def waves(x, bias):
     return {"wave": np.sin(np.linspace(0, 3, 12) * (1 + x[:, :1]) + x[:, 1:]) + bias[:, None]}
 
@@ -160,6 +164,10 @@ CASES = {
     "moving spot": (moving_spot, alignment),
     "part of a field": (lambda: case("moving front")[0].only([50, 30]), None),
     "three fidelities": (lambda: meshes([50, 30, 8], rough, backend="numpy", log=True), None),
+    "a misleading fidelity": (
+        lambda: meshes([50, 45], unrelated, backend="numpy"),
+        lambda m: len(m.emulator.members) > 1,
+    ),
     "fidelities of a curve": (lambda: meshes([30, 8], waves, backend="numpy"), lambda m: m.fields),
     "grid": (grid, lambda m: "BetweenLevels" in doubts(m)),
     "operating line": (operating_line, lambda m: "InHole" in doubts(m)),
