@@ -28,7 +28,7 @@ _MOST_RUNS = 400
 _FIRM_EVIDENCE, _NO_WORSE, _FAR_BETTER = 10.0, 0.6, 3.0
 # Factors within this ratio of 1 are no fault. Its logarithm grows by _ROUGHNESS times the squared
 # held-out error over the spread: true gradients of a response with a jump seem 4 times too small.
-_SAME, _ROUGHNESS = 1.3, 16.0
+_SAME, _ROUGHNESS = 1.55, 16.0
 # A failed solve: so many times the usual gradient, and the outputs' range across the inputs'.
 _STEEP = 100
 # The noise that gradients force on the values: over their spread, and their own held-out error.
