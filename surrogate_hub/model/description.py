@@ -20,6 +20,7 @@ from surrogate_hub.model.fidelity.members import BackendFit
 from surrogate_hub.model.independent import IndependentOutputs
 from surrogate_hub.model.joined import Joined
 from surrogate_hub.model.predictive import Predictive
+from surrogate_hub.model.related.emulator import RelatedOutputs
 
 
 def side_by_side(parts: Sequence[Any], widths: Sequence[int], x: Traced) -> Any:
@@ -30,7 +31,7 @@ def side_by_side(parts: Sequence[Any], widths: Sequence[int], x: Traced) -> Any:
 
 def _joined(parts: Sequence[Predictive], widths: Sequence[int], x: Traced) -> Predictive:
     *moments, tails = zip(*parts, strict=True)
-    tails = [each * np.ones(width) for each, width in zip(tails, widths, strict=True)]
+    tails = [np.ravel(each) * np.ones(width) for each, width in zip(tails, widths, strict=True)]
     return Predictive._make([*(side_by_side(m, widths, x) for m in moments), np.hstack(tails)])
 
 
@@ -54,6 +55,15 @@ def _(emulator: Joined, x: Traced) -> Predictive:
     columns = [block.columns for block in emulator.blocks]
     parts = [describe(block.emulator, x) for block in emulator.blocks]
     return of_columns(_joined(parts, [*map(len, columns)], x), np.concatenate(columns).argsort())
+
+
+@describe.register
+def _(emulator: RelatedOutputs, x: Any) -> Predictive:
+    alone = describe(emulator.alone.emulator, x)
+    means = emulator._averaged(
+        alone.location, lambda link: link.part.describe(link.inputs(x, alone.location)).location
+    )
+    return _joined([emulator._around(means, alone)], [len(emulator.shown)], x)
 
 
 class _TracedAlignment(Alignment):

@@ -85,6 +85,12 @@ def moving_spot():
     return sh.fit(X[:30], np.exp(-((down - a) ** 2 + (across - b) ** 2) / 0.01), backend="numpy")
 
 
+def related():
+    x = np.random.default_rng(0).random((70, 5))
+    load = x[:, 0] * x[:, 1] + x[:, 2] ** 2 + np.sin(2 * x[:, 3]) * x[:, 4]
+    return sh.fit(x, {"damage": np.sin(6 * load) + 0.3 * x[:, 0], "load": load})
+
+
 def meshes(counts, y, **options):
     """Nested runs at each level, whose bias falls as the mesh is refined."""
     x = np.vstack([X[:count] for count in counts])
@@ -163,6 +169,7 @@ CASES = {
     "moving front": (moving_front, alignment),
     "moving spot": (moving_spot, alignment),
     "part of a field": (lambda: case("moving front")[0].only([50, 30]), None),
+    "related outputs": (related, lambda m: "borrows from" in m.summary()),
     "three fidelities": (lambda: meshes([50, 30, 8], rough, backend="numpy", log=True), None),
     "a misleading fidelity": (
         lambda: meshes([50, 45], unrelated, backend="numpy"),
