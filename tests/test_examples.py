@@ -182,3 +182,9 @@ def test_match_measurements(printed):
     lower, upper = printed.after("Predicted at 2.8 s:")
     assert lower < printed.after("True at 2.8 s:")[0] < upper
     assert is_a_plot("posterior.png")
+
+
+def test_moving_peak(printed):
+    low, high, simulated = printed.after("Peak share")
+    assert low < simulated < high < 1.02 * low
+    assert len({*printed.after("Peak day")}) == 1 and is_a_plot("epidemic.png")
