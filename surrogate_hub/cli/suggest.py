@@ -22,6 +22,7 @@ from surrogate_hub.display import Grid, as_text
 from surrogate_hub.errors import NoRows, SurrogateError
 from surrogate_hub.planning.goals import GOALS, Goal, check_goal
 from surrogate_hub.planning.incumbent import Best, describe_best, find_best
+from surrogate_hub.planning.levels import suggested_columns
 from surrogate_hub.planning.modelling import fit_for
 from surrogate_hub.planning.suggestion import check_count, suggest_rows
 from surrogate_hub.planning.threshold import unreached
@@ -89,7 +90,7 @@ def suggest(
 
     if options.outputs:
         runs = options.read(known_inputs=[name for key in bounds for name in as_list(key)])
-        wanted, started = read_goal(runs.y.names), read_pending(runs.x.names)
+        wanted, started = read_goal(runs.y.names), read_pending(runs.schema.names)
         x = runs.schema.read(runs.x)
         space = InputSpace.around(runs.schema, x, bounds)
         model = fit_for(
@@ -109,7 +110,7 @@ def suggest(
         note(f"Note: {found}")
     refuse_lost_columns(output, space.schema.names)
     rows = suggest_rows(model, space, count, wanted, started, seed)
-    write_table(space.columns(rows), output)
+    write_table(suggested_columns(model, space, wanted, rows), output)
     click.echo(_predictions(model, wanted.outputs, rows), err=True)
     if wanted.optimises and (best := find_best(model, space, wanted)) is not None:
         if isinstance(best, Best):

@@ -75,6 +75,10 @@ class FailureClassifier:
         uniform = np.log(np.where(failed, failed.mean(), 1 - failed.mean())).sum()
         self.evidence = float(of_runs - penalty / 2 - uniform)
 
+    @property
+    def lengthscales(self) -> FloatArray:
+        return self._values[:-1]
+
     def _cross(self, x: FloatArray) -> FloatArray:
         return self._kernel.pairs(self._values, x, self._x).matrix + _CONSTANT
 

@@ -17,7 +17,7 @@ _SAME, _APART = 1e-3, 0.02
 # How far a spreadsheet's rounding may have moved a pending run that stands in the table too.
 _ROUNDED = 5e-3
 # The power of the chance of success that weighs a run, and the least chance that is wanted.
-_CAUTION, _LEAST_SUCCESS = 4.0, 0.5
+_CAUTION, _LEAST_SUCCESS = 6.0, 0.75
 # Log penalties for a lower chance, and for lying too near a planned run.
 _PROBABLY_FAILS, _CROWDED = 1e3, 1e9
 # The share of a distribution, at each end, that a search keeps out of.
@@ -45,7 +45,7 @@ class SearchDomain:
         self.is_noisy = any(each.is_noisy for each in posteriors.values())
         self.plan(pending)
         x, extremes = model.runs.x, space.extremes()
-        self._ranges = nonzero_ranges(self._coordinates(np.vstack([x, extremes])))
+        self._ranges = nonzero_ranges(self._coordinates(np.vstack([model.runs.pooled.x, extremes])))
         varied = max(1, int(np.count_nonzero(np.ptp(extremes, axis=0))))
         self._apart = min(_APART, 0.25 * (count + len(pending)) ** (-1 / varied))
         self._same = min(_SAME, self._apart / 2, 0.1 / len(x))

@@ -161,6 +161,23 @@ class FantasyPosterior:
         variance = variance[count:] * np.maximum(remaining, 0) + LEAST_VARIANCE
         return Normals(mean[count:], variance, noise[count:])
 
+    def updates(self, planned: FloatArray, others: FloatArray, rows: FloatArray) -> FloatArray:
+        """Return how far a run at each row moves the mean, if it gives one deviation above it.
+
+        The (others + 1, m) moves are those at the `others`, and last at the row itself.
+        """
+        count, known = len(planned), np.vstack([planned, others])
+        noise, moves = self.now(np.vstack([planned, rows])).noise, []
+        for span in spans(0, len(rows), max(_CHUNK_ROWS, count)):
+            joint = self.covariance(np.vstack([known, rows[span]]))
+            if count:
+                explained = explained_by(joint, np.arange(count), noise[:count])
+                joint -= explained.T @ explained
+            own = np.maximum(joint.diagonal()[len(known) :], 0)
+            cross = np.vstack([joint[count : len(known), len(known) :], own])
+            moves.append(cross / np.sqrt(own + noise[count:][span]))
+        return np.hstack(moves)
+
 
 def posteriors_for(
     goal: Goal, model: Model, rng: np.random.Generator

@@ -1,5 +1,6 @@
 """`best`: the best setting so far."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from surrogate_hub.analysis.sampling import read_space
 from surrogate_hub.arrays import FloatArray
-from surrogate_hub.display import Grid, as_text
+from surrogate_hub.display import Block, Displayed, Grid, as_text
 from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.model import Model
 from surrogate_hub.planning.acquisition.hypervolume import HypervolumeImprovement
@@ -20,7 +21,7 @@ from surrogate_hub.space.inputs import InputSpace
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Best:
+class Best(Displayed):
     """The best of the settings that have been run.
 
     Attributes:
@@ -50,7 +51,11 @@ class Best:
         """The setting by name."""
         return self._space.setting(self._row)
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> Iterator[Block]:
+        yield self.answer()
+
+    def answer(self) -> str:
+        """Say it in one line."""
         low, high = self.interval
         value, low_end, high_end = (_shown(each, high - low) for each in (self.value, low, high))
         ranges = np.ptp(self._space.extremes(), axis=0)
@@ -104,7 +109,7 @@ def find_best(model: Model, space: InputSpace, goal: Goal) -> Any:
 def describe_best(found: Any) -> str:
     """Put what `best` returned into words, with a table of any front."""
     if isinstance(found, Best):
-        return f"{found}."
+        return f"{found.answer()}."
     if not len(found):
         return "No run is likely within the limits."
     title = f"Best so far: the Pareto front has {len(found):,} of the runs."

@@ -35,7 +35,9 @@ def fit_for(goal: Goal, space: InputSpace, x: Any, y: Any, **given: Any) -> Mode
         # An optimum or a failure is a local matter, which one GP finds far sooner than an
         # ensemble. A lone run unlike the rest is what it looks for, so it sets none aside.
         kernel = {"regularised": True} if goal.optimises else {"kernel": "matern52"}
-        chosen = {} if "kernel" in options else {"log": "median", **kernel}
+        # A hypervolume is a mean in the user's units, which a needless logarithm would spoil.
+        log = "auto" if len(goal.targets) > 1 else "median"
+        chosen = {} if "kernel" in options else {"log": log, **kernel}
         options = {"backend": EXACT_BACKEND, "outliers": "codes"} | chosen | options
     with warnings.catch_warnings():  # Here failed runs are put to use, and not just left out.
         warnings.simplefilter("ignore", RunsLeftOut)

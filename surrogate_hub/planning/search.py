@@ -10,7 +10,7 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray
 
-_UNIFORM_SAMPLES, _LOCAL_SAMPLES = 768, 256
+_UNIFORM_SAMPLES, _LOCAL_SAMPLES = 640, 384
 _RESTARTS, _POPULATION, _ELITE = 4, 40, 6
 _FIRST_STEP = 0.08
 # The share of a step's variance that follows the elite's correlations, along an oblique ridge.
@@ -39,17 +39,15 @@ def maximise(
     width = starts.shape[1]
     points = rng.random((_UNIFORM_SAMPLES, width))
     if len(starts):
-        size = _LOCAL_SAMPLES
-        steps = 10 ** rng.uniform(-3, -0.5, (size, 1)) * rng.standard_normal((size, width))
-        around = starts[rng.integers(len(starts), size=size)]
-        points = np.vstack([points, (around + steps).clip(0, 1)])
+        points = np.vstack([points, _around(starts, rng)])
     values = function(points)
     leaders = np.argsort(-values)[:_RESTARTS]
     best, values = points[leaders], values[leaders]
     centres, steps, each = best.copy(), np.full(best.shape, _FIRST_STEP), np.arange(len(best))
     if len(starts):  # A peak beside a run is no wider than its distance from that run.
-        gaps = np.abs(best[:, None] - starts).max(axis=2).min(axis=1)
-        steps *= np.clip(gaps / _FIRST_STEP, 0.01, 1)[:, None]
+        gaps = np.abs(best[:, None] - starts)
+        gaps = gaps[each, gaps.sum(axis=2).argmin(axis=1)]
+        steps = np.clip(gaps + np.median(gaps, axis=1)[:, None], _FIRST_STEP / 100, _FIRST_STEP)
     offsets = steps[:, None] * rng.standard_normal((len(best), _ELITE, width))
     for _ in range(min(_LEAST_ROUNDS + width, 30)):
         alone = steps[:, None] * rng.standard_normal((len(best), _POPULATION, width))
@@ -66,3 +64,17 @@ def maximise(
         steps = np.sqrt(np.mean(offsets**2, axis=1))
         centres = elite.mean(axis=1)
     return best[values.argmax()], float(values.max())
+
+
+def _around(starts: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Return steps from the starts, mostly the first: short in every input, or long in a few.
+
+    Limits pin some inputs of a good run, and leave others free to move far.
+    """
+    size, width = shape = _LOCAL_SAMPLES // 2, starts.shape[1]
+    short = 10 ** rng.uniform(-3, -0.5, (size, 1)) * rng.standard_normal(shape)
+    is_moved = rng.random(shape) < 0.5 / width
+    is_moved[np.arange(size), rng.integers(width, size=size)] = True
+    long = is_moved * 10 ** rng.uniform(-1.5, 0.3, (size, 1)) * rng.choice([-1, 1], shape)
+    origins = starts[(len(starts) * rng.random(2 * size) ** 3).astype(int)]
+    return (origins + np.vstack([short, long])).clip(0, 1)

@@ -25,6 +25,7 @@ from surrogate_hub.planning.acquisition.tail_contour import TailContour
 from surrogate_hub.planning.domain import SearchDomain
 from surrogate_hub.planning.fantasy import posteriors_for
 from surrogate_hub.planning.goals import Goal
+from surrogate_hub.planning.levels import suggested_table
 from surrogate_hub.planning.threshold import follows_tails, unreached
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
@@ -74,17 +75,16 @@ def suggest(
         mixture: Whether inputs that have a constant sum in every run keep it.
     """
     space = read_space(model, bounds, constraints, correlation, mixture=mixture)
+    acquire: Callable[[Search], Acquisition] = acquisition_for
     if isinstance(goal, Inference):
-        space, wanted = (
-            matching_space(space, goal),
-            matching_goal(model, goal, output, threshold, limits),
-        )
-        acquire = partial(Matching, goal)
-        return space.table(suggest_rows(model, space, count, wanted, pending, seed, acquire))
-    wanted = Goal.read(model.outputs, goal, output, threshold, limits)
+        wanted = matching_goal(model, goal, output, threshold, limits)
+        space, acquire = matching_space(space, goal), partial(Matching, goal)
+    else:
+        wanted = Goal.read(model.outputs, goal, output, threshold, limits)
     if found := unreached(model, space, wanted):
         warnings.warn(found, SurrogateWarning, stacklevel=2)
-    return space.table(suggest_rows(model, space, count, wanted, pending, seed))
+    rows = suggest_rows(model, space, count, wanted, pending, seed, acquire)
+    return suggested_table(model, space, wanted, rows)
 
 
 def check_count(count: int, pending: int = 0) -> None:

@@ -41,3 +41,22 @@ def test_the_search_finds_a_peak_inside_and_on_a_bound(width, tolerance):
         lambda u: -((u - peak) ** 2).sum(axis=1), np.empty((0, width)), np.random.default_rng(0)
     )
     assert_allclose(found, peak.clip(0, 1), atol=tolerance)
+
+
+def test_a_run_moves_the_mean_elsewhere_as_conditioning_on_it_would():
+    x, y = noisy_runs()
+    model, (planned, others, row) = sh.fit(x, y, backend="numpy"), np.split(inner_points(6), [2, 5])
+    moves = FantasyPosterior(model, 0, None).updates(planned, others, row)[:, 0] * y.std()
+    before, points = model.condition(planned, model(planned)), np.vstack([others, row])
+    after = before.condition(row, before(row) + before.predict(row).std)
+    # Conditioning also estimates the constant mean again, which the covariance leaves out.
+    assert_allclose(moves, after(points) - before(points), atol=0.1 * np.abs(moves).max())
+
+
+def test_the_search_moves_one_input_far_while_the_others_stay_pinned():
+    start = np.full((1, 7), 0.5)
+
+    def value(u):
+        return u[:, 0] - 1e4 * np.abs(u - start)[:, 1:].sum(axis=1)
+
+    assert maximise(value, start, np.random.default_rng(0))[1] > 0.49

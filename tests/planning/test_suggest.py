@@ -319,3 +319,33 @@ def test_a_saved_library_model_with_options_serves(tmp_path):
     x = sh.design(SQUARE, 15)
     sh.fit(x, bowl(x), backend="gpytorch", device="cpu").save(tmp_path / "model.npz")
     assert bowl(sh.suggest(sh.load(tmp_path / "model.npz"), goal="minimize")) < 0.01
+
+
+@pytest.mark.filterwarnings("ignore:.*left out as failed")
+def test_an_optimum_on_the_edge_of_a_failing_region_is_neared_from_the_safe_side():
+    def cut(x):
+        return np.where(x[:, 1] - x[:, 0] > 0.2, np.nan, bowl(x))
+
+    _, y = grow(cut, 8, 32, options={"kernel": None, "regularised": True}, goal="minimize")
+    assert np.nanmin(y) < 0.021 and np.isnan(y[8:]).sum() <= 7  # The optimum is 0.02.
+
+
+def test_once_a_valley_is_finished_another_is_followed_to_its_depth():
+    def wells(x):
+        squares = cdist(x, [[0.25] * 4, [0.8] * 4], "sqeuclidean")
+        return -np.exp(-squares / 0.1) @ [1, 1.2]
+
+    first = [sh.design([(0.1, 0.4)] * 4, 30), sh.design([(0, 1)] * 4, 6), [[0.6, 0.9, 0.6, 0.9]]]
+    x = np.vstack(first)
+    for _ in range(24):
+        model = sh.fit(x, wells(x), backend="numpy", regularised=True)
+        x = np.vstack([x, sh.suggest(model, [(0, 1)] * 4, goal="minimize")])
+    assert wells(x).min() < -1.1
+
+
+@pytest.mark.parametrize(
+    "function, kernel", [(bowl, "RBF"), (lambda x: bowl(x) ** 0.25, "Matern52")]
+)
+def test_a_regularised_fit_takes_the_kernel_that_suits_the_response(function, kernel):
+    model = sh.fit(x := sh.design(SQUARE, 50), function(x), backend="numpy", regularised=True)
+    assert kernel in model.summary()

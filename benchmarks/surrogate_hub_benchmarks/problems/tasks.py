@@ -25,6 +25,7 @@ class Task(NamedTuple):
     reference: tuple[float, ...] = ()
     noise: tuple[float, ...] = ()
     batch: int = 1
+    can_fail: bool = False
 
     @property
     def objectives(self) -> int:
@@ -61,7 +62,7 @@ def of_arch_opt(name: str, optimum: float) -> Task:
         rows = problem.xl + x * (problem.xu - problem.xl)
         return problem.evaluate(rows, return_as_dictionary=True)["F"]
 
-    return Task(function, problem.n_var, optimum)
+    return Task(function, problem.n_var, optimum, can_fail=True)
 
 
 def cut_bowl(inputs: int) -> Task:
@@ -71,7 +72,7 @@ def cut_bowl(inputs: int) -> Task:
         height = ((x - 0.6) ** 2).sum(axis=1, keepdims=True)
         return np.where((x - 0.6).sum(axis=1, keepdims=True) > -0.2 * inputs**0.5, np.nan, height)
 
-    return Task(function, inputs, 0.04)
+    return Task(function, inputs, 0.04, can_fail=True)
 
 
 def hidden(task: Task) -> Task:
@@ -81,4 +82,4 @@ def hidden(task: Task) -> Task:
         y = task.function(x)
         return np.where((y[:, 1:] > 0).any(axis=1, keepdims=True), np.nan, y[:, :1])
 
-    return task._replace(function=function)
+    return task._replace(function=function, can_fail=True)

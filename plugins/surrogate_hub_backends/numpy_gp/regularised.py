@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, nonzero_ranges
 from surrogate_hub.gp import ExactPosterior, Likelihood, TrainingData, Trial, fit_exact
 from surrogate_hub.kernels import RBF, Matern52, Parameter
 
 # The log-normal prior: its median over the input's range and the root of the number of inputs
 # (Hvarfner, Hellsten and Nardi, 2024), and its precision.
-_MEDIAN, _PRECISION = 0.25, 1 / 3
+_MEDIAN, _PRECISION = 0.25, 1.0
 _STARTS = 2
-_BIAS = 0.0
 
 
 class _WithPrior(Likelihood):
     def __call__(self, point: FloatArray) -> Trial:
-        x, (mean, precision) = self.settings.x, np.zeros((2, len(point)))
-        inputs = x.shape[1]
-        mean[:inputs] = np.log(_MEDIAN * np.sqrt(inputs) * self.space.sizes[:inputs])  # type: ignore[attr-defined]
+        ranges, (mean, precision) = nonzero_ranges(self.settings.x), np.zeros((2, len(point)))
+        inputs = len(ranges)
+        mean[:inputs] = np.log(_MEDIAN * np.sqrt(inputs) * ranges)
         precision[:inputs] = _PRECISION
         return super().__call__(point).with_prior(mean, precision)
 
@@ -37,4 +36,4 @@ def fit_regularised(
         )
         for kernel in (Matern52(), RBF())
     ]
-    return max(fits, key=lambda f: f.log_likelihood() + _BIAS * (f is fits[0]))
+    return max(fits, key=ExactPosterior.log_likelihood)

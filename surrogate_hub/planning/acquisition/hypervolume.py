@@ -10,16 +10,16 @@ from scipy.special import ndtr
 
 from surrogate_hub.arrays import FloatArray, IntArray, nonzero_ranges, spans
 from surrogate_hub.model.model import Model
+from surrogate_hub.planning.acquisition.limits import Limits
 from surrogate_hub.planning.acquisition.optimising import Optimising
 from surrogate_hub.planning.fantasy import FantasyPosterior
 from surrogate_hub.planning.goals import Goal
 from surrogate_hub.planning.search import Criterion
 from surrogate_hub.space.inputs import InputSpace
 
-# Each reference point's margin beyond the front, over the front's extent; the share of the
-# predictions' doubt that counts there; and its weight.
-_REFERENCES = ((0.25, 1.0, 1.0), (3.0, 0.2, 0.3))
-_FLOOR = 1.0
+# A near reference point fills the front in, and a far one takes sure gains at its ends. Each has a
+# margin over the front's extent, the share of the predictions' doubt that counts, and a weight.
+_REFERENCES = ((0.1, 0.7, 1.0), (5.0, 0.2, 0.05))
 _MOST_BOXES, _BOXES_TOGETHER = 2000, 64
 # Beyond this many standard deviations only the order matters, and nothing may underflow.
 _FAR = 6.0
@@ -34,6 +34,12 @@ class HypervolumeImprovement(Optimising):
         super().__init__(model, goal, posteriors, space)
         ends = [goal.limits.get(j, (-np.inf, np.inf)) for j in goal.targets]
         self._worst_allowed = (self.signs[:, None] * ends).max(axis=1)
+        # The hypervolume itself counts nothing beyond an objective's limit.
+        others = dict(goal.limits)
+        for j, sign, (low, high) in zip(goal.targets, goal.signs, ends, strict=True):
+            others[j] = (low, np.inf) if sign > 0 else (-np.inf, high)
+        others = {j: each for j, each in others.items() if np.isfinite(each).any()}
+        self._other_limits = Limits(model, others, posteriors)
         self._spreads = np.array([each.in_units(each.y).std() or 1.0 for each in self.targets])
 
     def losses(self, rows: FloatArray) -> FloatArray:
@@ -54,8 +60,8 @@ class HypervolumeImprovement(Optimising):
 
     def _reference(self, front: FloatArray, margin: float) -> FloatArray:
         """Return the losses beyond which a run adds nothing: a limit, or else past the front."""
-        extent = np.maximum(np.ptp(front, axis=0), _FLOOR * self._spreads / len(front))
-        is_limited = np.isfinite(self._worst_allowed) & (self._worst_allowed > front.min(axis=0))
+        extent = np.maximum(np.ptp(front, axis=0), self._spreads / len(front))
+        is_limited = np.isfinite(self._worst_allowed)
         return np.where(is_limited, self._worst_allowed, front.max(axis=0) + margin * extent)
 
     def given(self, planned: FloatArray) -> Criterion:
@@ -63,7 +69,6 @@ class HypervolumeImprovement(Optimising):
         if not count and self._limits:  # First find any run within the limits.
             return Criterion(lambda rows: self._limits.log_chance(rows, planned), ranked)
         front = self.losses(ranked[:count] if count else self._space.extremes())
-        unit = self._reference(front, 1) - front.min(axis=0)
         regions = [
             (*free_boxes(front[:count], self._reference(front, margin)), doubt, weight)
             for margin, doubt, weight in _REFERENCES
@@ -74,11 +79,11 @@ class HypervolumeImprovement(Optimising):
             for levels, lower, upper, doubt, weight in regions:
                 gains = [
                     self._improvements(j, each.mean, doubt * each.update_std, levels[:, j])
-                    / unit[j]
+                    / self._spreads[j]
                     for j, each in enumerate(predicted)
                 ]
                 total += weight * _volumes(gains, lower, upper)
-            return np.log(total) + self._limits.log_chance(rows, planned)
+            return np.log(total) + self._other_limits.log_chance(rows, planned)
 
         # A search starts from only the first few, so they are taken from all along the front.
         order = np.argsort(np.arange(count) * np.sqrt(2) % 1)

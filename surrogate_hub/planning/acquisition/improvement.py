@@ -1,5 +1,6 @@
 """Log expected improvement, times the probability of keeping to any limits."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,17 @@ from scipy.special import erfcx, ndtr
 
 from surrogate_hub.arrays import FloatArray
 from surrogate_hub.planning.acquisition.optimising import Optimising
-from surrogate_hub.planning.acquisition.valleys import other_valleys
+from surrogate_hub.planning.acquisition.valleys import Valleys, find_valleys
 from surrogate_hub.planning.search import Criterion
 
-# What a gain within the deepest other valley counts for, and each next valley's relative to that.
-_ELSEWHERE, _NEXT = 0.03, 0.3
-# One run in so many goes by the best run alone, which is thereby still refined.
-_PLAIN_TURN = 4
+# What a gain within a valley counts for, relative to one within the next deeper.
+_SHALLOWER = 0.8
+# The shares of the doubt that count inside the valleys and outside them. With all of it, a valley
+# is never finished.
+_DOUBT_INSIDE, _DOUBT_OUTSIDE = 0.5, 0.3
+# In turn, runs go by valley (None), or by the best run alone with this share of the doubt.
+_TURNS = (1.0, None, None, None, 0.1, None, None, None)
+_RIVALS = 8
 
 
 class Ranking(NamedTuple):
@@ -40,7 +45,7 @@ class ExpectedImprovement(Optimising):
     """For one objective. The loss is the target, standardised and signed so that lower is better.
 
     On the best run alone, it would refine one valley for ever. So an improvement on another
-    valley's best run counts too, with a small weight, and prevails once the first is finished.
+    valley's best run counts too, and prevails once the first is finished.
     """
 
     def ranking(self, planned: FloatArray) -> Ranking:
@@ -54,26 +59,55 @@ class ExpectedImprovement(Optimising):
         return Ranking(rows[order], losses[order], np.exp(chances[order]))
 
     def given(self, planned: FloatArray) -> Criterion:
-        ranked, losses, _ = self.ranking(planned)
-        target, sign, space = self.targets[0], self.signs[0], self._space
-        incumbent = losses.min(initial=np.inf)
-        considered = len(losses) if (len(target.x) + len(planned)) % _PLAIN_TURN else 0
-        valleys = other_valleys(ranked, losses[:considered], target, sign, space)
-        centres = space.positions(valleys.rows)
-        log_weights = np.log(_ELSEWHERE * _NEXT ** np.arange(len(centres)))[:, None]
+        starts, losses, _ = self.ranking(planned)
+        target, sign = self.targets[0], self.signs[0]
+        ranked, losses = starts[np.isfinite(losses)], losses[np.isfinite(losses)]
+        if not len(ranked) and self._limits:  # First find any run within the limits.
+            return Criterion(lambda rows: self._limits.log_chance(rows, planned), starts)
+        if not len(ranked):  # No run lies within the bounds.
+            gain = partial(self._optimism, planned)
+        elif self._is_noisy[0]:
+            gain = partial(self._log_knowledge, planned, ranked[:_RIVALS], losses[:_RIVALS])
+        elif doubt := _TURNS[(len(target.x) + len(planned)) % len(_TURNS)]:
+            gain = partial(self._log_gain, planned, losses[0], doubt)
+        else:
+            valleys = find_valleys(ranked, losses, target, sign, self._space)
+            gain = partial(self._log_gain_by_valley, planned, valleys)
+            starts = np.vstack([valleys.rows, starts])
+        return Criterion(lambda rows: gain(rows) + self._limits.log_chance(rows, planned), starts)
 
-        def log_value(rows: FloatArray) -> FloatArray:
-            chance = self._limits.log_chance(rows, planned)
-            if incumbent == np.inf and self._limits:  # First find any run within the limits.
-                return chance
-            predicted = target.after(planned, rows)
-            loss, std = sign * predicted.mean, self._inflations[0] * predicted.update_std
-            if incumbent == np.inf:  # No run lies within the bounds.
-                return std - loss
-            gains = log_improvement((np.r_[incumbent, valleys.losses][:, None] - loss) / std)
-            if len(centres):
-                is_within = cdist(centres, space.positions(rows)) < valleys.radii[:, None]
-                gains[1:] = np.where(is_within, gains[1:] + log_weights, -np.inf)
-            return chance + np.log(std) + gains.max(axis=0)
+    def _predict(self, planned: FloatArray, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
+        predicted = self.targets[0].after(planned, rows)
+        return self.signs[0] * predicted.mean, self._inflations[0] * predicted.update_std
 
-        return Criterion(log_value, np.vstack([valleys.rows.repeat(4, axis=0), ranked]))
+    def _optimism(self, planned: FloatArray, rows: FloatArray) -> FloatArray:
+        loss, std = self._predict(planned, rows)
+        return std - loss
+
+    def _log_gain(
+        self, planned: FloatArray, incumbent: float, doubt: float, rows: FloatArray
+    ) -> FloatArray:
+        loss, std = self._predict(planned, rows)
+        return np.log(std) + log_improvement((incumbent - loss) / (doubt * std))
+
+    def _log_gain_by_valley(
+        self, planned: FloatArray, valleys: Valleys, rows: FloatArray
+    ) -> FloatArray:
+        loss, std = self._predict(planned, rows)
+        gaps = cdist(self._space.positions(valleys.rows), self._space.positions(rows))
+        is_within = gaps < valleys.radii[:, None]
+        std = np.where(is_within, _DOUBT_INSIDE, _DOUBT_OUTSIDE) * std
+        gains = np.log(std) + log_improvement((valleys.losses[:, None] - loss) / std)
+        gains += np.log(_SHALLOWER) * np.arange(len(gains))[:, None]
+        gains[1:][~is_within[1:]] = -np.inf
+        return gains.max(axis=0)
+
+    def _log_knowledge(
+        self, planned: FloatArray, rivals: FloatArray, losses: FloatArray, rows: FloatArray
+    ) -> FloatArray:
+        """Bound the knowledge gradient: a noisy run may also show that a rival beats the best."""
+        moves = self.targets[0].updates(planned, rivals, rows)
+        std = self._inflations[0] * np.abs(moves[1:] - moves[0]) + 1e-10
+        leads = np.empty(std.shape)
+        leads[:-1], leads[-1] = losses[1:, None], self.signs[0] * self.targets[0].mean(rows)
+        return np.max(np.log(std) + log_improvement((losses[0] - leads) / std), axis=0)

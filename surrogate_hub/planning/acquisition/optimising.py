@@ -24,9 +24,8 @@ class Optimising:
     ) -> None:
         self.targets, self.signs = [posteriors[j] for j in goal.targets], np.array(goal.signs)
         self._limits, self._space = Limits(model, goal.limits, posteriors), space
-        self._inflations = [
-            _STD_INFLATION if each.noise_share > _NOISY_SHARE else 1.0 for each in self.targets
-        ]
+        self._is_noisy = [each.noise_share > _NOISY_SHARE for each in self.targets]
+        self._inflations = np.where(self._is_noisy, _STD_INFLATION, 1.0)
         made = self.targets[0].x[self.targets[0].first]
         for other in self.targets[1:]:
             made = made[~np.isnan(other.observed(made))]

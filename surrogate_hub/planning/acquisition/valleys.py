@@ -1,4 +1,4 @@
-"""The other valleys that the runs have found, beside that of the best run."""
+"""The valleys that the runs have found."""
 
 from typing import NamedTuple
 
@@ -9,10 +9,12 @@ from surrogate_hub.arrays import FloatArray
 from surrogate_hub.planning.fantasy import FantasyPosterior
 from surrogate_hub.space.inputs import InputSpace
 
-_MOST_VALLEYS, _MOST_RUNS = 3, 500
-# The least distance from a better run, over the unit cube's diagonal.
+_MOST_VALLEYS, _MOST_RUNS = 4, 500
+# A valley's least distance from a better run, over the unit cube's diagonal.
 _LEAST_GAP = 0.2
-_RADIUS, _KAPPA = 0.5, 1.0
+# The deepest valley's radius over that diagonal, and another's over that distance.
+_FIRST_RADIUS, _RADIUS = 0.1, 0.25
+_ALONG_PATH = np.array([0.15, 0.35, 0.6])
 
 
 class Valleys(NamedTuple):
@@ -23,21 +25,20 @@ class Valleys(NamedTuple):
     radii: FloatArray
 
 
-def other_valleys(
+def find_valleys(
     rows: FloatArray, losses: FloatArray, target: FantasyPosterior, sign: int, space: InputSpace
 ) -> Valleys:
-    """Take the settings best first, and return those from which a hill may hide the better ones.
+    """Take the settings best first. One leads a valley if a hill parts it from the better ones.
 
-    This is nearest-better clustering (Preuss, 2010), with a hill-valley test on the model.
+    This is nearest-better clustering (Preuss, 2010), with the hill sought in the model's mean.
     """
-    count = min(np.isfinite(losses).sum(), _MOST_RUNS)
-    if count < 2:
-        return Valleys(rows[:0], losses[:0], losses[:0])
-    unit = space.positions(rows[:count]).clip(0, 1)
-    gaps = cdist(unit[1:], unit)
-    gaps[np.triu_indices(count - 1, 1, count)] = np.inf
+    unit = space.positions(rows[:_MOST_RUNS]).clip(0, 1)
+    gaps, diagonal = cdist(unit, unit), np.sqrt(unit.shape[1])
+    gaps[np.triu_indices(len(unit))] = np.inf
     better, gaps = gaps.argmin(axis=1), gaps.min(axis=1)
-    between = target.now(space.at((unit[1:] + unit[better]) / 2))
-    has_hill = sign * between.mean + _KAPPA * np.sqrt(between.variance) > losses[1:count]
-    found = np.flatnonzero(has_hill & (gaps > _LEAST_GAP * np.sqrt(unit.shape[1])))[:_MOST_VALLEYS]
-    return Valleys(rows[1 + found], losses[1 + found], _RADIUS * gaps[found])
+    path = unit + _ALONG_PATH[:, None, None] * (unit[better] - unit)
+    heights = sign * target.mean(space.at(np.vstack([*path]))).reshape(len(path), -1)
+    leads = (heights.max(axis=0) > losses[: len(unit)]) & (gaps > _LEAST_GAP * diagonal)
+    others = 1 + np.flatnonzero(leads[1:])[: _MOST_VALLEYS - 1]
+    found, radii = np.r_[0, others], np.r_[_FIRST_RADIUS * diagonal, _RADIUS * gaps[others]]
+    return Valleys(rows[found], losses[found], radii)
