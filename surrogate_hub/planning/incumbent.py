@@ -52,10 +52,15 @@ class Best(Displayed):
         return self._space.setting(self._row)
 
     def _blocks(self) -> Iterator[Block]:
-        yield self.answer()
+        result, setting = self._in_words()
+        yield f"{result} at"
+        yield setting
 
     def answer(self) -> str:
         """Say it in one line."""
+        return " at ".join(self._in_words())
+
+    def _in_words(self) -> tuple[str, str]:
         low, high = self.interval
         value, low_end, high_end = (_shown(each, high - low) for each in (self.value, low, high))
         ranges = np.ptp(self._space.extremes(), axis=0)
@@ -66,8 +71,8 @@ class Best(Displayed):
         chance = self.chance_within_limits
         lead = "Best so far" if chance > 0.5 else "No run is likely within the limits. Nearest"
         return (
-            f"{lead}: {self.output} = {value} (95% interval {low_end} to {high_end}) "
-            f"at {setting}" + (chance < 0.995) * f"; within the limits with chance {chance:.0%}"
+            f"{lead}: {self.output} = {value} (95% interval {low_end} to {high_end})",
+            setting + (chance < 0.995) * f"; within the limits with chance {chance:.0%}",
         )
 
 

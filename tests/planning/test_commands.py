@@ -55,7 +55,8 @@ def test_appending_and_asking_again_reaches_the_optimum_within_a_limit(runs):
         runs = pd.concat([runs, simulate(table(line))])
         runs.to_csv("runs.csv", index=False)
     assert runs["cost"][runs["mass"] >= 2].min() == pytest.approx(0.2, abs=0.005)
-    assert "Best so far: cost = 0.2" in run(line).stderr
+    shown = run(line).stderr.partition("Best so far: cost = ")[2].split()[0]
+    assert float(shown) == pytest.approx(0.2, abs=0.005)
 
 
 def test_pending_runs_are_not_suggested_again_and_there_may_be_none():

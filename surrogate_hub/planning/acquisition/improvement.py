@@ -19,6 +19,8 @@ _SHALLOWER = 0.8
 _DOUBT_INSIDE, _DOUBT_OUTSIDE = 0.5, 0.3
 # In turn, runs go by valley (None), or by the best run alone with this share of the doubt.
 _TURNS = (1.0, None, None, None, 0.1, None, None, None)
+# A valley fades once the model puts it this many standard deviations above the best run.
+_RULED_OUT = 20.0
 _RIVALS = 8
 
 
@@ -96,10 +98,11 @@ class ExpectedImprovement(Optimising):
         loss, std = self._predict(planned, rows)
         gaps = cdist(self._space.positions(valleys.rows), self._space.positions(rows))
         is_within = gaps < valleys.radii[:, None]
+        log_hope = -2 * np.log1p((np.maximum(loss - valleys.losses[0], 0) / std / _RULED_OUT) ** 2)
         std = np.where(is_within, _DOUBT_INSIDE, _DOUBT_OUTSIDE) * std
         gains = np.log(std) + log_improvement((valleys.losses[:, None] - loss) / std)
         gains += np.log(_SHALLOWER) * np.arange(len(gains))[:, None]
-        gains[1:][~is_within[1:]] = -np.inf
+        gains[1:] += np.where(is_within[1:], log_hope, -np.inf)
         return gains.max(axis=0)
 
     def _log_knowledge(
