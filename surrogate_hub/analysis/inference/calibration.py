@@ -24,6 +24,9 @@ from surrogate_hub.threads import serial_blas
 
 _LEAST_SAMPLES, _MOST_SAMPLES = 100, 1_000_000
 _RESTARTS = 3
+# Shares of the measurements' variance, below which the surrogate's may be held steady. The first
+# can hide no mode, and the second widens the posterior by a tenth.
+_SMALL_AT_FIRST, _SMALL = 2.0, 0.2
 
 
 def infer(
@@ -91,10 +94,10 @@ def _tempered(
 ) -> tuple[Likelihood, Sampler]:
     """Start with the surrogate's errors under the prior, and end with the posterior's."""
     sampler = Sampler(len(likelihood.is_bounded), samples, rng)
-    likelihood = likelihood.around(sampler.unit)
+    likelihood = likelihood.around(sampler.unit, _SMALL_AT_FIRST)
     sampler.temper(likelihood)
     for _ in range(_RESTARTS):
-        likelihood = likelihood.around(sampler.unit)
+        likelihood = likelihood.around(sampler.unit, _SMALL)
         if sampler.reweight(likelihood):
             break
         sampler.temper(likelihood)

@@ -102,7 +102,7 @@ def draws_at(
         cells = likelihood.cells.followed_by(settings[flat // k], outputs[flat % k])
         surrogate = Surrogate(likelihood.model, cells, np.r_[likelihood.errors, 0.0 * flat])
         wider = replace(likelihood, cells=cells, surrogate=surrogate, steady=None)
-        wider = wider.sized_by(surrogate.modelled(typical)[1:])
+        wider = replace(wider, widths=wider.widths_from(surrogate.modelled(typical)[1:]))
         draws[:, span] = _conditioned(wider, unit, len(likelihood.cells), rng)
     draws = draws.reshape(len(unit), len(settings), k)
     transforms = likelihood.model.emulator.transforms

@@ -12,14 +12,13 @@ from surrogate_hub.analysis.inference.measurements import Cells
 from surrogate_hub.analysis.inference.normal import Correlation, Term, distances
 from surrogate_hub.analysis.inference.prior import Prior
 from surrogate_hub.analysis.inference.surrogate_error import Surrogate
-from surrogate_hub.analysis.inference.widths import Widths
+from surrogate_hub.analysis.inference.widths import Widths, with_mimicry
 from surrogate_hub.arrays import BoolArray, FloatArray, spans
 from surrogate_hub.model.model import Model
 
 # How many points show the surrogate's correlations, and the size of its errors.
 _PROBES, PROBES_OF_SIZE = 8, 64
-# At most this share of the measurements' variance, an error widens the posterior by a tenth.
-_SMALL = 0.2
+_STEP = 1e-3
 _CHUNK, _HUGE = 2**18, 1e150
 _LEAST_INDEPENDENT = 1e-4
 
@@ -92,34 +91,52 @@ class Likelihood:
         return Parts(centre, stds)
 
     @np.errstate(all="ignore")
-    def around(self, unit: FloatArray) -> Self:
-        """Return the likelihood with the surrogate's errors as they are near these points."""
+    def around(self, unit: FloatArray, small: float) -> Self:
+        """Return the likelihood with the surrogate's errors as they are near these points.
+
+        They are held steady if their variance is `small` beside the measurements'.
+        """
         unit = probes(unit, PROBES_OF_SIZE)
         floor = self.errors**2 * np.maximum(self.error_correlation.own, _LEAST_INDEPENDENT)
         modelled = self.surrogate.modelled(rows := self.prior.rows(unit))
-        _, *stds = self.surrogate.linearised(modelled)
-        shares = np.square(stds) / floor
+        variances = np.square(self.surrogate.linearised(modelled)[1:])
         latent, noise, own = self.surrogate.correlations(probes(rows))
-        ratios = np.nanmax(shares, axis=(1, 2))
-        found = [Correlation.of(latent, ratios[0], own), Correlation.of(noise, ratios[1])]
+        shares, widths = np.nanmax(variances, axis=1) / floor, self.widths_from(modelled[1:])
+        # Correlated errors add up: this bounds the largest eigenvalue, over the measurements'.
+        pairs = zip(np.sqrt(shares), (latent, noise), strict=True)
+        steady = None
+        if sum(np.max(s * (np.abs(c) @ s)) for s, c in pairs) < small:
+            steady = np.sqrt(variances.mean(axis=1))
+        elif widths.surplus:
+            usual = np.nanmedian(variances, axis=1)
+            whole = np.sqrt(usual.sum(axis=0) + self.errors**2)
+            slopes = self._slopes(probes(unit)) / whole
+            latent, growth = with_mimicry(latent, usual[0] ** 0.5 / whole, slopes, widths.surplus)
+            own, widths = own / growth**2, replace(widths, mimicry=growth)
+        found = [
+            Correlation.of(latent, shares[0].max(), own),
+            Correlation.of(noise, shares[1].max()),
+        ]
         if self.discrepancy is not None:
             ratio = np.max(self.discrepancy.scales[self.cells.output] ** 2 / floor)
             matrices = self.discrepancy.correlations(self.cells)
             found += self.correlations[2:] or [Correlation.of(each, ratio) for each in matrices]
-        # Correlated errors add up: this bounds the largest eigenvalue, over the measurements'.
-        most = np.sqrt(shares.max(axis=1))
-        largest = sum(
-            np.max(s * (np.abs(c) @ s)) for s, c in zip(most, (latent, noise), strict=True)
-        )
-        steady = np.sqrt(np.mean(np.square(stds), axis=1)) if largest < _SMALL else None
-        return replace(self, correlations=tuple(found), steady=steady).sized_by(modelled[1:])
+        return replace(self, correlations=tuple(found), widths=widths, steady=steady)
 
-    def sized_by(self, stds: FloatArray) -> Self:
+    def _slopes(self, unit: FloatArray) -> FloatArray:
+        """Return (m, inputs, N): how the medians move, up to a factor, along each dimension."""
+        unit, count = unit[:, None, : self.prior.dimensions], self.prior.dimensions
+        moved = unit + _STEP * np.sign(0.5 - unit) * np.eye(count + 1, count)
+        medians = self.surrogate.medians(self.prior.rows(moved.reshape(-1, count)))
+        medians = medians.reshape(len(unit), count + 1, -1)
+        return np.nan_to_num(medians[:, :-1] - medians[:, -1:], posinf=0, neginf=0)
+
+    def widths_from(self, stds: FloatArray) -> Widths:
         """Take the (2, m, N) standard deviations on the modelled scale, at typical points."""
-        cells, tails = self.cells, self.surrogate.tails
+        cells = self.cells
         pairs = np.c_[cells.distinct_settings()[1], cells.output][~np.isnan(cells.values)]
         surplus = max(1 - self.prior.dimensions / len(np.unique(pairs, axis=0)), 0)
-        return replace(self, widths=Widths.of(stds, tails, len(self.model.runs.x), surplus))
+        return Widths.of(stds, self.surrogate.tails, len(self.model.runs.x), surplus)
 
     def distances(self, parts: Parts) -> tuple[FloatArray, FloatArray]:
         """Return the squared Mahalanobis distances of the measurements, and log determinants."""

@@ -36,7 +36,12 @@ def by_emcee(
     sampler = emcee.EnsembleSampler(_WALKERS, inputs, log_posterior, moves=moves, vectorize=True)
     sampler.random_state = np.random.RandomState(seed).get_state()
     burn_in = 40 * inputs
-    sampler.run_mcmc(starts, burn_in * (1 + 4 * length))
+    state = sampler.run_mcmc(starts, burn_in // 2)
+    # A walker that is stranded far below the rest would stay there, so it joins one of them.
+    is_lost = state.log_prob < np.median(state.log_prob) - 5 - inputs
+    for part in (state.coords, state.log_prob):
+        part[is_lost] = part[~is_lost][: is_lost.sum()]
+    sampler.run_mcmc(state, burn_in // 2 + 4 * length * burn_in)
     return np.asarray(sampler.get_chain(discard=burn_in))
 
 
