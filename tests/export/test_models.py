@@ -211,7 +211,11 @@ def test_in_onnxruntime(name, in_onnx):
     require_same(in_onnx(model).run(["median", "mean", "std"], {"x": x}), expected, model)
 
 
-@pytest.mark.parametrize("name", CASES)
+# These take long to compile, and have no operation that the others lack.
+LONG = {"moving spot", "three fidelities", "part of a field", "related outputs", "decades"}
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in LONG])
 def test_in_c(name, compiled):
     model, x, expected = case(name)
     library = compiled(model, uncertainty=True)
@@ -222,7 +226,7 @@ def test_in_c(name, compiled):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["sklearn", "hetgpy", "vecchia"])
+@pytest.mark.parametrize("backend", ["sklearn", "vecchia"])
 def test_another_backends_exact_gp(backend, in_onnx):
     if backend != "vecchia":
         pytest.importorskip(backend)

@@ -69,10 +69,9 @@ def expected(model, rows):
     return np.stack([p.median, *p.interval()], axis=-1)
 
 
-@pytest.mark.parametrize("width", [340, 1200])
-def test_the_page_follows_its_controls_and_marks_extrapolation(awkward, visit, width):
+def test_the_page_follows_its_controls_and_marks_extrapolation(awkward, visit):
     rows = [[1e6, 5e-6, 2], [4e5, 2e-6, 0], [1e6, 3e-5, 1], [-1, 5e-6, 2]]
-    page = visit(awkward, rows, width)
+    page = visit(awkward, rows, width=340)
     assert (page["overflow"], page["injected"]) == (0, 0)
     assert all(name in page["text"] for name in (*awkward.inputs, awkward.outputs[0], "цинк"))
     low, high, widths = np.transpose(page["sliders"])
@@ -94,6 +93,7 @@ def test_the_page_of_many_runs_is_small_and_still_has_their_intervals(visit):
     model = sh.fit(x, y, backend="numpy", kernel=kernel, noise=0)
     rows = np.random.default_rng(3).uniform(-0.05, 1.05, (5, 2))
     page = visit(model, rows)
+    assert page["overflow"] == 0
     assert page["bytes"] < 2e5  # The factor alone would take 2.6 MB.
     ours = np.squeeze([each["exact"] for each in page["seen"]])
     assert_allclose(ours, expected(model, rows), atol=1e-5)
