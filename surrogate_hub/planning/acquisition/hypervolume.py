@@ -75,7 +75,8 @@ class HypervolumeImprovement(Optimising):
         ]
 
         def log_value(rows: FloatArray) -> FloatArray:
-            total, predicted = 1e-300, [each.after(planned, rows) for each in self.targets]
+            total = np.full(len(rows), 1e-300)
+            predicted = [each.after(planned, rows) for each in self.targets]
             for levels, lower, upper, doubt, weight in regions:
                 gains = [
                     self._improvements(j, each.mean, doubt * each.update_std, levels[:, j])
