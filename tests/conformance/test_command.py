@@ -171,7 +171,7 @@ def test_the_examples_class_passes_from_its_file(check):
     example = Path(__file__).resolve().parents[2] / "examples" / "own_gp.py"
     result = check(f"{example}:PicksItsKernel", "--only", "methods", "--only", "conditioning")
     assert result.exit_code == 0, result.stdout
-    assert result.stdout.endswith("PicksItsKernel: 10 passed, 3 skipped\n")
+    assert result.stdout.endswith("PicksItsKernel: 11 passed, 3 skipped\n")
 
 
 def test_a_class_is_named_by_its_module_or_file_and_its_failure_replays(
