@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from math import prod
 from typing import Any
 
@@ -40,8 +41,21 @@ def among(fields: Sequence[Field], columns: IntArray) -> tuple[Field, ...]:
     )
 
 
-def flattened(y: Any) -> tuple[Any, list[Field]]:
-    """Give each value of an (n, h, w) array, or of a dict's or a column's arrays, a column."""
+def flattened(y: Any, fitted: Sequence[Field] = ()) -> tuple[Any, list[Field]]:
+    """Give each value of an (n, h, w) array, or of a dict's or a column's arrays, a column.
+
+    A map must have the shape of any `fitted` one of its name.
+    """
+    flat, fields = _flattened(y)
+    for new, old in product(fields, fitted):
+        if new.name == old.name and len(old.shape) > 1 and new.shape != old.shape:
+            raise SurrogateError(
+                f"Each run's {quote(old.name)} must have shape {old.shape}, not {new.shape}."
+            )
+    return flat, fields
+
+
+def _flattened(y: Any) -> tuple[Any, list[Field]]:
     if isinstance(y, Mapping):
         parts = {str(name): _stacked(values, str(name)) for name, values in y.items()}
     elif (table := frame_table(y, "y")) is not None:

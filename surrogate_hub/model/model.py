@@ -354,7 +354,9 @@ class Model:
 
     def read_outputs(self, y: Any) -> Outputs:
         labels = [options.labels for options in self.recipe.options]
-        return read_outputs(as_numbers(flattened(y)[0], self.outputs, labels), self.outputs)
+        return read_outputs(
+            as_numbers(flattened(y, self.recipe.fields)[0], self.outputs, labels), self.outputs
+        )
 
     @cached_property
     def layout(self) -> Layout:

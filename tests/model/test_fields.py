@@ -169,6 +169,22 @@ def test_gaps_failed_runs_codes_and_wild_runs_are_left_out():
     assert error(model(NEW)[:, 4:], decay(NEW)[:, 4:]) < 0.03
 
 
+def test_curves_that_end_early_are_continued():
+    y = np.where(1.3 - 0.6 * X[:, :1] < T, np.nan, decay(X))
+    prediction = sh.fit(X, y).predict(NEW)
+    assert error(prediction.mean, decay(NEW)) < 0.02 and covered(prediction, decay(NEW)) > 0.9
+
+
+def test_intervals_hold_between_the_levels_of_an_input():
+    x = np.array([(a, b) for a in np.linspace(0, 1, 10) for b in (0, 0.5, 1)])
+    assert covered(sh.fit(x, decay(x)).predict(NEW), decay(NEW)) > 0.9
+
+
+def test_a_map_of_another_shape_is_refused():
+    with pytest.raises(sh.SurrogateError, match=r"shape \(20, 30\), not \(30, 20\)"):
+        fitted(spot).condition(NEW[:2], spot(NEW[:2]).transpose(0, 2, 1))
+
+
 def test_noise_is_told_from_misfit():
     rng = np.random.default_rng(0)
     model = sh.fit(X, decay(X) + 0.05 * rng.standard_normal((len(X), 60)))

@@ -1,4 +1,4 @@
-"""Principal components of runs that may have gaps, and what a truncated basis misses."""
+"""Principal components of a field's runs, and what a truncated basis misses."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,14 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from surrogate_hub.arrays import BoolArray, FloatArray, IntArray, root_mean_square, spans
+from surrogate_hub.arrays import FloatArray, IntArray, root_mean_square, spans
 
 MOST_COMPONENTS = 40
 _MOST_ROWS = 1000
 _CELLS = 2**21
 # A column counts as if it varied by at least this share of the usual column.
 _LEAST_SCALE = 0.2
-_FILLING_STEPS = 16
 
 
 @dataclass(frozen=True)
@@ -62,16 +61,6 @@ class Components:
         chunks = spans(0, len(values), max(_CELLS // len(self.centre), 1))
         return np.vstack([self.standardised(values[rows]) @ self.vectors.T for rows in chunks])
 
-    def fill(self, values: FloatArray, gaps: BoolArray, noise: float) -> None:
-        """Put in each run's gaps their conditional mean, as in probabilistic PCA."""
-        weighted = self.vectors * self.stds[:, None]
-        whole = np.diag(self.stds**2 + noise)
-        for row in np.flatnonzero(gaps.any(axis=1)):
-            missing = weighted[:, own := gaps[row]]
-            known = weighted @ np.where(own, 0, self.standardised(values[row]))
-            scores = np.linalg.solve(whole - missing @ missing.T, known)
-            values[row, own] = self.centre[own] + self.scales[own] * (scores @ missing)
-
 
 def _usual(stds: FloatArray) -> FloatArray:
     """Return their root mean square over each stretch between steps, where units may change."""
@@ -91,18 +80,6 @@ def leading(gram: FloatArray, most: int, least: float = 1e-6) -> tuple[FloatArra
     values, axes = np.linalg.eigh(gram)
     count = min(most, int(np.count_nonzero(values > max(1e-13 * values[-1], least))))
     return np.sqrt(values[::-1][:count]), axes[:, ::-1][:, :count]
-
-
-def without_gaps(z: FloatArray) -> FloatArray:
-    """Return z, or a copy with its gaps filled from ever finer bases. An empty column becomes 0."""
-    if not (gaps := np.isnan(z)).any():
-        return z
-    counts = len(z) - gaps.sum(axis=0)
-    filled, gaps = np.where(gaps, np.nansum(z, axis=0) / counts.clip(1), z), gaps & (counts > 0)
-    for step in range(_FILLING_STEPS if gaps.any() else 0):
-        if len((components := Components.of(filled, 2 + 2 * step)).stds):
-            components.fill(filled, gaps, components.stds[0] ** 2 * 0.35 ** (step + 3))
-    return filled
 
 
 def unseen_residuals(standardised: FloatArray, folds: IntArray, count: int) -> FloatArray:

@@ -11,12 +11,13 @@ from surrogate_hub.model.basis.components import leading, unseen_residuals
 from surrogate_hub.model.basis.decoder import Decoder
 from surrogate_hub.model.basis.emulator import ReducedBasis
 from surrogate_hub.model.basis.reduction import Reduction
-from surrogate_hub.model.basis.widths import fit_widths
+from surrogate_hub.model.basis.widths import Widths, fit_widths
 from surrogate_hub.model.emulator import Fitted
 from surrogate_hub.model.predictive import Predictive
 
 _TRUNCATION_VECTORS = 24
 _MOST_CELLS, _LEAST_RUNS, _MOST_RUNS = 2**21, 40, 500
+_FEW_GAPS = 0.02
 _MEDIAN_OF_NORMAL = 0.6745
 
 
@@ -37,7 +38,7 @@ class FieldErrors:
     ) -> None:
         count = np.clip(_MOST_CELLS // z.shape[1], _LEAST_RUNS, _MOST_RUNS)
         self._rows = rows = np.sort(rng.permutation(len(z))[:count])
-        self._reduction, self._z, self._gaps = reduction, z[rows], gaps[rows]
+        self._reduction, self._z, self._gaps = reduction, z[rows], gaps[rows] & ~gaps.all(axis=0)
         self._landmarks, self._count = reduction.landmarks[rows], len(latent.recipe.outputs)
         components = reduction.components.first(self._count - self._landmarks.shape[1])
         standardised, vectors = components.standardised(reduction.frames[rows]), components.vectors
@@ -85,7 +86,8 @@ class FieldErrors:
             else 0.0
         )
 
-    def calibrated(self, emulator: ReducedBasis) -> ReducedBasis:
+    def calibrated(self, emulator: ReducedBasis, is_even: bool) -> ReducedBasis:
+        """Left-out runs may narrow the intervals only if a new point is like one of them."""
         latent, rows, q = emulator.latent, self._rows, self.decoder.landmarks
         if Capability.LEAVE_ONE_OUT not in emulator.capabilities or len(rows) < LEAST_SETTINGS:
             return emulator
@@ -94,9 +96,11 @@ class FieldErrors:
         frames = self._kept + (predicted - actual)[:, q:] @ self.decoder.basis[: self._count - q]
         errors = self._z - self._reduction.restored(frames, predicted)
         sizes = np.abs(errors) / (spreads := emulator.predictive(left_out).spread)
-        sizes[self._gaps | (np.ptp(self._z, axis=0) == 0)] = np.nan
+        sizes[self._gaps | np.isnan(spreads) | (np.ptp(self._z, axis=0) == 0)] = np.nan
         metric = np.where(np.arange(self._count) < q, 0.0, 1.0)
         widths, tails = fit_widths(sizes, spreads if q else None, actual, predicted, metric)
+        if not is_even or self._gaps.mean() > _FEW_GAPS:
+            widths = Widths.constant(widths.usual.clip(1))
         return replace(emulator, widths=widths, tails=tails)
 
 

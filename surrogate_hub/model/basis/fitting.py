@@ -6,9 +6,9 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray, distinct_rows, root_mean_square
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.model.basis.components import without_gaps
 from surrogate_hub.model.basis.emulator import ReducedBasis
 from surrogate_hub.model.basis.errors import FieldErrors
+from surrogate_hub.model.basis.gaps import without_gaps
 from surrogate_hub.model.basis.latents import fit_latents
 from surrogate_hub.model.basis.reduction import Reduction, choose_form
 from surrogate_hub.model.basis.widths import Widths
@@ -40,12 +40,12 @@ def fit_field(recipe: Recipe, runs: Runs) -> ReducedBasis:
     if len(rows := np.setdiff1d(rows, outliers)) < len(runs.x):
         runs = runs.take(rows)
     some, is_random = pilot_rows(runs.x, np.zeros(len(rows)), rng), _is_random(options, runs)
-    # What the user stated of the model holds for every latent.
-    shares = "structure" in options.stages and len(rows) <= _MOST_RUNS_SHARING_KERNELS
-    shares &= (options.kernel, options.mean, options.noise) == (None, None, None)
     layout = recipe.layout(runs.only(0))
-    # Only the backend's fits allow for what a grid, a sweep or a hole hides.
-    may_split = shares and not (is_random or layout.groups or layout.coarse_inputs or layout.holes)
+    # Only the backend's fits allow for what a grid, a sweep or a hole hides, or for stated options.
+    is_even = not (layout.groups or layout.coarse_inputs or layout.holes)
+    shares = is_even and "structure" in options.stages and len(rows) <= _MOST_RUNS_SHARING_KERNELS
+    shares &= (options.kernel, options.mean, options.noise) == (None, None, None)
+    may_split = shares and not is_random
     with serial_blas():
         smoothers = Smoothers(encoding, runs.x[some])
         form = choose_form(runs.y[some], shape, _transforms(options, runs.y), smoothers, may_split)
@@ -73,7 +73,7 @@ def fit_field(recipe: Recipe, runs: Runs) -> ReducedBasis:
             set_aside=outliers,
             refit=fit_field,
         )
-        return errors.calibrated(emulator) if options.calibrate else emulator
+        return errors.calibrated(emulator, is_even) if options.calibrate else emulator
 
 
 def _screened(recipe: Recipe, runs: Runs) -> tuple[Encoding, IntArray]:

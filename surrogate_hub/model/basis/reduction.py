@@ -9,7 +9,8 @@ import numpy as np
 
 from surrogate_hub.arrays import FloatArray, IntArray, spans
 from surrogate_hub.model.basis.alignment import LANDMARKS, TAPS, Alignment, find_landmarks
-from surrogate_hub.model.basis.components import Components, without_gaps
+from surrogate_hub.model.basis.components import Components
+from surrogate_hub.model.basis.gaps import without_gaps
 from surrogate_hub.model.smoothers import Smoothers
 from surrogate_hub.model.transforms import Transform
 
