@@ -188,3 +188,13 @@ def test_moving_peak(printed):
     low, high, simulated = printed.after("Peak share")
     assert low < simulated < high < 1.02 * low
     assert len({*printed.after("Peak day")}) == 1 and is_a_plot("epidemic.png")
+
+
+def test_two_meshes(printed):
+    (alone,), (both,) = (
+        printed.after("RMSE from 5 fine runs:"),
+        printed.after("RMSE with 15 coarse runs too:"),
+    )
+    assert printed.after("RMSE after the suggested runs:")[0] < both / 2 < alone / 4
+    coarse, fine = printed.after("Coarse and fine runs in the end:")
+    assert coarse > 2 * fine

@@ -187,7 +187,9 @@ plant_in_prediction("JitterInVariance", lambda m, v, n: (m, v + 1e-6, n), "exact
 plant_in_prediction("ColumnVector", lambda m, v, n: (m[:, None], v, n), "shapes")
 plant_in_prediction("SqueezesOneRow", lambda m, v, n: (m.squeeze(), v, n), "shapes")
 plant_in_prediction("NegativeVariance", lambda m, v, n: (m, v - 0.02, n), "nonnegative_variances")
-plant_in_prediction("PredictsNothing", lambda m, v, n: (0 * m, v, n), "learns_a_signal")
+plant_in_prediction(
+    "PredictsNothing", lambda m, v, n: (0 * m, v, n), "learns_a_signal", "coarse_runs_carry_over"
+)
 plant_in_prediction("NoLatentVariance", lambda m, v, n: (m, 0 * v, n), "uncertainty_persists")
 plant_in_prediction("FlatVariance", lambda m, v, n: (m, n / 10, n), "uncertainty_grows")
 plant_in_prediction("CentresTheBatch", lambda m, v, n: (m - m.mean(), v, n), "batch_independence")

@@ -46,10 +46,10 @@ def test_it_passes_without_its_claim_to_be_exact_too():
     ("name", "applicable"),
     [
         *(
-            (name, 16)
+            (name, 17)
             for name in ("NearestNeighbours", "BayesianFeatures", "Forest", "DeepEnsemble")
         ),
-        *((name, 22) for name in ("BaggedTrees", "BaggedNetworks")),
+        *((name, 23) for name in ("BaggedTrees", "BaggedNetworks")),
     ],
 )
 def test_an_ordinary_model_passes(name, applicable, seed):
