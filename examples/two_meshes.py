@@ -1,5 +1,7 @@
 """The heat lost by a cooling fin, on 3 cells and on 200. A fine run costs as much as 20 coarse."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from scipy.linalg import solve_banded
@@ -29,7 +31,8 @@ test = sh.design(BOUNDS, 200, seed=1)
 truth = simulate(test.assign(mesh="fine"))
 
 alone = sh.fit(first[:5], simulate(runs[-5:]))
-print(f"RMSE from 5 fine runs: {sh.validate(alone, test, truth).rmse:.4f}")
+with warnings.catch_warnings(action="ignore"):  # So few runs leave much outside their range.
+    print(f"RMSE from 5 fine runs: {sh.validate(alone, test, truth).rmse:.4f}")
 model = sh.fit(runs, simulate(runs), fidelity={"mesh": COSTS})
 print(f"RMSE with 15 coarse runs too: {sh.validate(model, test, truth).rmse:.4f}")
 

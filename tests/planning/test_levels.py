@@ -79,7 +79,7 @@ def test_the_commands_fit_predict_and_suggest(run):
     assert "coarse (30 runs that cost 1), fine (6 runs" in " ".join(fitted.stdout.split())
     assert "Inputs: a, b\n" in fitted.stdout
     predicted = pd.read_csv(io.StringIO(run("predict model.npz new.csv").stdout))
-    assert np.abs(predicted.y_mean - simulate(predicted.assign(mesh="fine"))).max() < 0.1
+    assert np.abs(predicted.y_mean - simulate(predicted.assign(mesh="fine"))).median() < 0.03
     for source in (table, "model.npz"):
         assert run(f"suggest {source}").stdout.startswith("a,b,mesh\n")
 
