@@ -102,6 +102,8 @@ def _scored(
         y = table.test[1]
         found["rmse"].append(np.sqrt(np.mean((mean - y) ** 2)) / table.spread)
         found["coverage"].append(np.mean((lower <= y) & (y <= upper)))
+        missed = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+        found["interval_score"].append(np.mean(upper - lower + 40 * missed) / table.spread)
         found["fit_s"].append(fitting.seconds)
     return found
 
@@ -199,6 +201,7 @@ STUDY = Study(
     figures={
         "rmse": Figure("RMSE", floor=1e-3),
         "coverage": Figure("95% coverage", 0.95, "mean"),
+        "interval_score": Figure("interval score", floor=4e-3),
         "fit_s": Figure("fit (s)", is_time=True),
     },
 )

@@ -19,15 +19,16 @@ from surrogate_hub.model.fidelity.members import (
     MixtureErrors,
 )
 from surrogate_hub.model.fidelity.mixture import Estimate
+from surrogate_hub.model.fidelity.summary import SLOPE
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
+from surrogate_hub.model.summary import TUNING
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.space.layout import Layout
 from surrogate_hub.threads import serial_blas
 
 _STEP = 1e-4  # Of an input's range, for slopes.
-SLOPE = "slope on the level below"
 _LACKING = frozenset({Capability.LIKELIHOOD, Capability.HYPERPARAMETERS})
 
 
@@ -205,9 +206,8 @@ class Linked:
         rho *= self.frame.units[1] / self.frame.units[0]
         rows: dict[str, Any] = {"scale": "log" if self.transform.is_logarithmic else "plain"}
         rows[SLOPE] = float(np.median(rho[self.cells]))
-        for weight, member in zip(self.weights, self.members, strict=True):
-            if len(self.members) > 1 or not isinstance(member, CoKriging):
-                rows[f"weight of {member.name}"] = weight
+        pairs = zip(self.members, self.weights, strict=True)
+        rows[TUNING] = {f"weight of {member.name}": weight for member, weight in pairs}
         if len(self.set_aside):
             rows["outliers left out"] = len(self.set_aside)
         return [rows] * len(self.cells)

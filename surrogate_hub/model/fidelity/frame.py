@@ -15,7 +15,7 @@ from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.transforms import Transform
 
 _SAME_SETTING = 1e-5  # Of the inputs' ranges.
-_CELLS = 2**19
+_CELLS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class Frame:
         for index, each in enumerate(kinds):
             if each == self.scale or each.is_two_valued:
                 continue
-            step = np.maximum(modelled.spread, 1e-9 * abs(modelled.location)) + 1e-100
+            step = np.maximum(modelled.spread, 1e-9 * abs(modelled.location)) + 1e-300
             middle, up, down = (
                 self.on_scale(each.inverse(modelled.location + side * step)) for side in (0, 1, -1)
             )

@@ -122,12 +122,12 @@ def _units(
         coarse, fine, errors: (n, p) centred values at the fine runs, and the coarse model's errors.
         spreads: (p,) those of the coarse runs.
     """
-    n, floors = len(fine), 1e-9 * np.abs(centres).max(axis=1) + 1e-100
+    n, floors = len(fine), 1e-9 * np.abs(centres).max(axis=1)
     below, seen, own = (rms(each.reshape(-1, 1)).item() for each in (spreads, coarse, fine))
-    below = max(below, floors[0])
+    below = max(below, floors[0]) or own or 1.0
     # A few runs may happen to be alike, so the coarse spread counts as one more.
-    guess = below * min(own / max(seen, floors[0]), 1)
-    own = max(np.hypot(np.sqrt(n) * own, guess) / np.sqrt(n + 1), floors[1])
+    guess = below * (min(own / seen, 1) if seen > floors[0] else 1)
+    own = max(np.hypot(np.sqrt(n) * own, guess) / np.sqrt(n + 1), floors[1]) or 1e-9 * below
     coarse, fine, spreads = coarse / below, fine / own, spreads / below
     slope = (coarse * fine).sum() / ((coarse**2).sum() + 1e-30)
     left = ((fine - slope * coarse) ** 2 + (slope * errors / below) ** 2).mean(axis=0) + 1e-30

@@ -3,7 +3,7 @@
 All is in the units of a `Frame`. A field's columns share each kernel, and have a rho each.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ from surrogate_hub.model.predictive import Predictive
 
 _JITTER = 1e-12  # Of the largest variance.
 _MOST_DIRECTIONS = 24
+_WIDENING = 1.0
+_Q = 0.5
 
 
 class Estimate(NamedTuple):
@@ -36,6 +38,11 @@ def covariances(kernel: LinkKernel, sites: Sites, known_noise: FloatArray) -> Fl
     diagonal += kernel.noise(sites.noise)[..., 0] + known_noise
     diagonal += _JITTER * diagonal.max(axis=1, keepdims=True)
     return matrices
+
+
+def _typical(variances: Iterable[Any], count: int) -> Any:
+    """Square the mean standard deviation. The mean variance would be one vague member's alone."""
+    return (_WIDENING * sum(each**_Q for each in variances) / count) ** (1/_Q)
 
 
 class _Gp(NamedTuple):
@@ -106,23 +113,21 @@ class Mixture:
             yield gp, cross, gp.rho * coarse + cross @ gp.rest, coarse - cross @ gp.coarse
 
     def estimate(self, sites: Sites, coarse: Predictive) -> Estimate:
-        first: Any = None  # The means are summed about the first, so that their variance is exact.
-        shift = squares = shared = gain = np.zeros(())
+        means, variances, gains = [], [], []
         for gp, cross, mean, slope in self._members(sites, coarse.location):
-            first = mean if first is None else first
-            shift = shift + (change := mean - first)
-            squares = squares + change**2 + gp.rho_variance * slope**2
             left = np.maximum(gp.kernel.diagonal(sites) - (cross**2).sum(axis=1, keepdims=True), 0)
-            inherited = np.minimum(left, gp.kernel.gain * sites.error**2)
-            shared, gain = shared + left - inherited, gain + inherited
-        count, kernels = len(self._gps), self.kernels
+            gains.append(np.minimum(left, gp.kernel.gain * sites.error**2))
+            variances.append(left - gains[-1] + gp.rho_variance * slope**2)
+            means.append(mean)
+        count, kernels = len(means), self.kernels
+        location: Any = sum(means) / count
+        squares = (v + (mean - location) ** 2 for mean, v in zip(means, variances, strict=True))
+        nugget = _typical(kernels.nugget.flat, count) + self.known_noise.mean()
         return Estimate(
-            first + shift / count,
-            np.maximum((squares + shared) / count - (shift / count) ** 2, 0),
-            gain / count * (coarse.latent_std / (sites.error + 1e-100)) ** 2,
-            kernels.nugget.mean()
-            + self.known_noise.mean()
-            + kernels.noise_gain.mean() * coarse.noise_std**2,
+            location,
+            _typical(squares, count),
+            sum(gains) / count * (coarse.latent_std / (sites.error + 1e-100)) ** 2,
+            nugget + _typical(kernels.noise_gain.flat, count) * coarse.noise_std**2,
         )
 
     def covariance(self, sites: Sites, coarse: FloatArray) -> FloatArray:
@@ -161,4 +166,4 @@ class Mixture:
         surprise = (errors**2 / variances + np.log(variances)).mean(axis=2, keepdims=True) / 2
         weights = softmax(surprise, axis=0)
         mean = (weights * errors).sum(axis=0)
-        return mean, (weights * (variances + (errors - mean) ** 2)).sum(axis=0)
+        return mean, (weights * (variances + (errors - mean) ** 2) ** _Q).sum(axis=0) ** (1/_Q)

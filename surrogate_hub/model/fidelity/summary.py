@@ -1,10 +1,11 @@
 """What a summary and a report say of the fidelities."""
 
 from surrogate_hub.model.emulator import Emulator
-from surrogate_hub.model.fidelity.emulator import SLOPE
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
 from surrogate_hub.text import abridged
+
+SLOPE = "slope on the level below"  # The row of the summary that a linked output has.
 
 
 def level_sentences(recipe: Recipe, runs: Runs, emulator: Emulator) -> list[str]:
