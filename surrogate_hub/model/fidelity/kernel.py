@@ -24,6 +24,7 @@ _AMPLITUDES = {
 _ABOVE, _BELOW, _LENGTH_SPREAD, _INPUT_SPREAD = 2.5, 6.5, 0.8, 0.8
 _LARGEST_LOG_AMPLITUDE = 4.0
 _FADING, _FADES_BELOW = 10.0, -0.4  # A third of the prior has little besides its linear part.
+_LEADING, _TERM_SPREAD = 10, 1.5  # The coarse level's largest terms each have their own factor.
 _OTHERS = 5
 GAIN_SPREAD = 1.5
 
@@ -123,12 +124,13 @@ class KernelPrior(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(_AMPLITUDES) + _OTHERS + self.degrees.shape[1]
+        return len(_AMPLITUDES) + _OTHERS + self.degrees.shape[1] + min(_LEADING, len(self.degrees))
 
     def __call__(self, normal: FloatArray) -> LinkKernel:
         """Take (kernels, size)."""
         normal, d, order = normal[:, None], self.degrees.shape[1], self.degrees.sum(axis=1)
-        sizes, others, by_input = np.split(normal, np.cumsum([len(_AMPLITUDES), _OTHERS]), axis=2)
+        ends = np.cumsum([len(_AMPLITUDES), _OTHERS, d])
+        sizes, others, by_input, by_term = np.split(normal, ends, axis=2)
         simplicity, length, level_length, gain, noise_gain = np.split(others, _OTHERS, axis=2)
         logs = [*_AMPLITUDES.values()] + sizes * np.where(sizes > 0, _ABOVE, _BELOW)
         logs = np.minimum(logs, _LARGEST_LOG_AMPLITUDE)
@@ -149,6 +151,7 @@ class KernelPrior(NamedTuple):
             "in_coarse_terms": np.sqrt(self.spectrum),
         }
         terms = sum(variance[k] * s / s.sum(axis=-1, keepdims=True) for k, s in shares.items())
+        terms[..., np.argsort(-self.spectrum)[:_LEADING]] *= np.exp(2 * _TERM_SPREAD * by_term)
         # With long lengthscales, it takes a large variance to vary at all among the runs.
         flatness = 1 + 6 / rates.sum(axis=2, keepdims=True)
         gain = np.exp(2 * GAIN_SPREAD * gain)

@@ -18,8 +18,6 @@ from surrogate_hub.model.predictive import Predictive
 
 _JITTER = 1e-12  # Of the largest variance.
 _MOST_DIRECTIONS = 24
-_WIDENING = 1.0
-_Q = 0.5
 
 
 class Estimate(NamedTuple):
@@ -42,7 +40,7 @@ def covariances(kernel: LinkKernel, sites: Sites, known_noise: FloatArray) -> Fl
 
 def _typical(variances: Iterable[Any], count: int) -> Any:
     """Square the mean standard deviation. The mean variance would be one vague member's alone."""
-    return (_WIDENING * sum(each**_Q for each in variances) / count) ** (1/_Q)
+    return (sum(map(np.sqrt, variances)) / count) ** 2
 
 
 class _Gp(NamedTuple):
@@ -166,4 +164,4 @@ class Mixture:
         surprise = (errors**2 / variances + np.log(variances)).mean(axis=2, keepdims=True) / 2
         weights = softmax(surprise, axis=0)
         mean = (weights * errors).sum(axis=0)
-        return mean, (weights * (variances + (errors - mean) ** 2) ** _Q).sum(axis=0) ** (1/_Q)
+        return mean, (weights * np.sqrt(variances + (errors - mean) ** 2)).sum(axis=0) ** 2
