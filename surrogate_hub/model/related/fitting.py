@@ -22,7 +22,7 @@ from surrogate_hub.seeds import stream
 from surrogate_hub.tables import InputSchema
 from surrogate_hub.threads import serial_blas
 
-_RUNS = range(30, 1001)
+_RUNS = range(30, 300)  # With 400 or 500, second models took a quarter longer, and gained 1.5%.
 _MOST_OUTPUTS, _MOST_DONORS = 64, 4
 _BETTER = 0.8  # A donor's error over its spread is at most this share of the receiver's.
 _LEAST_GAIN = 1.1  # In a pilot's held-out error.
