@@ -12,6 +12,7 @@ from surrogate_hub_conformance.strategies import Families
 from surrogate_hub_conformance.subject import Subject
 
 KERNELS = "kernels"  # Needed like a capability: the backend declares some kernel.
+JOINT = "covariance or draws"  # Either lets a model draw.
 # Tolerances: for the same arithmetic again, and for the same sums in another order by a model
 # that may be ill-conditioned or in single precision.
 REPEATED, REORDERED = 1e-9, 1e-5
@@ -49,6 +50,7 @@ class Check:
 
     def lacking(self, subject: Subject) -> list[str]:
         declared = {*subject.info.capabilities, *([KERNELS] if subject.info.kernels else [])}
+        declared |= {JOINT} if {Capability.COVARIANCE, Capability.DRAWS} & declared else set()
         return [need for need in self.needs if need not in declared]
 
 

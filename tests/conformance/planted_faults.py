@@ -297,6 +297,21 @@ plant(
     "draws_match_moments",
 )
 plant(
+    "DrawsTooWide",
+    "sample",
+    lambda draws, *_: 3 * draws - 2 * draws.mean(axis=0),
+    "serves_under_a_field",
+    "draws_of_outputs_are_related",
+)
+plant(
+    "LeavesOutAtRandom",
+    "leave_one_out",
+    lambda left_out, self: left_out._replace(
+        mean=np.random.default_rng(self.y.argmax()).normal(self.y, 0.3)
+    ),
+    "draws_of_outputs_are_related",
+)
+plant(
     "SameDrawsEveryTime",
     "sample",
     lambda _, self, x, count, rng: Sound.sample(self, x, count, np.random.default_rng(0)),

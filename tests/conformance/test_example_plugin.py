@@ -63,7 +63,7 @@ def test_the_guides_program_fits_saves_and_loads_with_it(python):
 
 def test_it_passes_check_and_leaves_no_files(python, tmp_path):
     table = python("-m", "surrogate_hub", "check", "cubic", folder=tmp_path)
-    assert table.endswith(f"cubic: 17 passed, {len(CHECKS) - 17} skipped\n")
+    assert table.endswith(f"cubic: 19 passed, {len(CHECKS) - 19} skipped\n")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -71,5 +71,5 @@ def test_its_own_tests_have_an_id_for_each_check_and_leave_no_files(python, tmp_
     shutil.copy(EXAMPLE / "tests" / "test_conformance.py", tmp_path)
     report = python("-m", "pytest", "-v", "-p", "no:cacheprovider", folder=tmp_path)
     assert re.findall(r"::test_conformance\[(\w+)\]", report) == list(CHECKS)
-    assert "17 passed" in report
+    assert "19 passed" in report
     assert [path.name for path in tmp_path.iterdir()] == ["test_conformance.py"]

@@ -46,10 +46,10 @@ def test_it_passes_without_its_claim_to_be_exact_too():
     ("name", "applicable"),
     [
         *(
-            (name, 17)
+            (name, 18)
             for name in ("NearestNeighbours", "BayesianFeatures", "Forest", "DeepEnsemble")
         ),
-        *((name, 23) for name in ("BaggedTrees", "BaggedNetworks")),
+        *((name, 24) for name in ("BaggedTrees", "BaggedNetworks")),
     ],
 )
 def test_an_ordinary_model_passes(name, applicable, seed):

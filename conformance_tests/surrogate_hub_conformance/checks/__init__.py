@@ -13,6 +13,7 @@ from surrogate_hub_conformance.checks import (
     fidelities,
     held_out,
     methods,
+    outputs,
     statistical,
     tuning,
 )
@@ -25,6 +26,7 @@ _IN_ORDER = (
     held_out,
     adjoints,
     fidelities,
+    outputs,
     export,
     exactness,
     tuning,
