@@ -31,7 +31,8 @@ class Region:
         self._matrix, self._bounds = as_matrix(self._equalities, len(marginals))
         self.pivots = self._find_pivots()
         self._solver = np.linalg.pinv(self._matrix[:, self.pivots])
-        self._rates = np.zeros(len(marginals))
+        # The tilt that suits weighted samples may have a few large weights, which ruin rejection.
+        self._rates = self._rejection_rates = np.zeros(len(marginals))
         if constraints:
             self._tune()
 
@@ -46,7 +47,7 @@ class Region:
         return found
 
     def from_normal(self, normal: FloatArray) -> tuple[FloatArray, FloatArray]:
-        rows, log_weights, _ = self._weighted(normal)
+        rows, log_weights, _ = self._weighted(normal, self._rates)
         return rows, log_weights
 
     def to_normal(self, rows: FloatArray) -> FloatArray:
@@ -63,7 +64,7 @@ class Region:
         """Yield equally likely rows, some at a time, by rejection from a Sobol sequence."""
         most, d = -np.inf, len(self._rates)
         for unit in unit_chunks(most_tried, d + 1 + extra, rng):
-            rows, log_weights = self.from_normal(normal_scores(unit[:, :d]))
+            rows, log_weights, _ = self._weighted(normal_scores(unit[:, :d]), self._rejection_rates)
             most = max(most, log_weights.max())
             yield np.hstack([rows, unit[:, d + 1 :]])[
                 log_weights > most + np.log(unit[:, d] + 1e-300)
@@ -141,23 +142,13 @@ class Region:
             misses += np.abs(wanted - rows[:, i]) / self._spreads[i]
         return rows, log_densities, misses
 
-    def _weighted(self, normal: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    def _weighted(
+        self, normal: FloatArray, rates: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Return rows, their log weights, and by how much they miss the pivots' bounds."""
-        normal, log_weights = self._tilted(normal)
+        normal, log_weights = _tilted(normal, rates)
         rows, log_densities, misses = self._solved(self.joint.from_normal(normal))
         return rows, np.where(self.holds(rows), log_weights + log_densities, -np.inf), misses
-
-    def _tilted(self, normal: FloatArray) -> tuple[FloatArray, FloatArray]:
-        if not len(tilted := np.flatnonzero(self._rates)):
-            return normal, np.zeros(len(normal))
-        normal, rates = normal.copy(), self._rates[tilted]
-        below, above = log_ndtr(normal[:, tilted]), log_ndtr(-normal[:, tilted])
-        # The quantile and its complement are each found apart, so both tails keep their digits.
-        lower = np.logaddexp(above, below + rates) / rates
-        upper = np.logaddexp(below, above - rates) / -rates
-        nearer = ndtri(np.minimum(lower, upper).clip(1e-300, 1))
-        normal[:, tilted] = np.where(lower < upper, nearer, -nearer)
-        return normal, np.where(rates < 0, lower, upper) @ np.abs(rates)
 
     def _tune(self) -> None:
         """Match each tilted quantile's mean to that in the region, by the cross-entropy method."""
@@ -166,10 +157,13 @@ class Region:
         moved |= {*(self.joint.copula.inputs if self.joint.copula else ())}
         moved |= {*(self.joint.samples.inputs if self.joint.samples else ())}
         inputs, best = sorted(moved - {*self.pivots}), (0.0, self._rates)
+        most_kept = 0.0
         for _ in range(_MOST_ROUNDS):
-            rows, log_weights, misses = self._weighted(normal)
+            rows, log_weights, misses = self._weighted(normal, self._rates)
             weights = np.exp(log_weights - max(log_weights.max(), -1e300))
             useful = weights.sum() ** 2 / max(weights @ weights, 1e-300)
+            if weights.sum() > most_kept:
+                most_kept, self._rejection_rates = weights.sum(), self._rates
             if useful >= _ENOUGH * _PILOT and not self._equalities:
                 return
             if _ELITE <= best[0] > useful / 1.1:
@@ -182,10 +176,23 @@ class Region:
                 if not misses.any():
                     break
                 weights = 1.0 * (misses <= np.sort(misses)[_ELITE])
-            means = weights @ ndtr(self._tilted(normal)[0][:, inputs]) / weights.sum()
+            means = weights @ ndtr(_tilted(normal, self._rates)[0][:, inputs]) / weights.sum()
             self._rates = np.zeros(len(self._rates))
             self._rates[inputs] = _rates_for(means)
         self._rates = best[1]
+
+
+def _tilted(normal: FloatArray, rates: FloatArray) -> tuple[FloatArray, FloatArray]:
+    if not len(tilted := np.flatnonzero(rates)):
+        return normal, np.zeros(len(normal))
+    normal, rates = normal.copy(), rates[tilted]
+    below, above = log_ndtr(normal[:, tilted]), log_ndtr(-normal[:, tilted])
+    # The quantile and its complement are each found apart, so both tails keep their digits.
+    lower = np.logaddexp(above, below + rates) / rates
+    upper = np.logaddexp(below, above - rates) / -rates
+    nearer = ndtri(np.minimum(lower, upper).clip(1e-300, 1))
+    normal[:, tilted] = np.where(lower < upper, nearer, -nearer)
+    return normal, np.where(rates < 0, lower, upper) @ np.abs(rates)
 
 
 def _rates_for(means: FloatArray) -> FloatArray:

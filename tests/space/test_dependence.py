@@ -185,3 +185,18 @@ def test_the_command_takes_all_of_them(tmp_path):
         "NAME,NAME=NUMBER"
         in CliRunner().invoke(main, [*words.split(), "--correlation", "c=1"]).stderr
     )
+
+
+def test_a_narrow_part_of_a_table_is_drawn_evenly_and_with_little_waste():
+    table = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 3000)
+    table, asked = pd.DataFrame(table, columns=["a", "b"]), []
+    share = np.mean(is_kept := table.a <= table.b - 1)
+
+    def is_allowed(a, b):
+        asked.append(np.size(a))
+        return a <= b - 1
+
+    model = sh.fit(2 * table[:20], table[:20] @ [4, 2], backend="numpy")
+    found = sh.propagate(model, table, constraints=is_allowed, samples=2000)
+    assert found.mean == pytest.approx((table[is_kept] @ [2, 1]).mean(), abs=0.06)
+    assert sum(asked) < 5 * 2000 / share
