@@ -225,3 +225,23 @@ def test_coarse_runs_count_towards_the_bounds_and_the_support():
     y = (a - 0.1) ** 2 + 0.05 * (x.mesh == "coarse").to_numpy()
     found = sh.optimize(sh.fit(x, y, fidelity={"mesh": ["coarse", "fine"]}))
     assert found.a[0] == pytest.approx(0.1, abs=0.03) and not found.extrapolates[0]
+
+
+def test_a_limit_on_a_field_holds_all_along_it():
+    x, t = sh.design(SQUARE, 20), np.linspace(0, 1, 9)
+    curves = np.outer(x.a, 4 * t * (1 - t)) + np.outer(x.b, t)
+    model = sh.fit(x, {"gain": x.a - (x.b - 0.5) ** 2 * 100, "heat": curves}, backend="numpy")
+    found = sh.optimize(model, SQUARE, goal="maximize", limits={"heat": (None, 0.75)})
+    # The curve's peak is at t = 5 / 8, where it is (15 a + 10 b) / 16.
+    assert_allclose(found[["a", "b"]].iloc[0], [0.8 - 2 * 149 / 900, 149 / 300], atol=1e-3)
+
+
+def test_many_inputs_follow_the_models_gradient_on_any_scale():
+    bounds = {f"u{i}": (0, 10.0**i) for i in range(5)} | {"v": sh.Range(1, 100, log=True)}
+    x = sh.design(bounds | {"metal": ["tin", "iron"]}, 70)
+    unit = np.c_[x.iloc[:, :5] / 10.0 ** np.arange(5), np.log10(x.v) / 2]
+    y = np.sum((unit - 0.3) ** 2, axis=1) + (x.metal == "tin")
+    found = sh.optimize(sh.fit(x, y, backend="numpy", kernel="rbf", log_inputs=["v"]), bounds)
+    expected = [*0.3 * 10.0 ** np.arange(5), 10**0.6]
+    assert_allclose(found.iloc[0, :6].astype(float), expected, rtol=0.05)
+    assert found.metal[0] == "iron"

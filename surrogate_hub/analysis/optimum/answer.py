@@ -8,7 +8,7 @@ import numpy as np
 
 from surrogate_hub.analysis.objectives import Objectives, read_objectives
 from surrogate_hub.analysis.optimum.front import best_of_front, find_front
-from surrogate_hub.analysis.optimum.limits import chances
+from surrogate_hub.analysis.optimum.limits import by_column, chances
 from surrogate_hub.analysis.optimum.problem import TAIL, Problem
 from surrogate_hub.analysis.optimum.search import search
 from surrogate_hub.analysis.optimum.support import Succeeds, unsupported
@@ -53,14 +53,15 @@ def optimize(
             ranges as in the runs.
         count: The most rows of a front; by default 50.
         goal: "minimize" or "maximize" the `output`, or a dict of those by output for a front.
-        limits: The (low, high) that outputs must keep to, by name. None leaves an end open.
+        limits: The (low, high) that outputs must keep to, by name. None leaves an end open. A
+            field's name limits each of its values.
         chance: The probability with which a run must keep each end of each limit. By default the
             median keeps it, which on the limit is an even chance.
         mixture: Whether inputs that have a constant sum in every run keep it.
         starts: Local searches for each goal. Raise it for a response with very many optima.
     """
     space = read_space(model, bounds, constraints, correlation, mixture=mixture)
-    objectives = read_objectives(model.outputs, goal, output, limits)
+    objectives = read_objectives(model.outputs, goal, output, by_column(limits, model.fields))
     for j in objectives.outputs:
         if np.isnan(model.runs.y[:, j]).all():
             raise SurrogateError(f"{quote(model.outputs[j])} is empty in every run.")

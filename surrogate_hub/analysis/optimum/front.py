@@ -4,13 +4,14 @@ import numpy as np
 
 from surrogate_hub.analysis.optimum.problem import Problem
 from surrogate_hub.analysis.optimum.search import improve, moves, search
-from surrogate_hub.arrays import FloatArray, IntArray
+from surrogate_hub.arrays import BoolArray, FloatArray, IntArray
 from surrogate_hub.space.spacing import nearest
 
 # Shares of the front's size. With three goals or more, the gaps between points lose far more.
 _TOLERANCES, _DIGITS, _IGNORED = (3e-5, 1e-3), 6, 1e3
 _ROUNDS, _MOST_ROUNDS, _LEAST_AIMS, _MOST_AIMS = 2, 8, 24, 256
 _GUESSES_PER_AIM, _TRIES_PER_AIM, _KNOTS = 12, 3, 32
+_AT_ONCE = 6  # One in so many of the points that must go is dropped in a round.
 _MOST_GOALS_BY_VOLUME = 3  # Beyond it, each point's share of the hypervolume is slow to find.
 
 
@@ -116,6 +117,18 @@ def best_of_front(problem: Problem, count: int) -> IntArray:
     corner = points.max(axis=0) + 0.1
     while by_volume and len(kept) > max(fixed, count):
         shares = hv_contributions(points, ref=corner)[fixed:]
-        is_kept = np.arange(len(kept)) != fixed + shares.argmin()
-        kept, points = kept[is_kept], points[is_kept]
+        # Two points that are not nearest neighbours barely change each other's share.
+        least = fixed + np.argsort(shares)[: 1 + (len(kept) - max(fixed, count) - 1) // _AT_ONCE]
+        dropped = least[_apart(points, least)]
+        kept, points = np.delete(kept, dropped), np.delete(points, dropped, axis=0)
     return kept[:count]
+
+
+def _apart(points: FloatArray, some: IntArray) -> BoolArray:
+    """Mark those of `some` that have no earlier one among their nearest points."""
+    from scipy.spatial.distance import cdist
+
+    gaps = cdist(points[some], points)
+    reach = np.sort(gaps, axis=1)[:, : 2 * points.shape[1] + 1][:, -1:]
+    is_near = gaps[:, some] <= np.maximum(reach, reach.T)
+    return ~np.tril(is_near, -1).any(axis=1)

@@ -1,17 +1,36 @@
 """Limits on outputs: where they lie on the modelled scale, and the chance that a run keeps them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from surrogate_hub.analysis.orthants import log_chance_of_all
 from surrogate_hub.arrays import FloatArray
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.model.emulator import Emulator
+from surrogate_hub.model.fields import Field
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.transforms import Transform
+from surrogate_hub.text import quote
 
-_DRAWS = 4096
+_DRAWS, _MOST_COLUMNS = 4096, 1000
+
+
+def by_column(limits: Any, fields: Mapping[str, Field]) -> Any:
+    """Put a field's limit on each of its columns, but those that have their own."""
+    if not isinstance(limits, Mapping):
+        return limits
+    found: dict[Any, Any] = {}
+    for name in filter(fields.__contains__, limits):
+        if len(columns := fields[name].columns) > _MOST_COLUMNS:
+            raise SurrogateError(
+                f"A limit can be on a field of up to {_MOST_COLUMNS:,} values, but {quote(name)} "
+                f"has {len(columns):,}. Fit its extreme value as an output, and limit that."
+            )
+        found |= dict.fromkeys(columns.tolist(), limits[name])
+    return found | {key: limit for key, limit in limits.items() if key not in fields}
 
 
 def modelled_limit(
@@ -65,9 +84,7 @@ def _loadings(
 ) -> FloatArray:
     """Return (m, k, factors): what a new run's standardised errors share."""
     noise = emulator.standard_noise(x[:1], _DRAWS, rng)[:, 0]
-    noise = (
-        modelled.noise_std[..., None] * np.linalg.qr(noise / np.linalg.norm(noise, axis=0), "r").T
-    )
+    noise = modelled.noise_std[..., None] * np.linalg.qr(noise / np.linalg.norm(noise, axis=0)).R.T
     shared = np.concatenate([emulator.across_outputs(x)[0], noise], axis=2)
     # Each keeps a little to itself, so that no limit is ever certain to follow from another.
     return 0.999 * shared / (modelled.spread[..., None] + np.finfo(float).tiny)

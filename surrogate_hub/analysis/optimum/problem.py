@@ -20,6 +20,7 @@ TRADE = 1e-3
 # Limits are kept by this share of an output's spread, which outlasts the model's rounding.
 _MARGIN = 1e-6
 _BISECTIONS = 30
+_FEW_INPUTS = 4  # Up to here, differences of the model cost no more than its gradient.
 
 
 class Problem:
@@ -123,7 +124,7 @@ class Problem:
 
         def function(points: FloatArray, which: IntArray) -> FloatArray:
             rows, size = rows_at(points, which), points.shape[1]
-            goals, broken = self._outputs(self._locations(rows))
+            goals, broken = self._outputs(self._around(rows, size, free))
             values = [self.scaled(goals), broken + _MARGIN]
             is_within: IntArray | slice = slice(None, None, size)
             if self.space.constraints:
@@ -159,6 +160,17 @@ class Problem:
         parts = shaped(self.emulator, modelled)
         ends = [[parts[j].quantile(share) for share in shares] for j in self._limited]
         return modelled.location, np.transpose(ends, (2, 0, 1))
+
+    def _around(
+        self, rows: FloatArray, size: int, free: list[int]
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return `_locations` of groups of rows that differ slightly from the first of each."""
+        if self.is_rough or self._chance is not None or len(free) <= _FEW_INPUTS:
+            return self._locations(rows)
+        z, slopes = self.emulator.mean_with_gradient(rows[::size])
+        moved = rows[:, free].reshape(len(z), size, -1)
+        z = (z[:, None] + (moved - moved[:, :1]) @ slopes[:, free]).reshape(len(rows), -1)
+        return z, z[:, self._limited, None]
 
     def _outputs(self, locations: tuple[FloatArray, FloatArray]) -> tuple[FloatArray, FloatArray]:
         """Return the goals, and how far each end of each limit is overstepped."""

@@ -72,8 +72,8 @@ def descend(
             goes_on &= merit - _BEHIND * expected < best
             goes_on &= ~_follows(u, merit, alike[np.ix_(live, live)])
         if not goes_on.all():
-            state: tuple[Any, ...]
-            state = live, u, values, slopes, hessian, radius, penalties, steps, weights, merit
+            state: list[Any]
+            state = [live, u, values, slopes, hessian, radius, penalties, steps, weights, merit]
             live, u, values, slopes, hessian, radius, penalties, steps, weights, merit = (
                 each[goes_on] for each in state
             )
