@@ -51,8 +51,8 @@ INTERNAL = {
     "ExactPosterior": "predict predict_mean covariance sample gradients log_likelihood with_noise",
     "Inference": "likelihood points rows prior_rows fit",
     "Likelihood": "reset_noise best_residuals best_point",
-    "Model": "recipe runs emulator parts schema only predict_checked coordinates far_inputs "
-    "stacked layout read_outputs",
+    "Model": "recipe runs emulator reach parts schema only predict_checked coordinates far_inputs "
+    "stacked layout read_outputs without_fidelity is_best_level",
     "OutputDiagnostics": "points",
     "Parameter": "scaled",
     "Prediction": "modelled transformed with_modelled",

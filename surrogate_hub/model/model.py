@@ -1,7 +1,6 @@
 """The fitted model that users hold."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,13 +11,12 @@ import numpy as np
 from surrogate_hub.arguments import read_count, read_seed
 from surrogate_hub.arrays import BoolArray, FloatArray, spans
 from surrogate_hub.display import as_html
-from surrogate_hub.errors import SurrogateError, SurrogateWarning
+from surrogate_hub.errors import SurrogateError
 from surrogate_hub.memory import require_memory
 from surrogate_hub.model import files
 from surrogate_hub.model.adjoints import read_gradients, warn_of_contradictions
 from surrogate_hub.model.archive import explaining
 from surrogate_hub.model.emulator import Emulator, Fitted
-from surrogate_hub.model.failures import FailingRegion, failing_region
 from surrogate_hub.model.fields import Field, flattened
 from surrogate_hub.model.gradients import chained
 from surrogate_hub.model.groups import read_groups
@@ -26,7 +24,7 @@ from surrogate_hub.model.labels import as_numbers
 from surrogate_hub.model.options import PER_ROW
 from surrogate_hub.model.prediction import Prediction, distinct_transforms
 from surrogate_hub.model.predictive import Predictive
-from surrogate_hub.model.ranges import TrainingRange
+from surrogate_hub.model.reach import Reach
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Columns, Runs, noise_by_output, row_variances
 from surrogate_hub.model.summary import summarise, summary_blocks
@@ -151,7 +149,7 @@ class Model:
         """
         from surrogate_hub.model.exporting import export
 
-        export(self._fitted, self._range, self.layout, path, uncertainty)
+        export(self._fitted, self.reach.range, self.layout, path, uncertainty)
 
     def only(self, columns: Columns) -> "Model":
         """Return the model of one output, whose results are one-dimensional, or of several."""
@@ -183,18 +181,16 @@ class Model:
 
     def predict(self, x: Any, *, noise: Any = None) -> Prediction:
         """Predict a new run at each row of x, whose noise variance `noise` gives if it is known."""
-        rows, chunks = self._read_in_chunks(x)
-        parts, far, failing = [], np.zeros((2, len(self.inputs)), dtype=bool), 0
-        for _, chunk in chunks:
-            far |= self._unlike_runs(chunk).any(axis=1)
-            failing += int(self.in_failing_region(chunk).sum())
+        (rows, chunks), parts, doubts = self._read_in_chunks(x), [], []
+        for chunk in chunks:
+            doubts.append(self.reach.doubts(chunk))
             parts.append(self.emulator.predict(chunk))
         modelled = parts[0]
         if len(parts) > 1:
             moments = (np.concatenate([part[i] for part in parts]) for i in range(3))
             modelled = Predictive(*moments)._replace(tails=modelled.tails)
         modelled = modelled._replace(noise_std=self._noise_std(noise, modelled))
-        self._warn_of(far, failing, rows)
+        self.reach.warn(doubts, stacklevel=3)
         labels = row_labels(x)
         index = labels if labels is not None and len(labels) == rows else None
         return self._prediction(modelled, index, self.recipe.shape)
@@ -226,27 +222,19 @@ class Model:
 
     def outside_range(self, x: Any) -> BoolArray:
         """Return (m, inputs): which values lie outside those of the training runs."""
-        return np.concatenate([self._range.outside(c) for _, c in self._read_in_chunks(x)[1]])
+        return np.concatenate([self.reach.range.outside(c) for c in self._read_in_chunks(x)[1]])
 
     def extrapolates(self, x: Any) -> BoolArray:
         """Return (m,): which rows lie well outside the runs, combine unlike any, or may fail."""
-        marks = (
-            self._unlike_runs(chunk).any(axis=(0, 2)) | self.in_failing_region(chunk)
-            for _, chunk in self._read_in_chunks(x)[1]
-        )
-        return np.concatenate([*marks])
+        return np.concatenate([self.reach.doubts(c).rows for c in self._read_in_chunks(x)[1]])
 
     def likely_fails(self, x: Any) -> BoolArray:
         """Return (m,): which rows lie where runs failed. Scattered failures mark none."""
-        return np.concatenate([self.in_failing_region(c) for _, c in self._read_in_chunks(x)[1]])
-
-    def in_failing_region(self, x: FloatArray) -> BoolArray:
-        """Return `likely_fails` for checked rows."""
-        return np.zeros(len(x), bool) if self._failing is None else self._failing.holds(x)
+        return np.concatenate([self.reach.likely_fails(c) for c in self._read_in_chunks(x)[1]])
 
     def far_inputs(self, x: FloatArray) -> list[str]:
         """Name the inputs in which some checked row lies well outside the training runs."""
-        far = self._range.outside(x, well=True).any(axis=0)
+        far = self.reach.range.outside(x, well=True).any(axis=0)
         return [self.inputs[i] for i in np.flatnonzero(far)]
 
     def sample(self, x: Any, count: int = 1, *, seed: int | None = 0, noise: Any = False) -> Any:
@@ -274,12 +262,10 @@ class Model:
         """Return the (m, m) covariance of the average response; its diagonal is latent_std**2."""
         matrices = self.emulator.covariance(rows := self._read(x))
         modelled = self.emulator.predict(rows)
-        return self.stacked(
-            [
-                transform.covariance(transform.shaped(modelled.take((..., j))), matrices[..., j])
-                for j, transform in enumerate(self.emulator.transforms)
-            ]
-        )
+        for j, transform in enumerate(self.emulator.transforms):
+            own = transform.shaped(modelled.take((..., j)))
+            matrices[..., j] = transform.covariance(own, matrices[..., j])
+        return self._squeezed(matrices)
 
     def gradient(self, x: Any, of: str = "mean") -> FloatArray:
         """Return the (m, inputs) slopes of "mean", "median", "std" or "latent_std".
@@ -359,58 +345,30 @@ class Model:
         )
 
     @cached_property
+    def reach(self) -> Reach:
+        return Reach(self.recipe, self.runs)
+
+    @property
     def layout(self) -> Layout:
         """The structure of the runs that gave any value."""
-        failed = np.isnan((runs := self.runs.pooled).y).all(axis=1)
-        return self.recipe.layout(runs.take(np.flatnonzero(~failed)) if failed.any() else runs)
-
-    @cached_property
-    def _range(self) -> TrainingRange:
-        runs = self.runs.pooled
-        return TrainingRange(self.recipe.encoding, runs.x, self.recipe.succeeded(runs))
-
-    @cached_property
-    def _failing(self) -> FailingRegion | None:
-        failed = np.asarray(~self.recipe.succeeded(self.runs).all(axis=1))
-        return failing_region(self.recipe.encoding, self.runs.x, failed)
-
-    def _warn_of(self, marks: Any, failing: int, rows: int, stacklevel: int = 3) -> None:
-        """Take the (2, inputs) marks of those far outside, and of those in an unrun combination."""
-        if failing:
-            message = f"Predicting where runs are likely to fail, at {failing:,} of {rows:,} rows."
-            warnings.warn(message, SurrogateWarning, stacklevel)
-        if not np.any(marks):
-            return
-        places = "well outside the range of the training runs in", "at unrun combinations of"
-        found = [
-            f"{place} {', '.join(repr(self.inputs[i]) for i in np.flatnonzero(inputs))}"
-            for place, inputs in zip(places, marks, strict=True)
-            if inputs.any()
-        ]
-        warnings.warn(f"Predicting {', and '.join(found)}.", SurrogateWarning, stacklevel)
-
-    def _unlike_runs(self, x: FloatArray) -> BoolArray:
-        """Return (2, m, inputs): the values far outside, and those in a combination never run."""
-        far = self._range.outside(x, well=True)
-        return np.array([far, self.layout.in_holes(x) & ~far])
+        return self.reach.layout
 
     def _read(self, x: Any) -> FloatArray:
         if not len(rows := self.schema.read(self.without_fidelity(x))):
             raise SurrogateError("x has no rows.")
-        failing = int(np.count_nonzero(self.in_failing_region(rows)))
-        self._warn_of(self._unlike_runs(rows).any(axis=1), failing, len(rows), stacklevel=4)
+        self.reach.warn([self.reach.doubts(rows)], stacklevel=4)
         return rows
 
-    def _read_in_chunks(self, x: Any) -> tuple[int, Iterator[tuple[slice, FloatArray]]]:
+    def _read_in_chunks(self, x: Any) -> tuple[int, Iterator[FloatArray]]:
         """Return the number of rows, and the checked rows a bounded number at a time."""
         x = self.without_fidelity(x)
         if hasattr(x, "shape") and x.shape and x.shape[0] <= _CHUNK_ROWS:
             rows = self.schema.read(x)
-            return len(rows), iter([(slice(None), rows)])
+            return len(rows), iter([rows])
         table = match_columns(x, self.inputs, self.schema.is_named, "x")
         table = replace(table, is_named=False, is_vector=False)  # Now in the inputs' order.
         chunks = spans(0, max(len(table), 1), _CHUNK_ROWS)
-        return len(table), ((span, self.schema.read(table.take(span))) for span in chunks)
+        return len(table), (self.schema.read(table.take(span)) for span in chunks)
 
     def _squeezed(self, results: FloatArray) -> FloatArray:
         return results.reshape(*results.shape[:-1], *self.recipe.shape)

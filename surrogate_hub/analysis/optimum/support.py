@@ -31,7 +31,7 @@ class Succeeds(NamedTuple):
         return cls(model, tuple(range(len(model.inputs))))
 
     def holds(self, rows: FloatArray) -> BoolArray:
-        return ~self.model.in_failing_region(rows)
+        return ~self.model.reach.likely_fails(rows)
 
 
 def unsupported(
