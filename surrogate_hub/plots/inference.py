@@ -113,7 +113,7 @@ def match(result: Inference, output: Key = None, *, ax: Axes | None = None) -> F
 def _misfits(result: Inference, ax: Axes) -> Figure:
     outputs, x = np.unique(result.likelihood.cells.output, return_inverse=True)
     ax.axhspan(-1.96, 1.96, color=GREY, alpha=0.15, lw=0)
-    canvas.scatter(ax, 1.0 * x, result.fit.misfit)
+    canvas.scatter(ax, x.astype(np.float64), result.fit.misfit)
     places = range(0, len(outputs), -(-len(outputs) // _MOST_NAMES))
     names = [result.likelihood.model.outputs[outputs[place]] for place in places]
     canvas.name_ticks(ax.xaxis, places, names, 20, rotation=45, ha="right", rotation_mode="anchor")

@@ -269,7 +269,8 @@ class Inference(Displayed):
         if is_far.mean() < _FAR_SHARE and (np.bincount(which, is_far) < counts).all():
             return None
         names = model.far_inputs(rows[is_far])
-        where = f"well outside their range in {listing(names)}" if names else "unlike any of them"
+        where = f"well outside their range in {listing(names)}"
+        where = where if names else "unlike any of them, or where they fail"
         return f"{what} rests on a region with no runs: {is_far.mean():.0%} of it is {where}."
 
     @cached_property
