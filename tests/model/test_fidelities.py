@@ -212,6 +212,28 @@ def test_a_saved_model_predicts_and_takes_runs_as_it_did(name, request, tmp_path
     assert [len(runs.x) for runs in more.runs.levels] == [41, len(model.runs.x) + 1]
 
 
+def test_the_backends_fit_of_the_difference_serves_many_runs_and_is_saved(tmp_path):
+    def rippled(x):
+        return fine(x) + 0.2 * np.sin(14 * x.a)
+
+    x, y = stacked(coarse=(design(150, 1), fine), fine=(design(100, 3), rippled))
+    model = sh.fit(x, y, fidelity=MESH, backend="numpy")
+    assert "weight of the fitted difference" in model.summary()
+    model.save(tmp_path / "model.npz")
+    assert_allclose(sh.load(tmp_path / "model.npz").predict(NEW).std, model.predict(NEW).std, 1e-4)
+
+
+def test_two_fine_runs_at_one_setting_leave_the_rest_in_doubt():
+    rows = [*range(41), 40]
+    assert coverage(sh.fit(X.iloc[rows], Y[rows], fidelity=MESH, backend="numpy")) > 0.88
+
+
+@pytest.mark.parametrize("unit", [1e-140, 1e140])
+def test_the_units_do_not_matter(unit):
+    model = sh.fit(X, Y * unit, fidelity=MESH, backend="numpy")
+    assert np.std(model(NEW) / unit - fine(NEW)) < 0.03
+
+
 def test_new_runs_of_either_level_improve_it():
     model = sh.fit(*stacked(coarse=(MANY[:20], coarse), fine=(FEW, fine)), fidelity=MESH)
     x = design(40, 8)

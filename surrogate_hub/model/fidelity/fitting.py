@@ -23,6 +23,8 @@ from surrogate_hub.threads import serial_blas
 
 # Settings: to judge the backend on this level alone, and on its difference from the one below.
 _LEAST_ALONE, _LEAST_DIFFERENCE = 4, 30
+# A link that few runs fix exactly cannot spare one, so leaving one out would misjudge it.
+_FEW, _BEYOND_DOUBT = 10, 10.0
 _KERNELS = 16
 _LEAST_WEIGHT = 0.1
 _TRUST = 0.25  # Half that of independent normal errors, since the tuning saw the held-out runs.
@@ -57,6 +59,8 @@ class LevelFitter:
                 frame, link = fit_co_kriging(coarse, runs, np.setdiff1d(rows, agreed), rng)
                 members = [link, self._difference(recipe, runs, frame, link.rho)]
             wild = agreed
+        if settings < _FEW and link.mixture.significance > _BEYOND_DOUBT:
+            alone = None
         if alone is not None:
             members.append(BackendFit(alone, np.zeros(runs.y.shape[1]), is_alone=True))
         weights = self._weights(frame, members, runs, np.setdiff1d(rows, wild), rng)

@@ -15,16 +15,16 @@ _AMPLITUDES = {
     "like_coarse": -3.0,
     "in_coarse_terms": -3.0,
     "smooth": -2.5,
-    "relative": -4.0,
+    "relative": -3.0,
     "rough": -6.0,
     "bent": -6.0,
-    "nugget": -8.0,
+    "nugget": -5.0,
 }
 # Standard deviations of logarithms. An amplitude has one above its median, and another below.
 _ABOVE, _BELOW, _LENGTH_SPREAD, _INPUT_SPREAD = 2.5, 6.5, 0.8, 0.8
 _LARGEST_LOG_AMPLITUDE = 4.0
 _FADING, _FADES_BELOW = 10.0, -0.4  # A third of the prior has little besides its linear part.
-_LEADING, _TERM_SPREAD = 10, 1.5  # The coarse level's largest terms each have their own factor.
+_LEADING, _TERM_SPREAD = 6, 1.5  # The coarse level's largest terms each have their own factor.
 _OTHERS = 5
 GAIN_SPREAD = 1.5
 
@@ -92,8 +92,13 @@ class LinkKernel(NamedTuple):
         varying = self.relative * a.size**2 + self.gain * a.error**2
         return a.terms**2 @ self.terms.mT + varying + constant
 
-    def noise(self, coarse_noise: FloatArray) -> FloatArray:
-        return self.nugget + self.noise_gain * coarse_noise**2
+    def noise(self, a: Sites) -> FloatArray:
+        return self.nugget * nugget_shape(a) + self.noise_gain * a.noise**2
+
+
+def nugget_shape(a: Sites) -> FloatArray:
+    """A mesh's roughness grows with the result, though it does not vanish with it."""
+    return 0.25 + a.size**2
 
 
 def squared_distances(a: FloatArray, b: FloatArray, rates: Any = 1.0) -> FloatArray:

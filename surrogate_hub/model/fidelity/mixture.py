@@ -13,11 +13,12 @@ from scipy.linalg import lapack
 from scipy.special import softmax
 
 from surrogate_hub.arrays import FloatArray, IntArray
-from surrogate_hub.model.fidelity.kernel import LinkKernel, Sites
+from surrogate_hub.model.fidelity.kernel import LinkKernel, Sites, nugget_shape
 from surrogate_hub.model.predictive import Predictive
 
 _JITTER = 1e-12  # Of the largest variance.
 _MOST_DIRECTIONS = 24
+_WIDENING = 1.2  # A mixture of normals has heavier tails than one of its mean width.
 
 
 class Estimate(NamedTuple):
@@ -33,14 +34,14 @@ def covariances(kernel: LinkKernel, sites: Sites, known_noise: FloatArray) -> Fl
     """Return the (kernels, n, n) covariances of the runs."""
     matrices = kernel(sites, sites)
     diagonal = np.einsum("kii->ki", matrices)
-    diagonal += kernel.noise(sites.noise)[..., 0] + known_noise
+    diagonal += kernel.noise(sites)[..., 0] + known_noise
     diagonal += _JITTER * diagonal.max(axis=1, keepdims=True)
     return matrices
 
 
 def _typical(variances: Iterable[Any], count: int) -> Any:
     """Square the mean standard deviation. The mean variance would be one vague member's alone."""
-    return (sum(map(np.sqrt, variances)) / count) ** 2
+    return (_WIDENING * sum(map(np.sqrt, variances)) / count) ** 2
 
 
 class _Gp(NamedTuple):
@@ -102,6 +103,11 @@ class Mixture:
     def rho(self) -> FloatArray:
         return np.mean([gp.rho for gp in self._gps], axis=0)
 
+    @property
+    def significance(self) -> float:
+        """How many standard deviations rho is from zero, for the median member and column."""
+        return float(np.median([np.abs(gp.rho) / np.sqrt(gp.rho_variance) for gp in self._gps]))
+
     def _members(
         self, sites: Sites, coarse: FloatArray
     ) -> Iterator[tuple[_Gp, FloatArray, FloatArray, FloatArray]]:
@@ -120,7 +126,9 @@ class Mixture:
         count, kernels = len(means), self.kernels
         location: Any = sum(means) / count
         squares = (v + (mean - location) ** 2 for mean, v in zip(means, variances, strict=True))
-        nugget = _typical(kernels.nugget.flat, count) + self.known_noise.mean()
+        nugget = (
+            _typical(kernels.nugget.flat, count) * nugget_shape(sites) + self.known_noise.mean()
+        )
         return Estimate(
             location,
             _typical(squares, count),

@@ -10,7 +10,7 @@ from surrogate_hub.model.fidelity.smc import posterior_particles
 
 _PARTICLES, _FEW_RUNS = 128, 40  # More runs leave less in doubt, and get a quarter of them.
 # The likelihood's power. Above 1, a simple discrepancy that fits exactly prevails sooner.
-_POWER = 1.5
+_POWER = 1.4
 _GAIN_DOUBT = 0.45
 # That the levels agree closely, roughly or hardly; are related at any scale; or not at all.
 _CHANCES = 0.2, 0.2, 0.2, 0.25, 0.15
