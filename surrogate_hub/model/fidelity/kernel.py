@@ -155,13 +155,13 @@ class KernelPrior(NamedTuple):
             "like_coarse": self.spectrum,
             "in_coarse_terms": np.sqrt(self.spectrum),
         }
-        terms = sum(variance[k] * s / s.sum(axis=-1, keepdims=True) for k, s in shares.items())
+        terms: Any = sum(variance[k] * s / s.sum(axis=-1, keepdims=True) for k, s in shares.items())
         terms[..., np.argsort(-self.spectrum)[:_LEADING]] *= np.exp(2 * _TERM_SPREAD * by_term)
         # With long lengthscales, it takes a large variance to vary at all among the runs.
         flatness = 1 + 6 / rates.sum(axis=2, keepdims=True)
         gain = np.exp(2 * GAIN_SPREAD * gain)
         return LinkKernel(
-            np.asarray(terms),
+            terms,
             rates,
             np.exp(1.4 * level_length) / 2,
             np.full(gain.shape, self.spacing**-2),
