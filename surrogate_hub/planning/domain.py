@@ -17,7 +17,7 @@ _SAME, _APART = 1e-3, 0.02
 # How far a spreadsheet's rounding may have moved a pending run that stands in the table too.
 _ROUNDED = 5e-3
 # The power of the chance of success that weighs a run, and the least chance that is wanted.
-_CAUTION, _LEAST_SUCCESS = 6.0, 0.75
+_CAUTION, _LEAST_SUCCESS = 6.0, 0.85
 # Log penalties for a lower chance, and for lying too near a planned run.
 _PROBABLY_FAILS, _CROWDED = 1e3, 1e9
 # The share of a distribution, at each end, that a search keeps out of.
