@@ -41,6 +41,7 @@ from surrogate_hub.model.runs import Runs, noise_by_output, row_names
 from surrogate_hub.progress import progress_bar
 from surrogate_hub.tables import InputSchema, Outputs, paired, read_outputs
 from surrogate_hub.tables.matching import whole_table
+from surrogate_hub.tables.names import several
 from surrogate_hub.text import abridged, row_listing
 
 _RUNS_PER_COEFFICIENT = 2
@@ -121,6 +122,7 @@ def fit(
     stated_levels, levels = None, None
     if fidelity is not None:
         x, stated_levels, levels = split_off_fidelity(x, fidelity)
+        categories = [each for each in several(categories) if each != stated_levels.name]
     encoding = Encoding(InputSchema.infer(x, categories), _stated(log_inputs))
     is_map = isinstance(y, np.ndarray) and bool(arrays)
     rows, y = encoding.schema.read(x), whole_table(y, "y")

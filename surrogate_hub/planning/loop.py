@@ -214,6 +214,8 @@ def _run_in_turn(recorder: Recorder, runs: int, batch: int) -> None:
 
 def _check_backend(fit_options: dict[str, Any]) -> None:
     """Refuse a backend, or an option of it, before a run has been paid for."""
+    if fit_options.get("fidelity") is not None:
+        raise SurrogateError("A loop runs one fidelity. For several, alternate suggest and fit.")
     backend, core = fit_options.get("backend") or DEFAULT_BACKEND, inspect.signature(fit).parameters
     info, own = registry().find(backend), {k: v for k, v in fit_options.items() if k not in core}
     info.build(own)

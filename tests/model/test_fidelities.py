@@ -230,7 +230,7 @@ def test_two_fine_runs_at_one_setting_leave_the_rest_in_doubt():
 
 @pytest.mark.parametrize("unit", [1e-140, 1e140])
 def test_the_units_do_not_matter(unit):
-    model = sh.fit(X, Y * unit, fidelity=MESH, backend="numpy")
+    model = sh.fit(X, Y * unit, fidelity=MESH, categories=["mesh"], backend="numpy")
     assert np.std(model(NEW) / unit - fine(NEW)) < 0.03
 
 

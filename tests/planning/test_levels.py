@@ -99,3 +99,11 @@ def test_a_wrong_fidelity_option_is_refused_with_its_cause(run, typed, message):
     result = run(f"fit runs.csv -y y --fidelity {typed}")
     assert result.exit_code != 0
     assert message in " ".join(result.stderr.split())
+
+
+def test_a_loop_refuses_fidelities_before_any_run(tmp_path):
+    with pytest.raises(sh.SurrogateError, match="A loop runs one fidelity"):
+        sh.loop(
+            pytest.fail, BOUNDS, 12, tmp_path / "runs.csv", fidelity={"mesh": ["coarse", "fine"]}
+        )
+    assert not (tmp_path / "runs.csv").exists()
