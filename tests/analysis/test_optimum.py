@@ -234,6 +234,8 @@ def test_a_limit_on_a_field_holds_all_along_it():
     found = sh.optimize(model, SQUARE, goal="maximize", limits={"heat": (None, 0.75)})
     # The curve's peak is at t = 5 / 8, where it is (15 a + 10 b) / 16.
     assert_allclose(found[["a", "b"]].iloc[0], [0.8 - 2 * 149 / 900, 149 / 300], atol=1e-3)
+    with pytest.raises(sh.SurrogateError, match="'heat' is a field"):
+        sh.optimize(model, SQUARE, output="heat")
 
 
 def test_many_inputs_follow_the_models_gradient_on_any_scale():

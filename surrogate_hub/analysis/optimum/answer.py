@@ -1,6 +1,7 @@
 """`optimize`: the best settings, with their predictions and the reasons to doubt them."""
 
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +20,7 @@ from surrogate_hub.errors import SurrogateError, SurrogateWarning
 from surrogate_hub.model.model import Model
 from surrogate_hub.seeds import stream
 from surrogate_hub.space.inputs import InputSpace
+from surrogate_hub.tables.names import several
 from surrogate_hub.text import quote
 from surrogate_hub.threads import serial_blas
 
@@ -61,6 +63,13 @@ def optimize(
         starts: Local searches for each goal. Raise it for a response with very many optima.
     """
     space = read_space(model, bounds, constraints, correlation, mixture=mixture)
+    for name in goal if isinstance(goal, Mapping) else several(output):
+        if name in model.fields:
+            first = quote(model.outputs[model.fields[name].columns[0]])
+            raise SurrogateError(
+                f"{quote(name)} is a field, and a goal is one value. Name one of its columns, such "
+                f"as {first}, or fit its peak or sum as an output."
+            )
     objectives = read_objectives(model.outputs, goal, output, by_column(limits, model.fields))
     for j in objectives.outputs:
         if np.isnan(model.runs.y[:, j]).all():
