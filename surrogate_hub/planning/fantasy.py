@@ -4,6 +4,7 @@ Everything is on the modelled scale, less the runs' mean and over their spread. 
 taken to give its prediction (kriging believer), so planning shrinks variances and moves no mean.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from surrogate_hub.planning.goals import Goal
 LEAST_VARIANCE = 1e-20
 # Added to a planned run's variance, as a share of it, so that runs close together can be solved.
 JITTER = 1e-6
+_COLUMNS_OF_A_FIELD = 6
 _DRAWS = 512
 _CHUNK_ROWS, _NOISE_ROWS = 128, 100
 # Replicates that differ by less than this share of the spread were only rounded differently.
@@ -189,7 +191,22 @@ def posteriors_for(
                 f"{model.outputs[j]!r} is modelled on the log scale, so it never reaches a "
                 "limit or threshold of zero or less. Fit it without the log."
             )
-    return {j: FantasyPosterior(model, j, rng) for j in goal.outputs}
+    outputs = _representative(model, goal.outputs) if goal.name == "learn" else goal.outputs
+    return {j: FantasyPosterior(model, j, rng) for j in outputs}
+
+
+def _representative(model: Model, outputs: Sequence[int]) -> list[int]:
+    """A field's columns share their components, so a few of those that vary stand for all."""
+    kept = np.array(outputs)
+    for field in model.fields.values():
+        y = model.runs.y[:, (own := np.intersect1d(field.columns, kept))]
+        totals = np.nan_to_num(np.fmax.reduce(y) - np.fmin.reduce(y)).cumsum()
+        if len(own) > _COLUMNS_OF_A_FIELD:
+            shares = (np.arange(_COLUMNS_OF_A_FIELD) + 0.5) / _COLUMNS_OF_A_FIELD
+            kept = np.union1d(
+                np.setdiff1d(kept, own), own[totals.searchsorted(shares * totals[-1])]
+            )
+    return kept.tolist()
 
 
 def explained_by(covariance: FloatArray, points: IntArray, noise: FloatArray) -> FloatArray:

@@ -185,6 +185,12 @@ def test_a_map_of_another_shape_is_refused():
         fitted(spot).condition(NEW[:2], spot(NEW[:2]).transpose(0, 2, 1))
 
 
+def test_runs_to_learn_a_map_go_where_there_are_none():
+    x = X[X[:, 0] < 0.6]
+    model = sh.fit(x, spot(x), backend="numpy")
+    assert np.asarray(sh.suggest(model, [(0, 1), (0, 1)]))[0, 0] > 0.7
+
+
 def test_noise_is_told_from_misfit():
     rng = np.random.default_rng(0)
     model = sh.fit(X, decay(X) + 0.05 * rng.standard_normal((len(X), 60)))
