@@ -27,6 +27,7 @@ _LEAST_ALONE, _LEAST_DIFFERENCE = 4, 30
 _FEW, _BEYOND_DOUBT = 10, 10.0
 _KERNELS = 16
 _LEAST_WEIGHT = 0.1
+_HANDICAP = 2.5  # On the co-kriging's loss. It has the most freedom to fit the runs by chance.
 _TRUST = 0.25  # Half that of independent normal errors, since the tuning saw the held-out runs.
 
 
@@ -115,6 +116,7 @@ class LevelFitter:
             location, *variances = self._held_out(frame, member.only(probes), runs.x, rng)
             found.append(((location[rows] - fine) ** 2, np.sum(variances, axis=0)[rows]))
         losses = np.array([np.log(np.nanmean(e) + np.nanmean(v) + 1e-30) for e, v in found])
+        losses[0] += np.log(_HANDICAP)
         weights = softmax(-_TRUST * len(rows) * losses)
         weights[weights < _LEAST_WEIGHT] = 0
         return weights / weights.sum()
