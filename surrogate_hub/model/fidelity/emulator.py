@@ -19,7 +19,7 @@ from surrogate_hub.model.fidelity.members import (
     MixtureErrors,
 )
 from surrogate_hub.model.fidelity.mixture import Estimate
-from surrogate_hub.model.fidelity.summary import SLOPE
+from surrogate_hub.model.level_summary import SLOPE
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
