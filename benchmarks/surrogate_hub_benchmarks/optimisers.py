@@ -44,7 +44,7 @@ def botorch(task: Task, seed: int) -> Choose:
     from botorch.acquisition import analytic
     from botorch.acquisition.multi_objective.logei import qLogNoisyExpectedHypervolumeImprovement
     from botorch.acquisition.multi_objective.objective import IdentityMCMultiOutputObjective
-    from botorch.models import ModelListGP
+    from botorch.models.model_list_gp_regression import ModelListGP
     from botorch.optim.optimize import optimize_acqf
 
     torch.manual_seed(seed)

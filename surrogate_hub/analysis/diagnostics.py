@@ -163,9 +163,18 @@ def _of_output(held: Diagnostics, j: int) -> OutputDiagnostics:
         misclassified=misclassified,
     )
     return OutputDiagnostics(
-        *(model.outputs[j], transform.is_logarithmic, held.rows[kept]),
-        *(x, observed, prediction, standardised),
-        *(own["r2"], own["rmse"], own["coverage"], own["calibration_curve"], judge(evidence)),
+        model.outputs[j],
+        transform.is_logarithmic,
+        held.rows[kept],
+        x,
+        observed,
+        prediction,
+        standardised,
+        own["r2"],
+        own["rmse"],
+        own["coverage"],
+        own["calibration_curve"],
+        judge(evidence),
     )
 
 
@@ -203,12 +212,14 @@ def _evidence(held: Diagnostics, scores: dict[str, Any], j: int, x: FloatArray) 
     trained_x, trained_y, _ = model.runs.of_output(j)
     settings, groups = len(distinct_rows(x)[0]), None if held.is_test else model.layout.groups
     single = model.only(j)
-    informed = single.runs.pooled.of_output(0)[
-        0
-    ]  # A cheaper run at its setting flatters a test too.
+    # A cheaper run at its setting flatters a test too.
+    informed = single.runs.pooled.of_output(0)[0]
     places = (np.column_stack([*model.coordinates(rows).values()]) for rows in (informed, x))
     return Evidence(
-        *(scores[name] for name in ("r2", "rmse", "coverage", "coverage_50")),
+        r2=scores["r2"],
+        rmse=scores["rmse"],
+        coverage=scores["coverage"],
+        coverage_50=scores["coverage_50"],
         runs=len(x),
         settings=settings,
         seen=count_seen(*places) if held.is_test else 0,

@@ -117,7 +117,7 @@ def score(
     prediction: Prediction, y: FloatArray, method: str = "", fields: Sequence[Field] = ()
 ) -> Scores:
     """Score a prediction against y (m, outputs), leaving out the cells that are empty."""
-    is_empty = np.isnan(y).all(axis=0)
+    is_empty = np.asarray(np.isnan(y).all(axis=0))
     for each in quantities(prediction.outputs, fields):
         if is_empty[each.columns].all():
             raise SurrogateError(f"There is no run with a value of {each.name!r} to score against.")

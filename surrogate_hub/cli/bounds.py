@@ -80,7 +80,9 @@ def space_options(
                 if input_samples is None and any(own.values()):
                     raise click.UsageError("--sheet and --decimal are for --input-samples.")
             if input_samples is not None:
-                table = read_table(input_samples, **own)
+                table = read_table(
+                    input_samples, sheet=own.get("sheet"), decimal=own.get("decimal")
+                )
                 bounds = {table.names: table} | bounds
             if required and not bounds:
                 raise click.UsageError("Missing option '--bounds'.")

@@ -20,7 +20,7 @@ _TAILS_STEP = 0.001
 @cache
 def _node_weights() -> FloatArray:
     """Return each node's probability, at every step from no tails to the heaviest."""
-    parts = components(_TAILS_STEP * np.arange(round(HEAVIEST / _TAILS_STEP) + 1))
+    parts = components(np.linspace(0, HEAVIEST, round(HEAVIEST / _TAILS_STEP) + 1))
     nodes = _NODES[:, None]
     weights = _SPACING[:, None] * sum(s * np.exp(-((nodes / w) ** 2) / 2) / w for s, w in parts)
     return weights / weights.sum(axis=0)

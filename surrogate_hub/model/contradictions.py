@@ -176,7 +176,7 @@ class GradientCheck:
             return False
         alone = _LEAST_UNEXPLAINED  # With few runs, the values' own pilot would flatter itself.
         if len(z) >= 3 * x.shape[1]:
-            alone = root_mean_square(z - Pilot(x, z).left_out.location) / pilot.scale + 1e-6
+            alone = float(root_mean_square(z - Pilot(x, z).left_out.location)) / pilot.scale + 1e-6
         if noise < _FORCED_NOISE * alone:
             return False
         held = self._trial(*self.best[:2], most_noise=alone**2)

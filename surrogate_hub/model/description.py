@@ -31,8 +31,8 @@ def side_by_side(parts: Sequence[Any], widths: Sequence[int], x: Traced) -> Any:
 
 def _joined(parts: Sequence[Predictive], widths: Sequence[int], x: Traced) -> Predictive:
     *moments, tails = zip(*parts, strict=True)
-    tails = [np.ravel(each) * np.ones(width) for each, width in zip(tails, widths, strict=True)]
-    return Predictive._make([*(side_by_side(m, widths, x) for m in moments), np.hstack(tails)])
+    spread = [np.ravel(each) * np.ones(width) for each, width in zip(tails, widths, strict=True)]
+    return Predictive._make([*(side_by_side(m, widths, x) for m in moments), np.hstack(spread)])
 
 
 def of_columns(predictive: Predictive, columns: Any) -> Predictive:
@@ -70,16 +70,18 @@ class _TracedAlignment(Alignment):
     """A traced row has one axis, so each of the field's is interpolated by flat indices."""
 
     def restored(self, frames: FloatArray, landmarks: FloatArray) -> FloatArray:
-        for axis, (count, size) in enumerate(zip(self.shape, self.frame, strict=True)):
-            centre, width = self._centre_and_width(landmarks, axis)
-            places = ((np.arange(count) - centre) / width - self.start[axis]) / self.step[axis]
+        shape = [*map(len, self.grid)]
+        for axis, (count, size) in enumerate(zip(shape, self.frame, strict=True)):
+            places = self.places(landmarks, axis)
             taps, places = min(TAPS, size), places.clip(0, size - 1)
             first = (np.floor(places) - (taps // 2 - 1)).clip(0, size - taps)
             stride, total = prod(self.frame[axis + 1 :]), np.zeros(())
-            before, own, after = np.indices((prod(self.shape[:axis]), count, stride)).reshape(3, -1)
+            before, own, after = np.indices((prod(shape[:axis]), count, stride)).reshape(3, -1)
             index = first[:, own] * stride + (before * size * stride + after)
             for tap in range(taps):
-                weight = prod((places - first - k) / (tap - k) for k in range(taps) if k != tap)
+                weight: Any = prod(
+                    (places - first - k) / (tap - k) for k in range(taps) if k != tap
+                )
                 total = total + weight[:, own] * lookup(frames, index + tap * stride)
             frames = total
         return frames

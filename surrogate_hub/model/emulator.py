@@ -15,6 +15,9 @@ from surrogate_hub.model.slopes import Contradiction
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.space.layout import Layout
 
+# The key of the rows that are shown only beside the hyperparameters.
+TUNING = "tuning"
+
 
 class Emulator(Protocol):
     """Checked rows x (m, inputs) in, k outputs out, on the modelled scale. Immutable.

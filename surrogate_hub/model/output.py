@@ -108,7 +108,8 @@ class OutputModel:
         location = self.scaling.unscaled(moments.mean)
         encoded = self.encoding.expand(x, warped=False)
         if shapes := [each.shape(encoded, location) for each in self.discrepancies]:
-            latent = np.hypot(latent, np.minimum(abs(reduce(np.hypot, shapes)), self._most_unseen))
+            unseen: FloatArray = reduce(np.hypot, shapes)
+            latent = np.hypot(latent, np.minimum(abs(unseen), self._most_unseen))
         return Predictive(location, latent, noise, np.array(self.tails))
 
     def _require_export(self) -> None:

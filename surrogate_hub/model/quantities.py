@@ -13,7 +13,7 @@ def quantities(outputs: Sequence[str], fields: Sequence[Field]) -> list[Field]:
     is_scalar = np.ones(len(outputs), dtype=bool)
     for field in fields:
         is_scalar[field.columns] = False
-    scalars = [Field(outputs[j], np.array([j]), ()) for j in np.flatnonzero(is_scalar)]
+    scalars = [Field(outputs[j], np.array([j]), ()) for j in np.flatnonzero(is_scalar).tolist()]
     return sorted([*fields, *scalars], key=lambda each: each.columns.min())
 
 

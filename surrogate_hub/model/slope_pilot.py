@@ -1,6 +1,7 @@
 """The pilot for runs with gradients, and the choice of scales by it."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,10 @@ class SlopePilot(EnhancedPosterior):
             components = [radial_component(seen, "RBF" if smooth else "Matern52", 0)]
             if smooth:  # A logarithm would hide a sum over the inputs, which is easy to fit.
                 components.append(additive_component(seen.x, seen))
-            values, noise = start and start.kernel.values, Parameter(bounds=(None, most_noise))
+            values, noise = (
+                start.kernel.values if start else None,
+                Parameter(bounds=(None, most_noise)),
+            )
             kernel, _ = most_probable(
                 seen, components, noise, 1, values, tolerance=lambda _: _LEAST_GAIN
             )
@@ -121,7 +125,7 @@ class SlopeScaleSearch(ScaleSearch):
         self._gradients = gradients
 
     def fit(
-        self, encoding: Encoding, transform: Transform, start: Scales | None = None, **how: bool
+        self, encoding: Encoding, transform: Transform, start: Scales | None = None, **how: Any
     ) -> Scales:
         table = self._x, self._y, self._gradients
         pilot = SlopePilot(encoding, transform, *table, start and start.pilot, **how)

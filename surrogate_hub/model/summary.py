@@ -13,7 +13,7 @@ from surrogate_hub.errors import BackendError
 from surrogate_hub.kernels import Kernel, Leaf, Sum
 from surrogate_hub.kernels.base import Composite
 from surrogate_hub.model.bounds import Binary, Censored
-from surrogate_hub.model.emulator import Emulator
+from surrogate_hub.model.emulator import TUNING, Emulator
 from surrogate_hub.model.level_summary import level_sentences
 from surrogate_hub.model.output import OutputModel
 from surrogate_hub.model.quantities import described, index_of
@@ -26,8 +26,6 @@ from surrogate_hub.text import abridged, cell_texts, significant
 # Beyond this the likelihood is another pass over the runs, too slow for a summary.
 _MOST_RUNS_FOR_LIKELIHOOD = 50_000
 _MOST_SENTENCES = 8
-# The key of the rows that are shown only beside the hyperparameters.
-TUNING = "tuning"
 _NOTES_FOR_USERS = ("noise", "derivatives used", "their noise / size")
 
 

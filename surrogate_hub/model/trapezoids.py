@@ -1,6 +1,7 @@
 """The swaps and factors under which gradients best explain the differences between runs."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -65,7 +66,8 @@ class Trapezoids:
 
         Each step takes the best swap of two columns, or frees the factor of one or of all.
         """
-        sources, columns, groups = np.arange(self._given.shape[1]), self._columns, []
+        sources, columns = np.arange(self._given.shape[1]), self._columns
+        groups: list[Any] = []
         least = 1e-12 * self._rises @ self._rises + 1e-300
         for _ in range(2 * len(columns)):
             factors, misfit, apart = self._fit(sources, groups)

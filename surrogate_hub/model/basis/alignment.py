@@ -1,12 +1,12 @@
 """Curve registration: moving each run's feature to one place, where a linear basis can hold it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Self
 
 import numpy as np
 
-from surrogate_hub.arrays import FloatArray
+from surrogate_hub.arrays import FloatArray, IntArray
 
 LANDMARKS = ("level", "slope")
 TAPS = 6  # Values are interpolated by Lagrange's polynomial through this many cells.
@@ -63,6 +63,7 @@ class Alignment:
         by: One of LANDMARKS.
         stretches: Whether each run has a width of its own, or else 1.
         shape, frame: Those of the field, and of the aligned runs.
+        picked: The only cells to restore, along each axis.
     """
 
     by: str
@@ -71,6 +72,7 @@ class Alignment:
     frame: tuple[int, ...]
     start: FloatArray
     step: FloatArray
+    picked: tuple[IntArray, ...] | None = None
 
     @classmethod
     def around(cls, found: FloatArray, by: str, stretches: bool, shape: tuple[int, ...]) -> Self:
@@ -106,11 +108,24 @@ class Alignment:
             values = resampled(values, centre + width * grid, axis + 1)
         return values.reshape(len(landmarks), prod(self.frame))
 
+    @property
+    def grid(self) -> tuple[IntArray, ...]:
+        return self.picked or tuple(map(np.arange, self.shape))
+
+    def places(self, landmarks: FloatArray, axis: int) -> FloatArray:
+        """Return where each run's cells along an axis lie in the frame."""
+        centre, width = self._centre_and_width(landmarks, axis)
+        return ((self.grid[axis] - centre) / width - self.start[axis]) / self.step[axis]
+
     def restored(self, frames: FloatArray, landmarks: FloatArray) -> FloatArray:
         """Return aligned runs (m, cells) on the field's own grid."""
         values = frames.reshape(-1, *self.frame)
-        for axis, size in enumerate(self.shape):
-            centre, width = self._centre_and_width(landmarks, axis)
-            places = ((np.arange(size) - centre) / width - self.start[axis]) / self.step[axis]
-            values = resampled(values, places, axis + 1)
-        return values.reshape(len(landmarks), prod(self.shape))
+        for axis in range(len(self.shape)):
+            values = resampled(values, self.places(landmarks, axis), axis + 1)
+        return values.reshape(len(landmarks), prod(map(len, self.grid)))
+
+    def only(self, cells: IntArray) -> tuple[Self, IntArray]:
+        """Return one that restores little more than these cells, and where it puts them."""
+        found = (np.unique(own, return_inverse=True) for own in np.unravel_index(cells, self.shape))
+        picked, places = zip(*found, strict=True)
+        return replace(self, picked=picked), np.ravel_multi_index(places, [*map(len, picked)])

@@ -73,7 +73,7 @@ class Decoder:
     def loadings(self, latents: FloatArray, stds: FloatArray) -> FloatArray:
         """Return (m, values, q): what one standard deviation of each latent does to the values."""
         of_scores = (
-            self._moved(std[:, None] * vector, latents)
+            std[:, None] * self._moved(np.broadcast_to(vector, (len(std), len(vector))), latents)
             for std, vector in zip(stds.T[self.landmarks :], self.basis, strict=True)
         )
         return np.stack([*self._of_landmarks(latents, stds), *of_scores], axis=-1)

@@ -18,12 +18,11 @@ from surrogate_hub.arrays import (
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub.model.basis.decoder import Decoder
 from surrogate_hub.model.basis.widths import Widths
-from surrogate_hub.model.emulator import Columns, Emulator, Fitted, positions
+from surrogate_hub.model.emulator import TUNING, Columns, Emulator, Fitted, positions
 from surrogate_hub.model.gradients import differenced, through
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
-from surrogate_hub.model.summary import TUNING
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.space.layout import Layout
 from surrogate_hub.threads import serial_blas
@@ -97,13 +96,25 @@ class ReducedBasis:
         part = replace(self, scatter=self.scatter[own], widths=self.widths.only(own))
         return replace(part, decoder=decoder, cells=cells, is_whole=False)
 
+    @cached_property
+    def _narrowed(self) -> tuple[Decoder, IntArray]:
+        """A decoder that spares the cells that are not wanted, and where it puts the others."""
+        if self.is_whole or self.decoder.alignment is None:
+            return self.decoder, self.cells
+        alignment, cells = self.decoder.alignment.only(self.cells)
+        return replace(self.decoder, alignment=alignment), cells
+
+    @property
+    def _decoder(self) -> Decoder:
+        return self._narrowed[0]
+
     def _decoded(self, work: Callable[..., FloatArray], *arrays: FloatArray) -> FloatArray:
         """Return work(*arrays) at its cells, a few rows at a time."""
         count, whole = len(arrays[0]), None
         with serial_blas():
             for rows in spans(0, max(count, 1), max(_CELLS // len(self.decoder.centre), 1)):
                 part = work(*(array[rows] for array in arrays))
-                part = part if self.is_whole else part[:, self.cells]
+                part = part if self.is_whole else part[:, self._narrowed[1]]
                 if len(part) == count:
                     return part
                 whole = np.empty((count, *part.shape[1:])) if whole is None else whole
@@ -138,16 +149,16 @@ class ReducedBasis:
     def _latent_std(self, latents: _Latents) -> FloatArray:
         stds = np.hypot(latents.smooth, self._misfit(latents))
         return self.widths.at(latents.location) * self._decoded(
-            self.decoder.stds, latents.location, stds
+            self._decoder.stds, latents.location, stds
         )
 
     def predictive(self, modelled: Predictive) -> Predictive:
         """Decode a prediction of the latents."""
         latents = self._latents(modelled)
-        location = self._decoded(self.decoder.values, latents.location)
+        location = self._decoded(self._decoder.values, latents.location)
         noise = np.zeros(location.shape)
         if self.noise_share:
-            noise = self._decoded(self.decoder.stds, latents.location, self._noise(latents))
+            noise = self._decoded(self._decoder.stds, latents.location, self._noise(latents))
         noise = np.hypot(noise, self.scatter, out=noise)
         noise *= self.widths.at(latents.location)
         return Predictive(location, self._latent_std(latents), noise, np.array(self.tails))
@@ -156,7 +167,7 @@ class ReducedBasis:
         return self._values(self.latent.emulator.mean(x))
 
     def _values(self, modelled: FloatArray) -> FloatArray:
-        return self._decoded(self.decoder.values, self._inverse(modelled))
+        return self._decoded(self._decoder.values, self._inverse(modelled))
 
     def predict(self, x: FloatArray) -> Predictive:
         return self.predictive(self.latent.emulator.predict(x))
@@ -172,7 +183,7 @@ class ReducedBasis:
 
     def _loadings(self, latents: _Latents) -> FloatArray:
         stds = np.hypot(latents.smooth, self._misfit(latents))
-        loadings = self._decoded(self.decoder.loadings, latents.location, stds)
+        loadings = self._decoded(self._decoder.loadings, latents.location, stds)
         # Interpolating a variance is not quite the same as interpolating each of its terms.
         sizes = np.hypot.reduce(loadings, axis=2)
         return loadings * (self._latent_std(latents) / np.where(sizes > 0, sizes, 1))[..., None]
@@ -196,9 +207,9 @@ class ReducedBasis:
 
     def _errors(self, location: FloatArray, draws: FloatArray) -> FloatArray:
         """Return how far draws (count, m, q) of the latents move the values."""
-        moved = self._decoded(self.decoder.values, draws.reshape(-1, draws.shape[2]))
+        moved = self._decoded(self._decoder.values, draws.reshape(-1, draws.shape[2]))
         moved = moved.reshape(*draws.shape[:2], len(self.cells))
-        moved -= self._decoded(self.decoder.values, location)
+        moved -= self._decoded(self._decoder.values, location)
         return moved
 
     def sample(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
@@ -211,7 +222,7 @@ class ReducedBasis:
         )
         values = self._errors(latents.location, draws)
         values *= self.widths.at(latents.location)
-        values += self._decoded(self.decoder.values, latents.location)
+        values += self._decoded(self._decoder.values, latents.location)
         return values
 
     def standard_noise(self, x: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
@@ -268,7 +279,7 @@ class ReducedBasis:
         found = np.empty((len(terms), len(x), len(self.cells)))
         for own, term in zip(found, terms, strict=True):
             location, stds, _ = self._latents(at._replace(latent_std=term))
-            own[:] = self._decoded(self.decoder.stds, location, stds)
+            own[:] = self._decoded(self._decoder.stds, location, stds)
         return found
 
     def hyperparameters(self) -> list[dict[str, Any]]:

@@ -18,7 +18,7 @@ def without_gaps(z: FloatArray) -> FloatArray:
     lacking = gaps.sum(axis=0)
     filled = np.where(gaps, np.nansum(z, axis=0) / (len(z) - lacking).clip(1), z)
     order = np.argsort(lacking, kind="stable")[: np.count_nonzero(lacking < len(z))]
-    done = max(np.count_nonzero(lacking <= _SCATTERED * len(z)), len(order) // 4, 1)
+    done = max(int(np.count_nonzero(lacking <= _SCATTERED * len(z))), len(order) // 4, 1)
     filled[:, order[:done]] = _by_runs(filled[:, order[:done]], gaps[:, order[:done]])
     # Where runs end early, each stretch follows from those before it, as for monotone dropout.
     for stage in np.array_split(order[done:], min(_STAGES, len(order) - done) or 1):

@@ -9,7 +9,7 @@ import numpy as np
 from surrogate_hub.arrays import FloatArray, IntArray, nonzero_ranges
 from surrogate_hub.contract import Capability, Moments
 from surrogate_hub.errors import SurrogateError
-from surrogate_hub.model.emulator import Columns, Emulator, Fitted, positions
+from surrogate_hub.model.emulator import TUNING, Columns, Emulator, Fitted, positions
 from surrogate_hub.model.fidelity.frame import Frame
 from surrogate_hub.model.fidelity.members import (
     BackendFit,
@@ -23,7 +23,6 @@ from surrogate_hub.model.level_summary import SLOPE
 from surrogate_hub.model.predictive import Predictive
 from surrogate_hub.model.recipe import Recipe
 from surrogate_hub.model.runs import Runs
-from surrogate_hub.model.summary import TUNING
 from surrogate_hub.model.transforms import Transform
 from surrogate_hub.space.layout import Layout
 from surrogate_hub.threads import serial_blas

@@ -68,7 +68,7 @@ class _Search:
         if not len(better) or self._errors[j] < _GOOD_ENOUGH:
             return better[:0]
         means = self._means[:, [j, *better]]
-        closeness = np.abs(np.corrcoef(means / root_mean_square(means), rowvar=False)[0, 1:])
+        closeness = np.abs(np.asarray(np.corrcoef((means / root_mean_square(means)).T))[0, 1:])
         return better[np.argsort(-closeness)[:_MOST_DONORS]]
 
     def _pays(self, j: int, donors: IntArray, z: FloatArray) -> bool:
