@@ -48,7 +48,8 @@ INTERNAL = {
     "Custom": "function parameters",
     "Diagnostics": "outputs most_pressing",
     "FieldDiagnostics": "points ranking of_runs",
-    "ExactPosterior": "predict predict_mean covariance sample gradients log_likelihood with_noise",
+    "ExactPosterior": "predict predict_mean covariance sample gradients log_likelihood with_noise "
+    "mean_with_gradient",
     "Inference": "likelihood points rows prior_rows fit",
     "Likelihood": "reset_noise best_residuals best_point",
     "Model": "recipe runs emulator reach parts schema only predict_checked coordinates far_inputs "
@@ -57,7 +58,7 @@ INTERNAL = {
     "Parameter": "scaled",
     "Prediction": "modelled transformed with_modelled",
     "Radial": "profile squares",
-    "Range": "check at position grid",
+    "Range": "check at position grid is_discrete support from_normal nearest log_density",
     "Reliability": "state sample",
     "Scores": "quantities over",
     "Settings": "grouped",

@@ -164,7 +164,7 @@ def _of_output(held: Diagnostics, j: int) -> OutputDiagnostics:
     )
     return OutputDiagnostics(
         model.outputs[j],
-        transform.is_logarithmic,
+        model.only(j).logged[0],
         held.rows[kept],
         x,
         observed,

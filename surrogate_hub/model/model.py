@@ -181,14 +181,14 @@ class Model:
 
     def predict(self, x: Any, *, noise: Any = None) -> Prediction:
         """Predict a new run at each row of x, whose noise variance `noise` gives if it is known."""
-        (rows, chunks), parts, doubts = self._read_in_chunks(x), [], []
+        (rows, chunks), doubts, moments, done = self._read_in_chunks(x), [], None, 0
         for chunk in chunks:
-            doubts.append(self.reach.doubts(chunk))
-            parts.append(self.emulator.predict(chunk))
-        modelled = parts[0]
-        if len(parts) > 1:
-            moments = (np.concatenate([part[i] for part in parts]) for i in range(3))
-            modelled = Predictive(*moments)._replace(tails=modelled.tails)
+            doubts.append(self.reach.doubts(chunk).by_input())
+            modelled = self.emulator.predict(chunk)
+            if len(chunk) < rows:
+                moments = np.empty((3, rows, len(self.outputs))) if moments is None else moments
+                moments[:, done : (done := done + len(chunk))] = modelled[:3]
+                modelled = Predictive(*moments)._replace(tails=modelled.tails)
         modelled = modelled._replace(noise_std=self._noise_std(noise, modelled))
         self.reach.warn(doubts, stacklevel=3)
         labels = row_labels(x)

@@ -28,6 +28,10 @@ class Doubts(NamedTuple):
     unrun: BoolArray
     failing: BoolArray
 
+    def by_input(self) -> "Doubts":
+        """Return just what a warning needs."""
+        return Doubts(self.far.any(axis=0)[None], self.unrun.any(axis=0)[None], self.failing)
+
     @property
     def rows(self) -> BoolArray:
         return (self.far | self.unrun).any(axis=1) | self.failing

@@ -125,7 +125,7 @@ def test_a_problem_that_cannot_start_is_a_row_with_its_reason(bench, props):
 
 
 @pytest.mark.parametrize(
-    "options, kernel", [({"kernel": "matern32"}, "matern32"), ({"by_goal": True}, "matern52")]
+    "options, kernel", [({"kernel": "matern32"}, "matern32"), ({"by_goal": True}, "median")]
 )
 def test_a_backend_fits_once_a_batch_with_its_options_and_keeps_to_the_budget(
     monkeypatch, options, kernel
@@ -133,7 +133,9 @@ def test_a_backend_fits_once_a_batch_with_its_options_and_keeps_to_the_budget(
     fits, fit = [], sh.fit
     monkeypatch.setattr(
         "surrogate_hub.planning.modelling.fit",
-        lambda x, y, **given: fits.append((len(y), given["kernel"])) or fit(x, y, **given),
+        lambda x, y, **given: (
+            fits.append((len(y), given.get("kernel") or given["log"])) or fit(x, y, **given)
+        ),
     )
     method = Method("m", "backend", "numpy", {"batch": 3, **options})
     assert measure(NOISY, 13, method)["regret"] < 3.9

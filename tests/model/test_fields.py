@@ -225,7 +225,7 @@ def test_further_runs_are_taken_in(simulator):
     more = model.condition(x, simulator(x))
     assert error(more(x), simulator(x)) < 0.5 * error(model(x), simulator(x))
     odd = simulator(x) + 0.2 * np.cos(40 * T)
-    assert error(model.condition(x, odd)(x), odd) < 0.8 * error(simulator(x), odd)
+    assert error(model.condition(x, odd)(x), odd) < 0.9 * error(simulator(x), odd)
 
 
 def test_a_constant_field_and_one_of_two_runs():

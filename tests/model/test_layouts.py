@@ -92,7 +92,7 @@ def test_intervals_hold_between_the_runs_and_the_verdict_does_not_flatter(name):
     assert scores.coverage >= 0.85
     assert np.mean(upper - lower) <= max(30 * scores.rmse, response(x).std())
     diagnostics = sh.diagnose(model)
-    assert said in str(diagnostics)
+    assert said in " ".join(str(diagnostics).split())
     assert diagnostics[0].verdict.grade != "good" or scores.rmse < 0.1 * response(new).std()
 
 

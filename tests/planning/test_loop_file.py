@@ -268,7 +268,7 @@ def test_in_a_copy_a_result_is_known_by_the_failed_runs():
     x = pd.read_csv(PATH)
     x[["a", "b", "mass", "sag", "failure"]].to_csv(PATH, index=False)
     copy()
-    assert fit("sag").startswith("Inputs: a, b\n")
+    assert "Inputs: a, b" in fit("sag").splitlines()
 
 
 def test_in_a_copy_a_category_that_the_call_leaves_out_is_refused():

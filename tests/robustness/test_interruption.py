@@ -114,7 +114,7 @@ def test_a_signal_during_the_report_keeps_the_model_and_the_old_report(folder, s
     before = contents(folder)
     command = [sys.executable, "-u", "-m", "surrogate_hub", *line.split()]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        next(line for line in process.stdout if b"log likelihood" in line)  # The report is next.
+        next(line for line in process.stdout if b"Backend: numpy" in line)  # The report is next.
         process.send_signal(sent)
         notes = process.communicate()[1]
     assert (process.returncode, notes.strip()) == (status, b"Saved the model to new.npz.")

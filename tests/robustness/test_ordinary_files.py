@@ -22,7 +22,7 @@ RUNS["stress"] = (RUNS["load (N)"] * (1 + RUNS["offset"] ** 2) / 100).round(4)
 QUICK = "-y stress --backend numpy"
 SPACE = "--bounds 'load (N)=900:4200' --bounds offset=-1:2 --bounds métal=brass,steel"
 COMMANDS = {
-    "fit": f"fit {{}} {QUICK} --no-validate",
+    "fit": f"fit {{}} --hyperparameters {QUICK} --no-validate",
     "fit --test": f"fit clean.csv {QUICK} --test {{}}",
     "predict": "predict model.npz {}",
     "compare": f"compare {{}} {QUICK}",
