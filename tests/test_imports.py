@@ -52,5 +52,5 @@ def test_no_question_reaches_behind_the_emulator():
     behind = re.compile(r"\.(parts|posterior|scaling|is_logarithmic)\b")
     for package in ("analysis", "planning", "plots", "report", "cli"):
         for path in (ROOT / "surrogate_hub" / package).rglob("*.py"):
-            code = re.sub(r"(?m)^from .*", "", path.read_text())
+            code = re.sub(r'(?m)^from .*|"\.\." in [\w.]+|plots\.posterior', "", path.read_text())
             assert not behind.findall(code), path

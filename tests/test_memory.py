@@ -17,6 +17,7 @@ def test_a_fit_holds_under_five_square_arrays(kernel):
 def test_prediction_memory_grows_only_with_its_result(form):
     model = sh.fit(*noisy_runs(60, d=10), backend="numpy")
     few, many = form(inner_points(50_000, 10)), form(inner_points(400_000, 10))
+    model.predict(few[:5])  # What it imports does not count.
     growth = peak_bytes(lambda: model.predict(many)) - peak_bytes(lambda: model.predict(few))
     assert growth < 3 * 8 * 350_000 + 2e6
 

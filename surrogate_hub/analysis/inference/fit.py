@@ -29,7 +29,7 @@ class Fit(NamedTuple):
 
 
 def fit_of(likelihood: Likelihood, unit: FloatArray) -> Fit:
-    parts, count = likelihood.parts(unit), len(likelihood.cells)
+    parts, count = likelihood.moments(unit), len(likelihood.cells)
     squares, variance = likelihood.distances(parts)[0], parts.variance + likelihood.errors**2
     misfits = (likelihood.cells.values - parts.centre) / np.sqrt(variance)
     overall, worst = chdtrc(count, squares), 2 * count * ndtr(-np.abs(misfits).max(axis=1))

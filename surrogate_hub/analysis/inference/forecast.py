@@ -114,7 +114,7 @@ def draws_at(
 
 def _conditioned(wider: Likelihood, unit: FloatArray, n: int, rng: np.random.Generator) -> Any:
     """Krige each point's residuals to the cells from n on, under the points' mean covariance."""
-    parts, factor = wider.parts(unit), wider.error_correlation.factor
+    parts, factor = wider.moments(unit), wider.error_correlation.factor
     correlations = [*wider.surrogate.correlations(wider.prior.rows(probes(unit)))[:2]]
     correlations += wider.discrepancy.correlations(wider.cells) if wider.discrepancy else []
     # The few points with a huge discrepancy would rule a plain mean.

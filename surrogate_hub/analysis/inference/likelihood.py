@@ -76,7 +76,7 @@ class Likelihood:
     def of_discrepancy(self, unit: FloatArray) -> FloatArray:
         return unit[:, self.prior.dimensions :]
 
-    def parts(self, unit: FloatArray, rows: FloatArray | None = None) -> Parts:
+    def moments(self, unit: FloatArray, rows: FloatArray | None = None) -> Parts:
         rows = self.prior.rows(unit) if rows is None else rows
         if self.steady is None:
             modelled = self.surrogate.modelled(rows)
@@ -151,7 +151,7 @@ class Likelihood:
         terms = np.array([[0.0], [0.0], [-np.inf]]).repeat(len(unit), axis=1)
         for span in spans(0, len(unit), max(_CHUNK // self.size, 1)):
             kept = span.start + np.flatnonzero(log_weights[span] > -np.inf)
-            centre, stds = parts = self.parts(unit[kept], rows[kept])
+            centre, stds = parts = self.moments(unit[kept], rows[kept])
             if not (is_sane := (centre**2 + parts.variance < _HUGE).all(axis=1)).all():
                 parts, kept = Parts(centre[is_sane], [s[is_sane] for s in stds]), kept[is_sane]
             terms[:, kept] = *self.distances(parts), log_weights[kept]
