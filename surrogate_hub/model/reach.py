@@ -30,7 +30,8 @@ class Doubts(NamedTuple):
 
     def by_input(self) -> "Doubts":
         """Return just what a warning needs."""
-        return Doubts(self.far.any(axis=0)[None], self.unrun.any(axis=0)[None], self.failing)
+        far, unrun = (np.atleast_2d(marks.any(axis=0)) for marks in (self.far, self.unrun))
+        return Doubts(far, unrun, self.failing)
 
     @property
     def rows(self) -> BoolArray:
